@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+
+/// Marks a function that kernels may call: it compiles for the host and for the device.
+#ifdef __CUDACC__
+#define ENCODING_KERNEL __host__ __device__ __forceinline__
+#else
+#define ENCODING_KERNEL __attribute__((always_inline)) inline
+#endif
+
+/// Asks for the next loop, whose count is a constant, to be unrolled.
+#if defined(__CUDA_ARCH__)
+#define ENCODING_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define ENCODING_UNROLL
+#else
+#define ENCODING_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+namespace encoding {
+
+/// Every size, count and position.
+using Index = std::int64_t;
+
+// The standard library's min, max and clamp are host functions, which device code must not call.
+template <class T>
+ENCODING_KERNEL constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+template <class T>
+ENCODING_KERNEL constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
+
+/// The quotient rounded up, for a positive divisor and a dividend that is not negative.
+ENCODING_KERNEL constexpr Index ceil_div(Index dividend, Index divisor) {
+  return (dividend + divisor - 1) / divisor;
+}
+ENCODING_KERNEL constexpr Index round_up(Index value, Index multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+}  // namespace encoding

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "encoding/core/portable.hpp"
+
+namespace encoding {
+
+/// A tensor as files hold it: on the host, in fp32, under PyTorch's name, shape and order (OIHW).
+struct NamedArray {
+  std::string name;
+  std::vector<Index> shape;
+  std::vector<float> values;
+};
+
+/// The tensors of a model or a file, in order.
+using StateDict = std::vector<NamedArray>;
+
+/// The entry of that name, or null.
+inline const NamedArray* find(const StateDict& state, std::string_view name) {
+  const auto found = std::ranges::find(state, name, &NamedArray::name);
+  return found == state.end() ? nullptr : &*found;
+}
+
+}  // namespace encoding
