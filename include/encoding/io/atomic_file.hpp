@@ -1,0 +1,161 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstddef>
+#include <cstdio>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "encoding/core/error.hpp"
+
+namespace encoding {
+
+/// A file that appears whole or not at all. Until `commit()` returns, an earlier file of that name
+/// stays as it was, whether the disk fills, an exception passes or the process is killed.
+/// Missing folders are made. A failure throws an Error that names the file and the cause.
+///
+///     AtomicFile file(path);
+///     file.write(header);
+///     file.write(std::as_bytes(std::span(values)));
+///     file.commit();
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
+    namespace fs = std::filesystem;
+    std::error_code error;
+    const fs::file_status earlier = fs::status(path_, error);
+    detail::require(path_.has_filename() && !fs::is_directory(earlier), "cannot write '",
+                    path_.string(), "': give the name of a file, not of a folder");
+    if (fs::is_other(earlier)) {  // A pipe or a device must be written to, not replaced.
+      descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+      check(descriptor_ >= 0);
+      return;
+    }
+    target_ = fs::weakly_canonical(fs::absolute(path_), error);  // A link keeps pointing at it.
+    if (!error) fs::create_directories(target_.parent_path(), error);
+    if (error) fail(error);
+    open_draft();
+    if (fs::exists(earlier)) ::fchmod(descriptor_, static_cast<mode_t>(earlier.permissions()));
+  }
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+    if (!draft_.empty()) ::unlink(draft_.c_str());
+  }
+
+  /// Appends to the file. Small pieces are buffered; large ones are not copied.
+  void write(std::string_view text) {
+    if (buffer_.size() + text.size() > buffer_size) flush();
+    if (text.size() > buffer_size) {
+      write_through(text);
+    } else {
+      buffer_ += text;
+    }
+  }
+  void write(std::span<const std::byte> bytes) {
+    write(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+  }
+
+  /// Brings the content to the disk and puts it in place of any earlier file.
+  void commit() {
+    flush();
+    if (target_.empty()) return;
+    check(::fsync(descriptor_) == 0 || errno == EINVAL);  // Some file systems have no fsync.
+    if (draft_.empty()) {
+      name_draft([&](const char* name) {
+        const std::string self = detail::text(open_files, '/', descriptor_);
+        return ::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+      });
+    }
+    check(::close(std::exchange(descriptor_, -1)) == 0);
+    check(std::rename(draft_.c_str(), target_.c_str()) == 0);
+    draft_.clear();
+    // The new name survives a power cut once its folder is on the disk too.
+    const int folder = ::open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+    if (folder >= 0) {
+      ::fsync(folder);
+      ::close(folder);
+    }
+  }
+
+ private:
+  static constexpr std::size_t buffer_size = 1 << 16;
+  static constexpr const char* open_files = "/proc/self/fd";
+
+  // Where the file system allows it the draft has no name, so that a kill leaves nothing behind.
+  void open_draft() {
+    if (::access(open_files, X_OK) == 0) {
+      descriptor_ = ::open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    }
+    if (descriptor_ >= 0) return;
+    name_draft([&](const char* name) {
+      descriptor_ = ::open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+      return descriptor_ >= 0;
+    });
+  }
+
+  template <class Claim>
+  void name_draft(const Claim& claim) {
+    while (draft_.empty()) {
+      auto name = target_.parent_path() / detail::text(".draft-", ::getpid(), '-', drafts_made++);
+      if (claim(name.c_str())) {
+        draft_ = std::move(name);
+      } else {
+        check(errno == EEXIST);
+      }
+    }
+  }
+
+  void flush() {
+    if (failure_) fail(failure_);  // A caller that swallowed the error must not commit half a file.
+    write_through(buffer_);
+    buffer_.clear();
+  }
+
+  void write_through(std::string_view rest) {
+    while (!rest.empty()) {
+      const ssize_t written = ::write(descriptor_, rest.data(), rest.size());
+      check(written >= 0 || errno == EINTR);
+      if (written > 0) rest.remove_prefix(static_cast<std::size_t>(written));
+    }
+  }
+
+  void check(bool succeeded) {
+    if (!succeeded) fail({errno, std::generic_category()});
+  }
+  [[noreturn]] void fail(std::error_code cause) {
+    failure_ = cause;
+    throw Error(detail::text("cannot write ", path_.string(), ": ", cause.message()));
+  }
+
+  static inline std::atomic<unsigned> drafts_made = 0;
+
+  std::filesystem::path path_;    // As the user gave it.
+  std::filesystem::path target_;  // Empty for a pipe or a device.
+  std::filesystem::path draft_;   // Empty while the draft has no name.
+  int descriptor_ = -1;
+  std::string buffer_;
+  std::error_code failure_;
+};
+
+/// Writes a whole file through an AtomicFile.
+inline void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+inline void write_file(const std::filesystem::path& path, std::string_view text) {
+  write_file(path, std::as_bytes(std::span(text)));
+}
+
+}  // namespace encoding
