@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(encoding
+  VERSION 0.1.0
+  DESCRIPTION "A header-only C++20 library for training and running segmentation networks"
+  LANGUAGES CXX)
+
+option(ENCODING_MPI "Use MPI where it is found" ON)
+set(ENCODING_ARCH native CACHE STRING
+  "The processor for encoding::cpu: native, x86-64-v3 (any with AVX2), or empty for no -march")
+
+include(cmake/dependencies.cmake)
+include(cmake/library.cmake)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/checkout.cmake)
+  include(cmake/programs.cmake)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,49 @@
+# Programs are found by where their sources lie, so a new one needs no line here.
+#
+#   sources              target          group       result
+#   examples/NAME/*.cpp  encoding-NAME   programs    bin/encoding-NAME
+#   examples/NAME.cpp    example-NAME    examples    examples/NAME
+#   bench/NAME.cpp       bench-NAME      benchmarks  bench/NAME
+
+add_custom_target(programs ALL)
+add_custom_target(examples)
+add_custom_target(benchmarks)
+
+find_path(ENCODING_CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
+
+function(encoding_add_program group target file)
+  cmake_path(GET file PARENT_PATH folder)
+  cmake_path(GET file FILENAME name)
+  add_executable(${target} ${ARGN})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${folder}")
+  if(NOT group STREQUAL programs)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+  target_link_libraries(${target} PRIVATE ${ENCODING_TARGETS})
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+  target_include_directories(${target} SYSTEM PRIVATE ${ENCODING_CLI11_INCLUDE_DIR})
+  target_compile_definitions(${target} PRIVATE ENCODING_VERSION="${PROJECT_VERSION}")
+  add_dependencies(${group} ${target})
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" examples/*/*.cpp)
+list(TRANSFORM sources REPLACE "^examples/([^/]*)/.*" "\\1" OUTPUT_VARIABLE ENCODING_PROGRAMS)
+list(REMOVE_DUPLICATES ENCODING_PROGRAMS)
+foreach(name IN LISTS ENCODING_PROGRAMS)
+  set(own ${sources})
+  list(FILTER own INCLUDE REGEX "^examples/${name}/")
+  encoding_add_program(programs encoding-${name} bin/encoding-${name} ${own})
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS examples/*.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  encoding_add_program(examples example-${name} examples/${name} "${source}")
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS bench/*.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  encoding_add_program(benchmarks bench-${name} bench/${name} "${source}")
+endforeach()

@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+usage="Usage: cmake/setup.sh [-DNAME=VALUE...] [TARGET...]
+
+Installs what is missing, configures, and builds the targets (by default, the programs in
+build/bin). Other targets: examples, benchmarks, all-tests.
+
+  DNNL_ROOT=DIR           use the oneDNN in DIR (/usr: the system's)
+  ENCODING_BUILD_DIR=DIR  build there, not in build/
+  CXX=COMPILER            the compiler of a new build folder
+  -DENCODING_MPI=OFF      do without MPI
+  -DENCODING_ARCH=ARCH    build for ARCH, such as x86-64-v3, not for this processor"
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${ENCODING_BUILD_DIR:-$root/build}
+# shellcheck source=cmake/apt.sh
+source "$root/cmake/apt.sh"
+
+options=()
+targets=()
+for argument; do
+  case $argument in
+    -h | --help) echo "$usage" && exit ;;
+    -DDNNL_ROOT=*) DNNL_ROOT=${argument#*=} ;;
+    -D*) options+=("$argument") ;;
+    -*) echo "$usage" >&2 && exit 2 ;;
+    *) targets+=("$argument") ;;
+  esac
+done
+
+# What the build folder was last configured with.
+cached() { sed -n "s/^$1:[A-Z]*=//p" "$build/CMakeCache.txt" 2>/dev/null || true; }
+
+# conda-forge's oneDNN is much faster than Debian 12's.
+install_conda_dnnl() {
+  local conda prefix=$root/.deps/dnnl
+  if [[ ! -e $prefix/lib/libdnnl.so ]]; then
+    conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+    echo "Installing oneDNN 3.13 from conda-forge into $prefix" >&2
+    if ! "$conda" create --quiet --yes --prefix "$prefix" --override-channels \
+      --channel conda-forge 'onednn=3.13.*=omp*' >/dev/null; then
+      echo "That failed; using the system's oneDNN." >&2
+      rm -rf "$prefix"
+      return 1
+    fi
+  fi
+  DNNL_ROOT=$prefix
+}
+
+if [[ -z ${DNNL_ROOT:-} ]]; then
+  DNNL_ROOT=$(cached DNNL_ROOT)
+  [[ -d $DNNL_ROOT ]] || DNNL_ROOT=
+fi
+if [[ -z $DNNL_ROOT && ! -e $(cached ENCODING_DNNL_LIBRARY) ]]; then install_conda_dnnl || true; fi
+
+# The compiler comes first: it is what tells which headers are missing.
+want_program "${CXX:-c++}" g++
+install_wanted
+want_program cmake cmake
+want_program ninja ninja-build
+[[ ${DNNL_ROOT:-/usr} != /usr ]] || want_header oneapi/dnnl/dnnl.h libdnnl-dev ocl-icd-libopencl1
+want_header nlohmann/json.hpp nlohmann-json3-dev
+want_header stb/stb_image.h libstb-dev
+want_header spng.h libspng-dev
+want_header zlib.h zlib1g-dev
+want_header zip.h libzip-dev
+want_header curl/curl.h libcurl4-openssl-dev ca-certificates
+want_header CLI/CLI.hpp libcli11-dev
+want_header doctest/doctest.h doctest-dev
+# CMake may find a library where the compiler alone does not, so it has the last word.
+install_wanted || true
+mpi=$(cached ENCODING_MPI)
+for option in "${options[@]}"; do [[ $option != -DENCODING_MPI=* ]] || mpi=${option#*=}; done
+if [[ ${mpi^^} != @(OFF|0|NO|FALSE) ]]; then
+  want_program mpicxx libopenmpi-dev openmpi-bin
+  install_wanted || echo "Going on without MPI." >&2
+fi
+
+[[ -e $build/CMakeCache.txt ]] || ! command -v ninja >/dev/null || options+=(-G Ninja)
+[[ -z $DNNL_ROOT ]] || options+=("-DDNNL_ROOT=$(realpath -m "$DNNL_ROOT")")
+cmake -S "$root" -B "$build" --log-level=WARNING "${options[@]}" | sed '/^-- /d'
+
+# A unit that holds whole models needs up to 2 GiB to compile.
+jobs=$(awk -v cores="$(env -u OMP_NUM_THREADS nproc)" \
+  '/^MemAvailable/ { fit = int($2 / 2097152); print (fit < 1 ? 1 : fit < cores ? fit : cores) }' \
+  /proc/meminfo)
+cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}" \
+  --target "${targets[@]:-programs}"

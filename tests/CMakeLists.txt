@@ -1,0 +1,56 @@
+# Tests are found by where they lie, so a new one needs no line here.
+#
+#   sources                   target                 CTest name
+#   FOLDER/**/*_test.cpp      tests-FOLDER           FOLDER      compiled as one unit
+#   FOLDER/NAME_test.cpp      test-FOLDER-NAME       none        for work on one file
+#   cli/NAME.sh               the programs           cli/NAME    given their folder; exit 77 skips
+
+find_path(ENCODING_DOCTEST_INCLUDE_DIR doctest/doctest.h)
+if(NOT ENCODING_DOCTEST_INCLUDE_DIR)
+  message(STATUS "The tests are left out; not found: doctest/doctest.h")
+  return()
+endif()
+
+add_library(test-main OBJECT EXCLUDE_FROM_ALL main.cpp)
+target_include_directories(test-main SYSTEM PUBLIC ${ENCODING_DOCTEST_INCLUDE_DIR})
+target_include_directories(test-main INTERFACE .)
+target_compile_options(test-main PRIVATE -O0 INTERFACE $<$<CONFIG:Release>:-O1>)
+target_compile_definitions(test-main INTERFACE
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS ENCODING_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(test-main INTERFACE ${ENCODING_TARGETS})
+
+add_custom_target(all-tests)
+add_dependencies(all-tests programs)
+
+function(encoding_add_test name)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  # Open MPI otherwise refuses to run as root, or with more ranks than cores.
+  set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 1200)
+endfunction()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.cpp)
+foreach(source IN LISTS sources)
+  string(REGEX REPLACE "_test\\.cpp$" "" name ${source})
+  string(REPLACE / - name ${name})
+  add_executable(test-${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(test-${name} PRIVATE test-main)
+
+  string(REGEX MATCH "^[^/]*" folder ${source})
+  if(NOT TARGET tests-${folder})
+    add_executable(tests-${folder} EXCLUDE_FROM_ALL)
+    set_target_properties(tests-${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    target_link_libraries(tests-${folder} PRIVATE test-main)
+    add_dependencies(all-tests tests-${folder})
+    encoding_add_test(${folder} tests-${folder})
+  endif()
+  target_sources(tests-${folder} PRIVATE ${source})
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS cli/*.sh)
+foreach(script IN LISTS scripts)
+  cmake_path(GET script STEM name)
+  encoding_add_test(cli/${name} bash "${script}" "${PROJECT_BINARY_DIR}/bin")
+endforeach()
