@@ -62,6 +62,8 @@ want_program ninja ninja-build
 want_header nlohmann/json.hpp nlohmann-json3-dev
 want_header stb/stb_image.h libstb-dev
 want_header spng.h libspng-dev
+want_header tiffio.h libtiff-dev
+want_header rapidjson/reader.h rapidjson-dev
 want_header zlib.h zlib1g-dev
 want_header zip.h libzip-dev
 want_header curl/curl.h libcurl4-openssl-dev ca-certificates

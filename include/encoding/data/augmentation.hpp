@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "encoding/data/geometric.hpp"
+#include "encoding/data/photometric.hpp"
+
+namespace encoding {
+
+/// Whose training transforms to follow.
+enum class Pipeline : std::uint8_t { encoding, mmseg };
+
+/// A field left empty takes its pipeline's value.
+struct AugmentOptions {
+  Pipeline pipeline = Pipeline::encoding;
+  Size crop{480, 480};
+  Index base_size = 520;  ///< encoding: the long side is between half and twice this.
+  FitFrame scale;         ///< mmseg: the frame and its ratios.
+  RandomFlip flip;
+  RandomRotation rotation{.degrees = 0};
+  std::optional<double> max_class_share;  ///< encoding: 1, which is off; mmseg: 0.75.
+  std::optional<bool> photometric;        ///< encoding: off; mmseg: on.
+};
+
+namespace detail {
+
+inline void require_crop(Size crop) {
+  require(crop.height > 0 && crop.width > 0 && crop.height <= max_pixels / crop.width,
+          "--crop-size is ", crop, ", but must have 1 to ", max_pixels, " pixels");
+}
+
+}  // namespace detail
+
+/// The random transform for training. In a batch, its samples have the crop's size.
+inline AnyTransform train_transform(const AugmentOptions& options = {}) {
+  detail::require_crop(options.crop);
+  detail::require(options.base_size > 0 && options.base_size <= 1'000'000, "--base-size is ",
+                  options.base_size, ", but must be 1 to 1000000");
+  const FitFrame& scale = options.scale;
+  detail::require(
+      scale.min_ratio > 0 && scale.min_ratio <= scale.max_ratio && scale.max_ratio <= 100,
+      "--ratio-range is ", scale.min_ratio, ' ', scale.max_ratio,
+      ", but must rise from above 0 to at most 100");
+  const bool mmseg = options.pipeline == Pipeline::mmseg;
+  const double share = options.max_class_share.value_or(mmseg ? 0.75 : 1);
+  AnyTransform colors = compose();
+  if (options.photometric.value_or(mmseg)) colors = PhotometricDistortion{};
+  if (mmseg) {
+    return compose(RandomCrop{options.crop, scale, Filter::opencv, share}, options.flip, colors,
+                   options.rotation, Pad{.size = options.crop, .after_normalization = true});
+  }
+  return compose(options.flip,
+                 RandomCrop{options.crop, LongSide{options.base_size}, Filter::bilinear, share},
+                 colors, options.rotation, Pad{options.crop});
+}
+
+/// The centre crop on which training is monitored.
+inline AnyTransform val_transform(const AugmentOptions& options = {}) {
+  detail::require_crop(options.crop);
+  return CenterCrop{options.crop};
+}
+
+/// The options in one line, for logs and for comparing runs.
+inline std::string describe(const AugmentOptions& options) {
+  const bool mmseg = options.pipeline == Pipeline::mmseg;
+  return detail::text(mmseg ? detail::text("mmseg, scale ", options.scale.frame, " times ",
+                                           options.scale.min_ratio, " to ", options.scale.max_ratio)
+                            : detail::text("encoding, base size ", options.base_size),
+                      ", crop ", options.crop, ", class share ",
+                      options.max_class_share.value_or(mmseg ? 0.75 : 1), ", flips ",
+                      options.flip.horizontal, " and ", options.flip.vertical, ", rotation ",
+                      options.rotation.degrees, " at ", options.rotation.probability,
+                      ", photometric ", options.photometric.value_or(mmseg) ? "on" : "off");
+}
+
+}  // namespace encoding

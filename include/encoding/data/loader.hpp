@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/batch.hpp"
+#include "encoding/data/prefetcher.hpp"
+#include "encoding/data/sampler.hpp"
+
+namespace encoding {
+
+/// Batches in order, made ahead by threads: call `next()`, or use it in a range-for.
+using Loader = Prefetcher<Batch>;
+
+struct LoaderOptions {
+  Index batch_size = 1;  ///< On each rank.
+  Index rank = 0;
+  Index ranks = 1;
+  Index workers = 2;  ///< With 0, the consumer makes each batch itself.
+  std::uint64_t seed = 1;
+  Index epochs = 1;      ///< Training only.
+  Index first_step = 0;  ///< Training only: the steps already done, to resume after.
+  Normalization normalization;
+};
+
+/// How many batches an epoch has. Refuses a global batch that is larger than the set.
+inline Index steps_per_epoch(Index samples, const LoaderOptions& options) {
+  return Sampler(samples, {options.batch_size, options.rank, options.ranks}, 0).steps_per_epoch();
+}
+
+namespace detail {
+
+/// Turns positions into a batch. Copies share the data set and the transform, so neither needs to
+/// be copyable.
+template <Dataset Data, Transform Change>
+auto batch_maker(Data data, Change transform, const Normalization& normalization) {
+  auto parts =
+      std::make_shared<const std::pair<Data, Change>>(std::move(data), std::move(transform));
+  return [parts, normalization](const std::vector<Index>& indices, const auto& chance_of) {
+    std::vector<Sample> samples;
+    for (const Index index : indices) {
+      Random random = chance_of(index);
+      samples.push_back(parts->second(parts->first.load(index), random));
+    }
+    Batch batch = make_batch(samples, normalization);
+    batch.indices = indices;
+    return batch;
+  };
+}
+
+}  // namespace detail
+
+/// Shuffled batches from `first_step` to the end of the last epoch. A global batch is the same
+/// whatever the number of ranks and workers, and wherever the run began.
+template <Dataset Data, Transform Change>
+Loader training_batches(Data data, Change transform, const LoaderOptions& options) {
+  const Sampler sampler(data.size(), {options.batch_size, options.rank, options.ranks},
+                        options.seed);
+  const auto make =
+      detail::batch_maker(std::move(data), std::move(transform), options.normalization);
+  const auto at_step = [make, sampler](Index step) {
+    Batch batch = make(sampler.indices(step), [&](Index i) { return sampler.random(step, i); });
+    batch.step = step;
+    batch.epoch = sampler.epoch(step);
+    return batch;
+  };
+  return {at_step,
+          {options.first_step, options.epochs * sampler.steps_per_epoch(), options.workers}};
+}
+
+/// One pass in order. Rank r gets samples r, r + ranks, ..., so each goes to exactly one rank; the
+/// last batch may be short, and a rank may get none. `compose()` as the transform keeps them whole.
+template <Dataset Data, Transform Change>
+Loader evaluation_batches(Data data, Change transform, const LoaderOptions& options) {
+  detail::require_share({options.batch_size, options.rank, options.ranks});
+  const Index own =
+      (static_cast<Index>(data.size()) + options.ranks - 1 - options.rank) / options.ranks;
+  const auto make =
+      detail::batch_maker(std::move(data), std::move(transform), options.normalization);
+  const auto at_step = [make, own, options](Index step) {
+    std::vector<Index> indices;
+    for (Index i = step * options.batch_size; i < lesser(own, (step + 1) * options.batch_size);
+         ++i) {
+      indices.push_back(i * options.ranks + options.rank);
+    }
+    const RandomKey key = RandomKey(options.seed).fork("evaluate");
+    Batch batch = make(indices, [&](Index i) { return Random(key.fork(i)); });
+    batch.step = step;
+    return batch;
+  };
+  return {at_step, {0, ceil_div(own, options.batch_size), options.workers}};
+}
+
+}  // namespace encoding

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "encoding/io/image_options.hpp"
+#include "encoding/io/palette.hpp"
+
+namespace encoding {
+
+/// Where a data set is and how to read it. docs/data.md explains each field under its flag.
+struct DataOptions {
+  /// folder, coco, pascal_voc, pascal_aug, pcontext, ade20k or citys.
+  std::string dataset = "folder";
+  /// The set's folder or its parent. Empty is ~/.encoding/data.
+  std::filesystem::path root;
+  ImageOptions image;
+
+  std::filesystem::path classes;    ///< A class list, in place of the root's classes.txt.
+  std::filesystem::path label_map;  ///< Lines of `VALUE CLASS` or `R,G,B CLASS`.
+  std::optional<Index> ignore_index;
+  bool reduce_zero_label = false;
+  /// `DatasetInfo::label_reading` as some weights recorded it. It is used if no option above gives
+  /// a reading, and it explains every mask.
+  std::string recorded_reading;
+
+  std::filesystem::path image_dir;  ///< Under the root, where it is not found by its name.
+  std::filesystem::path mask_dir;
+  std::string image_suffix;  ///< What follows the shared name, such as _leftImg8bit.png.
+  std::string mask_suffix;
+  double val_fraction = 0;  ///< The part of a set with no split that becomes `val`.
+
+  bool skip_bad = false;  ///< Leave out samples that have a problem.
+  bool check = true;      ///< Read every sample on opening; the result is cached.
+  Index threads = 0;      ///< For that pass; 0 is one for each core.
+  /// Empty is $XDG_CACHE_HOME/encoding, or else ~/.cache/encoding.
+  std::filesystem::path cache_dir;
+  /// Told of a long pass as it goes on, in the opening thread.
+  std::function<void(std::string_view what, Index done, Index total)> progress;
+};
+
+/// What a program needs to know of a data set.
+struct DatasetInfo {
+  std::vector<std::string> class_names;
+  /// For each class, the id that a prediction file holds.
+  std::vector<std::uint16_t> prediction_ids;
+  /// The colour of each prediction id.
+  Palette palette;
+  Index channels = 3;
+  Index default_epochs = 50;
+  double default_rate = 0.01;  ///< For a global batch of 16.
+  bool labelled = true;        ///< A test split may have no masks: all its pixels are ignored.
+  /// How stored labels become classes, as text for weights to record.
+  std::string label_reading;
+  /// Equal where the samples' names and file sizes, the classes and the reading are.
+  std::string fingerprint;
+  /// What the user should hear once, a line each.
+  std::vector<std::string> notices;
+};
+
+}  // namespace encoding

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "encoding/core/error.hpp"
+#include "encoding/core/shape.hpp"
+
+namespace encoding {
+
+/// The most pixels that an image or a mask may have.
+inline constexpr Index max_pixels = 500'000'000;
+/// The most channels that an image may have.
+inline constexpr Index max_channels = 1024;
+/// The most classes that a data set may have.
+inline constexpr Index max_classes = 65'535;
+
+/// Pixels in rows from the top, their channels interleaved.
+template <class Value>
+struct Raster {
+  Size size;
+  Index channels = 1;
+  std::vector<Value> values;
+
+  Raster() = default;
+  explicit Raster(Size extent, Index channel_count = 1, Value fill = 0)
+      : size(extent), channels(channel_count), values(extent.area() * channel_count, fill) {}
+
+  /// The first channel of a pixel.
+  [[nodiscard]] Value* at(Index y, Index x = 0) {
+    return values.data() + (y * size.width + x) * channels;
+  }
+  [[nodiscard]] const Value* at(Index y, Index x = 0) const {
+    return values.data() + (y * size.width + x) * channels;
+  }
+  friend bool operator==(const Raster&, const Raster&) = default;
+};
+
+/// A photograph: 8 bits a channel, any number of channels.
+using Image = Raster<std::uint8_t>;
+/// A label for each pixel.
+using Mask = Raster<std::uint16_t>;
+
+namespace detail {
+
+/// Refuses a size that a file claims, before anything is allocated for it.
+inline void require_sane_size(Size size) {
+  require(size.height > 0 && size.width > 0, "its size is ", size, ", which holds no pixel");
+  require(size.height <= max_pixels / size.width, "its size is ", size, ", over the limit of ",
+          max_pixels, " pixels; cut it into tiles");
+}
+
+}  // namespace detail
+}  // namespace encoding
