@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Usage: tests/mpi/run.sh TEST_PROGRAM MPIEXEC
+set -euo pipefail
+program=$1 mpiexec=$2
+
+expect() { # EXIT_CODE TEXT TEST_CASE LAUNCHER_OPTION...
+  local code=0 said
+  said=$(timeout 50 "$mpiexec" "${@:4}" "$program" --test-case="$3" 2>&1) || code=$?
+  [[ $code == "$1" && $said == *"$2"* ]] && return
+  printf '%s\n%s: wanted exit %s and "%s"; got exit %s\n' "$said" "$3" "$1" "$2" "$code"
+  exit 1
+}
+
+"$program" --test-case=plain
+expect 0 "1 passed" "three ranks" -n 3
+expect 1 "error: no word from rank 1 for 0.1 s" "silent rank" -n 2
+expect 2 "error: rank 1: bad mask" "busy rank" -n 2
+
+if [[ $("$mpiexec" --version) == *") 4."* ]]; then # Open MPI 4: only its default binding is undone.
+  cores=$(env -u OMP_NUM_THREADS nproc)
+  expect 0 "threads=$cores;" threads -n 1
+  expect 0 "threads=1;" threads -n 1 --bind-to hwthread
+fi
