@@ -1,0 +1,105 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+
+#include "encoding/core/convolution.hpp"
+#include "encoding/core/element.hpp"
+#include "encoding/core/shape.hpp"
+#include "encoding/core/view.hpp"
+
+namespace encoding {
+
+class CachingAllocator;
+
+/// A functor that `map` calls once for every pack of channels of every pixel, in any order.
+/// It takes a `Site` of any width; one that takes only `Site<1>` is called for single channels.
+template <class K>
+concept MapKernel = std::is_trivially_copyable_v<K> && requires(const K kernel, Site<1> at) {
+  { kernel(at) } -> std::same_as<void>;
+};
+
+/// A functor that `sum_rows` calls as `map` does. It returns `Terms`.
+template <class K>
+concept SumKernel = std::is_trivially_copyable_v<K> && requires(const K kernel, Site<1> at) {
+  { kernel(at).values[0] } -> std::convertible_to<Pack<1>>;
+};
+
+/// A functor that `for_each` calls once for every index, in any order.
+template <class K>
+concept IndexKernel = std::is_trivially_copyable_v<K> && std::invocable<const K, Index>;
+
+/// How many sums a `SumKernel` feeds.
+template <SumKernel K>
+inline constexpr int sum_count = std::invoke_result_t<const K, Site<1>>::count;
+
+namespace detail {
+struct ProbeMap {
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> /*at*/) const {}
+};
+struct ProbeSum {
+  template <int W>
+  ENCODING_KERNEL Terms<W, 1> operator()(Site<W> /*at*/) const {
+    return {{0}};
+  }
+};
+struct ProbeIndex {
+  ENCODING_KERNEL void operator()(Index /*index*/) const {}
+};
+}  // namespace detail
+
+/// A device with its memory, its launch skeletons and its convolutions. Work runs in the order of
+/// the calls, perhaps later than they return; any launch may be empty.
+///
+/// - `upload` has read the host memory, and `download` has written it, when they return.
+/// - `sum_rows(shape, segments, kernel, sums)` cuts the rows into equal segments (1, or one for
+///   each image) and writes `sums[segment][term][channel]`, adding in a fixed order.
+/// - Convolutions are never empty. They take fp32 weights, as {out, kernel, kernel, in / groups},
+///   and activations of one element type. Rows are dense, except in the forward pass's output and
+///   residual. `convolve_backward_data` honours `Sink::accumulate`; the weight gradient always
+///   accumulates. `packed` is null unless the weights stay as they are.
+template <class B>
+concept Backend =
+    requires(B& backend, void* to, const void* from, std::size_t bytes, Shape shape, Index count,
+             float* floats, const float* weights, Source source, Sink sink,
+             const Convolution& convolution, const ConvolutionTail& tail, PackedWeights* packed) {
+      typename B::Options;
+      { B::pack_width } -> std::convertible_to<int>;
+      { backend.precision() } -> std::same_as<Precision>;
+      { backend.allocator() } -> std::convertible_to<std::shared_ptr<CachingAllocator>>;
+      backend.upload(to, from, bytes);
+      backend.download(to, from, bytes);
+      backend.zero(to, bytes);
+      backend.synchronize();
+      backend.map(shape, detail::ProbeMap{});
+      backend.sum_rows(shape, count, detail::ProbeSum{}, floats);
+      backend.for_each(count, detail::ProbeIndex{});
+      backend.convolve(convolution, source, weights, sink, tail, packed);
+      backend.convolve_backward_data(convolution, source, weights, sink);
+      backend.convolve_backward_weights(convolution, source, source, floats);
+    };
+
+namespace detail {
+
+/// Stands for every back end where a concept asks whether a module runs on all of them.
+struct AnyBackend {
+  struct Options {};
+  static constexpr int pack_width = 1;
+  [[nodiscard]] static Precision precision() { return Precision::fp32; }
+  [[nodiscard]] static std::shared_ptr<CachingAllocator> allocator() { return {}; }
+  static void upload(const auto&... /*unused*/) {}
+  static void download(const auto&... /*unused*/) {}
+  static void zero(const auto&... /*unused*/) {}
+  static void synchronize() {}
+  static void map(Shape /*unused*/, const auto&... /*unused*/) {}
+  static void sum_rows(Shape /*unused*/, const auto&... /*unused*/) {}
+  static void for_each(const auto&... /*unused*/) {}
+  static void convolve(const auto&... /*unused*/) {}
+  static void convolve_backward_data(const auto&... /*unused*/) {}
+  static void convolve_backward_weights(const auto&... /*unused*/) {}
+};
+
+}  // namespace detail
+}  // namespace encoding

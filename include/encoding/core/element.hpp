@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "encoding/core/portable.hpp"
+
+namespace encoding {
+
+enum class ElementType : std::uint8_t { float32, bfloat16, int32 };
+
+ENCODING_KERNEL constexpr std::size_t size_of(ElementType type) {
+  return type == ElementType::bfloat16 ? 2 : 4;
+}
+
+/// How convolutions multiply and activations are stored. Weights, sums and statistics stay fp32.
+enum class Precision : std::uint8_t { fp32, tf32, bf16 };
+
+constexpr ElementType activation_type(Precision precision) {
+  return precision == Precision::bf16 ? ElementType::bfloat16 : ElementType::float32;
+}
+
+}  // namespace encoding

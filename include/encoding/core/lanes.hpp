@@ -1,0 +1,195 @@
+#pragma once
+
+// The storage behind Pack: a SIMD register on the host, an array under nvcc and for one lane.
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "encoding/core/portable.hpp"
+
+// The two layouts must not share a linker name in a program that mixes compilers.
+#ifdef __CUDACC__
+#define ENCODING_LANES_ABI array_lanes
+#else
+#define ENCODING_LANES_ABI simd_lanes
+#endif
+
+namespace encoding::detail {
+
+template <class To, class From>
+ENCODING_KERNEL To same_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
+
+/// The upper half of fp32 bits, rounded to nearest even. NaN stays NaN.
+template <class Bits>
+ENCODING_KERNEL Bits round_to_bfloat16(Bits bits) {
+  const Bits upper = bits >> 16U;
+  return (bits & 0x7FFFFFFFU) > 0x7F800000U ? upper | 0x40U
+                                            : (bits + 0x7FFFU + (upper & 1U)) >> 16U;
+}
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): std::array's members are host functions
+/// W elements that a device moves with one instruction, where the address allows it.
+template <class T, int W>
+struct alignas(sizeof(T) * W < 16 ? sizeof(T) * W : 16) Chunk {
+  T values[W];
+
+  ENCODING_KERNEL static Chunk load(const T* from) {
+    if (is_aligned(from)) return *reinterpret_cast<const Chunk*>(from);
+    Chunk chunk;
+    ENCODING_UNROLL
+    for (int i = 0; i < W; ++i) chunk.values[i] = from[i];
+    return chunk;
+  }
+  ENCODING_KERNEL void store(T* to) const {
+    if (is_aligned(to)) {
+      *reinterpret_cast<Chunk*>(to) = *this;
+      return;
+    }
+    ENCODING_UNROLL
+    for (int i = 0; i < W; ++i) to[i] = values[i];
+  }
+
+ private:
+  ENCODING_KERNEL static bool is_aligned([[maybe_unused]] const T* address) {
+#ifdef __CUDA_ARCH__
+    return W > 1 && reinterpret_cast<std::uintptr_t>(address) % alignof(Chunk) == 0;
+#else
+    return false;
+#endif
+  }
+};
+// NOLINTEND(modernize-avoid-c-arrays)
+
+template <int W>
+struct ArrayLanes {
+  Chunk<float, W> chunk;
+
+  template <class F>
+  ENCODING_KERNEL static ArrayLanes generate(F lane) {
+    ArrayLanes lanes;
+    ENCODING_UNROLL
+    for (int i = 0; i < W; ++i) lanes.set(i, lane(i));
+    return lanes;
+  }
+  template <class F, class... Operands>
+  ENCODING_KERNEL static ArrayLanes zip(F combine, Operands... operands) {
+    ArrayLanes lanes;
+    ENCODING_UNROLL
+    for (int i = 0; i < W; ++i) lanes.set(i, combine(operands.get(i)...));
+    return lanes;
+  }
+  ENCODING_KERNEL static ArrayLanes broadcast(float value) {
+    return generate([value](int) { return value; });
+  }
+  ENCODING_KERNEL static ArrayLanes load(const float* from) {
+    return {Chunk<float, W>::load(from)};
+  }
+  ENCODING_KERNEL static ArrayLanes load_bfloat16(const std::uint16_t* from) {
+    const auto halves = Chunk<std::uint16_t, W>::load(from);
+    return generate(
+        [&](int i) { return same_bits<float>(std::uint32_t{halves.values[i]} << 16U); });
+  }
+
+  [[nodiscard]] ENCODING_KERNEL float get(int i) const { return chunk.values[i]; }
+  ENCODING_KERNEL void set(int i, float value) { chunk.values[i] = value; }
+  ENCODING_KERNEL void store(float* to) const { chunk.store(to); }
+  ENCODING_KERNEL void store_bfloat16(std::uint16_t* to) const {
+    Chunk<std::uint16_t, W> halves;
+    ENCODING_UNROLL
+    for (int i = 0; i < W; ++i) {
+      halves.values[i] =
+          static_cast<std::uint16_t>(round_to_bfloat16(same_bits<std::uint32_t>(get(i))));
+    }
+    halves.store(to);
+  }
+  [[nodiscard]] ENCODING_KERNEL ArrayLanes exp() const {
+    return zip([](float x) { return expf(x); }, *this);
+  }
+};
+
+#ifdef __CUDACC__
+
+template <int W>
+using Lanes = ArrayLanes<W>;
+
+#else
+
+template <class T, int W>
+struct Register {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias
+  typedef T Type __attribute__((vector_size(sizeof(T) * W)));
+};
+
+template <int W>
+struct SimdLanes {
+  using Floats = typename Register<float, W>::Type;
+  using Words = typename Register<std::uint32_t, W>::Type;
+  using Halves = typename Register<std::uint16_t, W>::Type;
+
+  Floats values;
+
+  template <class F, class... Operands>
+  ENCODING_KERNEL static SimdLanes zip(F combine, Operands... operands) {
+    return {combine(operands.values...)};
+  }
+  // Unlike adding zero, subtracting it folds away.
+  ENCODING_KERNEL static SimdLanes broadcast(float value) { return {value - Floats{}}; }
+  ENCODING_KERNEL static SimdLanes load(const float* from) {
+    Floats floats;
+    std::memcpy(&floats, from, sizeof(floats));
+    return {floats};
+  }
+  ENCODING_KERNEL static SimdLanes load_bfloat16(const std::uint16_t* from) {
+    Halves halves;
+    std::memcpy(&halves, from, sizeof(halves));
+    return {same_bits<Floats>(__builtin_convertvector(halves, Words) << 16U)};
+  }
+
+  [[nodiscard]] ENCODING_KERNEL float get(int i) const { return values[i]; }
+  ENCODING_KERNEL void set(int i, float value) { values[i] = value; }
+  ENCODING_KERNEL void store(float* to) const {
+    // A typed store, unlike memcpy, tells the compiler that pointers and sizes did not change.
+    // NOLINTNEXTLINE(modernize-use-using)
+    typedef Floats Unaligned __attribute__((aligned(4)));
+    *reinterpret_cast<Unaligned*>(to) = values;
+  }
+  ENCODING_KERNEL void store_bfloat16(std::uint16_t* to) const {
+    const Halves halves =
+        __builtin_convertvector(round_to_bfloat16(same_bits<Words>(values)), Halves);
+    std::memcpy(to, &halves, sizeof(halves));
+  }
+
+  /// e^x = 2^n * e^r with |r| <= ln(2) / 2, and a Taylor series for e^r: within 2 ulp.
+  /// Results below 1e-38 are 0; those above 1e38 are infinite.
+  [[nodiscard]] ENCODING_KERNEL SimdLanes exp() const {
+    constexpr float lowest = -87.0F;
+    constexpr float highest = 88.0F;
+    constexpr float rounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
+    const Floats shifted = values * 1.44269504F + rounder;
+    const Floats n = shifted - rounder;
+    const Floats r = (values - n * 0.693359375F) + n * 2.12194440e-4F;
+    Floats series = r * (1.0F / 5040) + 1.0F / 720;
+    series = series * r + 1.0F / 120;
+    series = series * r + 1.0F / 24;
+    series = series * r + 1.0F / 6;
+    series = series * r + 0.5F;
+    series = series * r + 1.0F;
+    series = series * r + 1.0F;
+    const Floats result = series * same_bits<Floats>((same_bits<Words>(shifted) + 127U) << 23U);
+    return {values < lowest ? Floats{} : (values > highest ? HUGE_VALF - Floats{} : result)};
+  }
+};
+
+template <int W>
+using Lanes = std::conditional_t<W == 1, ArrayLanes<1>, SimdLanes<W>>;
+
+#endif
+
+}  // namespace encoding::detail

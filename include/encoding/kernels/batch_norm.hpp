@@ -1,0 +1,223 @@
+#pragma once
+
+#include <cmath>
+
+#include "encoding/core/activation.hpp"
+#include "encoding/core/view.hpp"
+
+namespace encoding::detail {
+
+/// One rank's moments, as `rows` vectors of `channels`. Sums are of distances from a pivot, a
+/// value of the data itself, so a large mean does not cancel the variance.
+template <class T>
+struct MomentRows {
+  static constexpr Index rows = 4;
+  T* data;
+  Index channels;
+
+  [[nodiscard]] ENCODING_KERNEL T* sum() const { return data; }
+  [[nodiscard]] ENCODING_KERNEL T* sum_of_squares() const { return data + channels; }
+  [[nodiscard]] ENCODING_KERNEL T* pivot() const { return data + 2 * channels; }
+  [[nodiscard]] ENCODING_KERNEL T* count() const { return data + 3 * channels; }
+};
+
+/// What both passes need of each channel: y = (x - mean) * scale + bias.
+template <class T>
+struct NormRows {
+  static constexpr Index rows = 5;
+  T* data;
+  Index channels;
+
+  [[nodiscard]] ENCODING_KERNEL T* mean() const { return data; }
+  [[nodiscard]] ENCODING_KERNEL T* scale() const { return data + channels; }
+  [[nodiscard]] ENCODING_KERNEL T* bias() const { return data + 2 * channels; }
+  [[nodiscard]] ENCODING_KERNEL T* inverse_deviation() const { return data + 3 * channels; }
+  /// 0 for running statistics, which do not depend on the input.
+  [[nodiscard]] ENCODING_KERNEL T* inverse_count() const { return data + 4 * channels; }
+
+  ENCODING_KERNEL void set(Index channel, double mean_value, double variance, double epsilon,
+                           float weight, float bias_value, double inverse_count_value) const {
+    const double inverse = 1 / ::sqrt(variance + epsilon);
+    mean()[channel] = static_cast<float>(mean_value);
+    scale()[channel] = static_cast<float>(weight * inverse);
+    bias()[channel] = bias_value;
+    inverse_deviation()[channel] = static_cast<float>(inverse);
+    inverse_count()[channel] = static_cast<float>(inverse_count_value);
+  }
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Pack<W> centred(Site<W> at, const Source& x) const {
+    return x.load(at) - at.load(mean());
+  }
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Pack<W> normalized(Site<W> at, Pack<W> centred_x) const {
+    return centred_x * at.load(scale()) + at.load(bias());
+  }
+};
+
+/// Its two sums belong in `moments.data`.
+struct NormMoments {
+  Source x;
+  MomentRows<float> moments;
+  Index pivot_row;
+  float count;
+
+  [[nodiscard]] static int streams() { return 1; }
+  template <int W>
+  ENCODING_KERNEL Terms<W, 2> operator()(Site<W> at) const {
+    const Pack<W> pivot = x.load(at, pivot_row);
+    if (at.row == pivot_row) {
+      at.store(moments.pivot(), pivot);
+      at.store(moments.count(), count);
+    }
+    const Pack<W> distance = x.load(at) - pivot;
+    return {{distance, distance * distance}};
+  }
+};
+
+/// Joins the ranks' moments by Chan's formula, each with the weight of its count.
+struct NormFromMoments {
+  const float* gathered;
+  int ranks;
+  const float* weight;
+  const float* bias;
+  float* running_mean;
+  float* running_variance;
+  NormRows<float> norm;
+  float epsilon;
+  float momentum;
+
+  ENCODING_KERNEL void operator()(Index channel) const {
+    double count = 0;
+    double mean = 0;
+    double squares = 0;
+    for (int rank = 0; rank < ranks; ++rank) {
+      const MomentRows<const float> own{gathered + rank * MomentRows<float>::rows * norm.channels,
+                                        norm.channels};
+      const double own_count = own.count()[channel];
+      if (own_count == 0) continue;
+      const double offset = own.sum()[channel] / own_count;
+      const double own_squares = own.sum_of_squares()[channel] - offset * offset * own_count;
+      const double gap = own.pivot()[channel] + offset - mean;
+      const double share = own_count / (count + own_count);
+      squares += greater(own_squares, 0.0) + gap * gap * count * share;
+      mean += gap * share;
+      count += own_count;
+    }
+    const double inverse_count = 1 / greater(count, 1.0);
+    norm.set(channel, mean, squares * inverse_count, epsilon, weight[channel], bias[channel],
+             inverse_count);
+    if (count < 2) return;
+    running_mean[channel] += momentum * static_cast<float>(mean - running_mean[channel]);
+    running_variance[channel] +=
+        momentum * static_cast<float>(squares / (count - 1) - running_variance[channel]);
+  }
+};
+
+struct NormFromRunning {
+  const float* weight;
+  const float* bias;
+  const float* running_mean;
+  const float* running_variance;
+  NormRows<float> norm;
+  float epsilon;
+
+  ENCODING_KERNEL void operator()(Index channel) const {
+    norm.set(channel, running_mean[channel], running_variance[channel], epsilon, weight[channel],
+             bias[channel], 0);
+  }
+};
+
+struct NormAddActivate {
+  Source x;
+  Source residual;  // optional
+  Sink y;
+  NormRows<const float> norm;
+  Activation activation;
+
+  [[nodiscard]] int streams() const { return residual ? 3 : 2; }
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    Pack<W> value = norm.normalized(at, norm.centred(at, x));
+    if (residual) value += residual.load(at);
+    y.store(at, activation(value));
+  }
+};
+
+/// Sums the gradient before the activation, and its product with the centred input. After a
+/// residual only `y` knows the activation's sign; that gradient is then kept in `masked`, for the
+/// residual and for the second pass.
+struct NormGradientSums {
+  Source x;
+  Source dy;
+  Source y;     // optional
+  Sink masked;  // with y
+  NormRows<const float> norm;
+  Activation activation;
+
+  [[nodiscard]] int streams() const { return y ? 4 : 2; }
+  template <int W>
+  ENCODING_KERNEL Terms<W, 2> operator()(Site<W> at) const {
+    const Pack<W> centred = norm.centred(at, x);
+    const Pack<W> sign = y ? y.load(at) : norm.normalized(at, centred);
+    const Pack<W> gradient = activation.backward(sign, dy.load(at));
+    if (y) masked.store(at, gradient);
+    return {{gradient, gradient * centred}};
+  }
+};
+
+struct NormParameterGradients {
+  const float* sums;
+  NormRows<const float> norm;
+  Sink weight;  // optional
+  Sink bias;    // optional
+
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    if (bias) bias.store(at, at.load(sums));
+    if (weight) weight.store(at, at.load(sums + norm.channels) * at.load(norm.inverse_deviation()));
+  }
+};
+
+struct NormInputGradient {
+  Source x;
+  Source dy;
+  Sink dx;
+  const float* sums;  // over all ranks
+  NormRows<const float> norm;
+  Activation activation;
+
+  [[nodiscard]] static int streams() { return 3; }
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    const Pack<W> centred = norm.centred(at, x);
+    const Pack<W> gradient = activation.backward(norm.normalized(at, centred), dy.load(at));
+    const Pack<W> inverse = at.load(norm.inverse_deviation());
+    const Pack<W> through_statistics =
+        at.load(sums) + centred * inverse * inverse * at.load(sums + norm.channels);
+    dx.store(at, at.load(norm.scale()) *
+                     (gradient - through_statistics * at.load(norm.inverse_count())));
+  }
+};
+
+/// Gives a convolution the weights and bias that include the norm after it. An image of the launch
+/// is an output channel.
+struct FoldNorm {
+  Source weight;
+  const float* bias;  // optional
+  NormRows<const float> norm;
+  Sink folded_weight;
+  float* folded_bias;
+
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    const Index out = at.image;
+    const float scale = norm.scale()[out];
+    folded_weight.store(at, weight.load(at) * scale);
+    if (at.y == 0 && at.x == 0 && at.channel == 0) {
+      const float own_bias = bias != nullptr ? bias[out] : 0;
+      folded_bias[out] = (own_bias - norm.mean()[out]) * scale + norm.bias()[out];
+    }
+  }
+};
+
+}  // namespace encoding::detail

@@ -1,0 +1,174 @@
+#pragma once
+
+// Upsampling and cross-entropy together: full-size logits exist only in registers. The kernels
+// read fp32 logits whose channels are padded to whole packs.
+
+#include <cmath>
+#include <cstdint>
+
+#include "encoding/core/shape.hpp"
+#include "encoding/core/view.hpp"
+#include "encoding/kernels/resize.hpp"
+
+namespace encoding::detail {
+
+/// The logit of a padding channel: no probability, yet finite under interpolation.
+inline constexpr float absent_logit = -1e30F;
+
+/// Labelled pixels over logits of a lower resolution.
+struct LabelledLogits {
+  const float* logits;
+  Index channels;
+  Bilinear grid;
+  const std::int32_t* labels;  // negative where ignored
+  const float* class_weights;  // optional
+
+  [[nodiscard]] ENCODING_KERNEL Source source() const { return {logits, channels}; }
+  [[nodiscard]] ENCODING_KERNEL float weight_of(std::int32_t label) const {
+    return class_weights != nullptr ? class_weights[label] : 1;
+  }
+};
+
+/// For each pixel: the log of its softmax's divisor, and a row of its weighted loss and weight.
+template <int W>
+struct PixelCrossEntropy {
+  LabelledLogits input;
+  float* log_divisors;
+  float* losses_and_weights;
+
+  ENCODING_KERNEL void operator()(Site<1> at) const {
+    const std::int32_t label = input.labels[at.row];
+    float loss = 0;
+    float weight = 0;
+    if (label >= 0) {
+      const Corners corners = input.grid.corners(at.image, at.y, at.x);
+      const Source logits = input.source();
+      Pack<W> tops = absent_logit;
+      for (Index c = 0; c < input.channels; c += W) tops = max(corners.sample<W>(logits, c), tops);
+      const float top = tops.largest();
+      Pack<W> sums = 0;
+      for (Index c = 0; c < input.channels; c += W) sums += exp(corners.sample<W>(logits, c) - top);
+      const float log_divisor = top + logf(sums.sum());
+      log_divisors[at.row] = log_divisor;
+      weight = input.weight_of(label);
+      loss = weight * (log_divisor - corners.sample<1>(logits, label)[0]);
+    }
+    losses_and_weights[2 * at.row] = loss;
+    losses_and_weights[2 * at.row + 1] = weight;
+  }
+};
+
+/// The mean loss from the sum of losses and the sum of weights; 0 where nothing is labelled.
+struct MeanLoss {
+  const float* totals;
+  float* loss;
+
+  ENCODING_KERNEL void operator()(Index /*only*/) const {
+    *loss = totals[1] > 0 ? totals[0] / totals[1] : 0;
+  }
+};
+
+/// A cell is the pixels that blend the same four logits. This sums what a cell owes to each of
+/// its corners, in four blocks of channels, so that each pixel's softmax is computed once.
+struct CellCrossEntropyGradient {
+  LabelledLogits input;
+  const float* log_divisors;
+  float* corner_sums;
+
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    const Bilinear& grid = input.grid;
+    const Source logits = input.source();
+    const Index right_step = at.x + 1 < grid.horizontal.inputs ? 1 : 0;
+    const Index below = at.row + (at.y + 1 < grid.vertical.inputs ? grid.horizontal.inputs : 0);
+    const Pack<W> top_left = logits.load(at);
+    const Pack<W> top_right = logits.load(at, at.row + right_step);
+    const Pack<W> bottom_left = logits.load(at, below);
+    const Pack<W> bottom_right = logits.load(at, below + right_step);
+    const auto classes =
+        Pack<W>::generate([&](int lane) { return static_cast<float>(at.channel + lane); });
+    const Index first_x = grid.horizontal.first_output(at.x);
+    const Index end_x = grid.horizontal.first_output(at.x + 1);
+    const Index end_y = grid.vertical.first_output(at.y + 1);
+
+    Terms<W, 4> sums{{0, 0, 0, 0}};
+    for (Index y = grid.vertical.first_output(at.y); y < end_y; ++y) {
+      const float down = grid.vertical.blend(y).fraction;
+      const Pack<W> left = lerp(top_left, bottom_left, down);
+      const Pack<W> right = lerp(top_right, bottom_right, down);
+      Pack<W> to_left = 0;
+      Pack<W> to_right = 0;
+      for (Index x = first_x; x < end_x; ++x) {
+        const Index pixel = grid.output_row(at.image, y, x);
+        const std::int32_t label = input.labels[pixel];
+        if (label < 0) continue;
+        const float across = grid.horizontal.blend(x).fraction;
+        const Pack<W> probability = exp(lerp(left, right, across) - log_divisors[pixel]);
+        const Pack<W> truth = where_equal(classes, static_cast<float>(label), 1, 0);
+        const Pack<W> gradient = (probability - truth) * input.weight_of(label);
+        to_left += gradient * (1 - across);
+        to_right += gradient * across;
+      }
+      sums.values[0] += to_left * (1 - down);
+      sums.values[1] += to_right * (1 - down);
+      sums.values[2] += to_left * down;
+      sums.values[3] += to_right * down;
+    }
+    ENCODING_UNROLL
+    for (int corner = 0; corner < 4; ++corner) {
+      at.store(corner_sums + (4 * at.row + corner) * input.channels, sums.values[corner]);
+    }
+  }
+};
+
+/// Each logit collects from the cells of which it is a corner, and scales by dloss / weights.
+struct GatherCornerSums {
+  const float* corner_sums;
+  Index padded_channels;
+  Shape shape;
+  const float* totals;
+  const float* d_loss;
+  Sink d_logits;
+
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    Pack<W> sum = 0;
+    for (Index y = greater<Index>(at.y - 1, 0); y <= at.y; ++y) {
+      for (Index x = greater<Index>(at.x - 1, 0); x <= at.x; ++x) {
+        for (int corner = 0; corner < 4; ++corner) {
+          // In the last row and column, a cell's far corners fall on its near ones.
+          if (lesser(y + corner / 2, shape.height - 1) != at.y) continue;
+          if (lesser(x + corner % 2, shape.width - 1) != at.x) continue;
+          sum += at.load(corner_sums + (4 * shape.row(at.image, y, x) + corner) * padded_channels);
+        }
+      }
+    }
+    d_logits.store(at, sum * (totals[1] > 0 ? *d_loss / totals[1] : 0));
+  }
+};
+
+/// Each pixel's most likely class; the first of equals.
+template <int W>
+struct PixelArgmax {
+  const float* logits;
+  Index channels;
+  Bilinear grid;
+  std::int32_t* classes;
+
+  ENCODING_KERNEL void operator()(Site<1> at) const {
+    const Corners corners = grid.corners(at.image, at.y, at.x);
+    Pack<W> best = absent_logit;
+    Pack<W> best_pack = 0;
+    for (Index c = 0; c < channels; c += W) {
+      const Pack<W> values = corners.sample<W>({logits, channels}, c);
+      best_pack = where_greater(values, best, static_cast<float>(c), best_pack);
+      best = max(values, best);
+    }
+    const Pack<W> winners =
+        best_pack + Pack<W>::generate([](int lane) { return static_cast<float>(lane); });
+    const Pack<W> tied = where_equal(best, best.largest(), -winners, absent_logit);
+    classes[at.row] = static_cast<std::int32_t>(-tied.largest());
+  }
+};
+
+}  // namespace encoding::detail

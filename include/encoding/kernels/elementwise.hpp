@@ -1,0 +1,83 @@
+#pragma once
+
+#include "encoding/core/activation.hpp"
+#include "encoding/core/view.hpp"
+
+namespace encoding::detail {
+
+/// Also converts between element types, and adds where the sink accumulates.
+struct Copy {
+  Source from;
+  Sink to;
+  float factor = 1;
+
+  [[nodiscard]] int streams() const { return to.accumulate ? 3 : 2; }
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    to.store(at, from.load(at) * factor);
+  }
+};
+
+struct Fill {
+  Sink to;
+  float value;
+
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    to.store(at, Pack<W>(value));
+  }
+};
+
+struct AddActivate {
+  Source x;
+  Source residual;  // optional
+  Sink y;
+  Activation activation;
+
+  [[nodiscard]] int streams() const { return residual ? 3 : 2; }
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    Pack<W> value = x.load(at);
+    if (residual) value += residual.load(at);
+    y.store(at, activation(value));
+  }
+};
+
+struct ActivationBackward {
+  Source y;
+  Source dy;
+  Sink dx;
+  Activation activation;
+
+  [[nodiscard]] static int streams() { return 3; }
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    dx.store(at, activation.backward(y.load(at), dy.load(at)));
+  }
+};
+
+struct Sum {
+  Source x;
+  float factor = 1;
+
+  [[nodiscard]] static int streams() { return 1; }
+  template <int W>
+  ENCODING_KERNEL Terms<W, 1> operator()(Site<W> at) const {
+    return {{x.load(at) * factor}};
+  }
+};
+
+/// Gives every pixel its image's one row.
+struct Spread {
+  Source per_image;
+  Sink to;
+  float factor = 1;
+
+  [[nodiscard]] int streams() const { return to.accumulate ? 2 : 1; }
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    to.store(at, per_image.load(at, at.image) * factor);
+  }
+};
+
+}  // namespace encoding::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "encoding/core/view.hpp"
+
+namespace encoding::detail {
+
+/// Whether a loss lets its update go ahead. x - x is 0 only for a finite x.
+ENCODING_KERNEL bool is_finite(float value) { return value - value == 0; }  // NOLINT
+
+/// Weight decay, momentum and the update in one pass. The rate and the loss are read from the back
+/// end's memory, so the host need not wait for the loss to skip a non-finite step.
+struct SgdUpdate {
+  Source gradient;
+  Sink weight;
+  Sink velocity;
+  const float* rate;
+  const float* loss;
+  float rate_factor;
+  float momentum;
+  float weight_decay;
+
+  [[nodiscard]] static int streams() { return 5; }
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    if (!is_finite(*loss)) return;
+    const Pack<W> value = weight.source().load(at);
+    const Pack<W> speed =
+        velocity.source().load(at) * momentum + gradient.load(at) + value * weight_decay;
+    velocity.store(at, speed);
+    weight.store(at, value - speed * (*rate * rate_factor));
+  }
+};
+
+}  // namespace encoding::detail

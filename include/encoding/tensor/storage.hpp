@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "encoding/tensor/allocator.hpp"
+
+namespace encoding::detail {
+
+/// One block of a back end's memory, which tensors share.
+class Storage {
+ public:
+  Storage(std::shared_ptr<CachingAllocator> allocator, std::size_t bytes)
+      : allocator_(std::move(allocator)),
+        data_(static_cast<std::byte*>(allocator_->allocate(bytes))),
+        bytes_(bytes) {}
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage() { allocator_->deallocate(data_); }
+
+  [[nodiscard]] const std::byte* data() const { return data_; }
+  [[nodiscard]] std::byte* mutable_data() {
+    ++version_;
+    return data_;
+  }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  /// Grows with each request to write, so that what was derived from the contents can be renewed.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+
+ private:
+  std::shared_ptr<CachingAllocator> allocator_;
+  std::byte* data_;
+  std::size_t bytes_;
+  std::uint64_t version_ = 0;
+};
+
+}  // namespace encoding::detail

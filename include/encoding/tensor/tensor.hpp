@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "encoding/core/element.hpp"
+#include "encoding/core/error.hpp"
+#include "encoding/core/shape.hpp"
+#include "encoding/core/view.hpp"
+#include "encoding/tensor/allocator.hpp"
+#include "encoding/tensor/storage.hpp"
+
+namespace encoding {
+
+namespace detail {
+struct TensorAccess;
+}
+
+/// Rows of channels in a back end's memory. Copies and slices share the elements, as pointers do.
+/// A tensor belongs to one rank's thread.
+class Tensor {
+ public:
+  /// No tensor; it converts to false.
+  Tensor() = default;
+
+  /// Dense and not initialised.
+  Tensor(std::shared_ptr<CachingAllocator> allocator, Shape shape,
+         ElementType type = ElementType::float32)
+      : shape_(shape), stride_(shape.channels), type_(type) {
+    detail::require(
+        shape.batch >= 0 && shape.height >= 0 && shape.width >= 0 && shape.channels >= 0,
+        "a tensor cannot have the shape ", shape);
+    storage_ = std::make_shared<detail::Storage>(std::move(allocator), bytes());
+  }
+
+  explicit operator bool() const { return storage_ != nullptr; }
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] ElementType type() const { return type_; }
+  /// Elements from one row to the next.
+  [[nodiscard]] Index stride() const { return stride_; }
+  [[nodiscard]] bool is_dense() const { return stride_ == shape_.channels; }
+  [[nodiscard]] std::size_t bytes() const {
+    return static_cast<std::size_t>(shape_.count()) * size_of(type_);
+  }
+
+  /// The first element in the back end's memory; null for no tensor.
+  template <class T = float>
+  [[nodiscard]] const T* data() const {
+    return storage_ ? static_cast<const T*>(static_cast<const void*>(storage_->data() + offset_))
+                    : nullptr;
+  }
+  /// Ask for it anew for each write: that is how cached, derived weights learn of a change.
+  template <class T = float>
+  [[nodiscard]] T* mutable_data() const {
+    return storage_ ? static_cast<T*>(static_cast<void*>(storage_->mutable_data() + offset_))
+                    : nullptr;
+  }
+  [[nodiscard]] Source source() const { return {data<void>(), stride_, type_}; }
+  [[nodiscard]] Sink sink() const { return {mutable_data<void>(), stride_, type_}; }
+
+  /// `count` channels from `first`, of every row.
+  [[nodiscard]] Tensor channels(Index first, Index count) const {
+    detail::require(first >= 0 && count >= 0 && first + count <= shape_.channels, "channels ",
+                    first, " to ", first + count, " are outside a tensor of shape ", shape_);
+    return view(first, shape_.with_channels(count), stride_);
+  }
+  /// The elements of a dense tensor from `first` on, seen as a dense tensor of another shape.
+  [[nodiscard]] Tensor part(Index first, Shape shape) const {
+    detail::require(is_dense() && first >= 0 && first + shape.count() <= shape_.count(), "a part ",
+                    shape, " at element ", first, " does not lie in a dense tensor of shape ",
+                    shape_);
+    return view(first, shape, shape.channels);
+  }
+  [[nodiscard]] Tensor reshaped(Shape shape) const {
+    detail::require(shape.count() == shape_.count(), "cannot reshape ", shape_, " to ", shape);
+    return part(0, shape);
+  }
+
+ private:
+  friend struct detail::TensorAccess;
+
+  [[nodiscard]] Tensor view(Index first, Shape shape, Index stride) const {
+    Tensor result = *this;
+    if (shape.count() > 0) result.offset_ += static_cast<std::size_t>(first) * size_of(type_);
+    result.shape_ = shape;
+    result.stride_ = stride;
+    return result;
+  }
+
+  std::shared_ptr<detail::Storage> storage_;
+  std::size_t offset_ = 0;
+  Shape shape_{0, 0, 0, 0};
+  Index stride_ = 0;
+  ElementType type_ = ElementType::float32;
+};
+
+namespace detail {
+
+/// For code that treats all tensors of one storage together.
+struct TensorAccess {
+  static const std::shared_ptr<Storage>& storage(const Tensor& tensor) { return tensor.storage_; }
+  /// The position of the first element in the storage.
+  static Index offset(const Tensor& tensor) {
+    return static_cast<Index>(tensor.offset_ / size_of(tensor.type_));
+  }
+  /// The whole storage, as one row.
+  static Tensor whole(Tensor tensor) {
+    tensor.offset_ = 0;
+    tensor.stride_ = static_cast<Index>(tensor.storage_->bytes() / size_of(tensor.type_));
+    tensor.shape_ = {.channels = tensor.stride_};
+    return tensor;
+  }
+};
+
+}  // namespace detail
+}  // namespace encoding
