@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "encoding/core/backend.hpp"
+#include "encoding/core/error.hpp"
+#include "encoding/kernels/elementwise.hpp"
+#include "encoding/tensor/tensor.hpp"
+
+namespace encoding {
+
+/// One rank's back end, and the making and moving of tensors on it. There is no global state: all
+/// work goes through a context, which must outlive its tapes.
+///
+///     Context<Cpu> context({.threads = 8});
+template <Backend B>
+class Context {
+ public:
+  Context() = default;
+  explicit Context(const typename B::Options& options) : backend_(options) {}
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context() = default;
+
+  [[nodiscard]] B& backend() { return backend_; }
+  /// The element type of feature maps at the back end's precision.
+  [[nodiscard]] ElementType activation_type() const {
+    return encoding::activation_type(backend_.precision());
+  }
+
+  [[nodiscard]] Tensor empty(Shape shape, ElementType type = ElementType::float32) {
+    return {backend_.allocator(), shape, type};
+  }
+  [[nodiscard]] Tensor zeros(Shape shape, ElementType type = ElementType::float32) {
+    Tensor tensor = empty(shape, type);
+    backend_.zero(tensor.mutable_data<void>(), tensor.bytes());
+    return tensor;
+  }
+
+  /// Overwrites a dense fp32 tensor with host values in NHWC order.
+  void upload(const Tensor& to, std::span<const float> values) {
+    detail::require(to.is_dense() && to.type() == ElementType::float32 &&
+                        std::ssize(values) == to.shape().count(),
+                    "upload: ", values.size(), " values do not fill a dense fp32 tensor of shape ",
+                    to.shape());
+    backend_.upload(to.mutable_data(), values.data(), values.size_bytes());
+  }
+  /// A new tensor of host values in NHWC order.
+  [[nodiscard]] Tensor upload(Shape shape, std::span<const float> values,
+                              ElementType type = ElementType::float32) {
+    const Tensor tensor = empty(shape);
+    upload(tensor, values);
+    return dense(tensor, type);
+  }
+  /// A network's input, in the element type of its feature maps.
+  [[nodiscard]] Tensor upload_images(Shape shape, std::span<const float> values) {
+    return upload(shape, values, activation_type());
+  }
+
+  /// The values in NHWC order. It waits for the back end.
+  [[nodiscard]] std::vector<float> download(const Tensor& tensor) {
+    const Tensor floats = dense(tensor, ElementType::float32);
+    std::vector<float> values(static_cast<std::size_t>(floats.shape().count()));
+    backend_.download(values.data(), floats.data(), floats.bytes());
+    return values;
+  }
+  /// The values of an int32 tensor, such as predicted classes.
+  [[nodiscard]] std::vector<std::int32_t> download_integers(const Tensor& tensor) {
+    detail::require(tensor.type() == ElementType::int32 && tensor.is_dense(),
+                    "download_integers wants a dense int32 tensor");
+    std::vector<std::int32_t> values(static_cast<std::size_t>(tensor.shape().count()));
+    backend_.download(values.data(), tensor.data<void>(), tensor.bytes());
+    return values;
+  }
+
+  /// A dense copy.
+  [[nodiscard]] Tensor clone(const Tensor& tensor, ElementType type) {
+    detail::require(tensor.type() != ElementType::int32 && type != ElementType::int32,
+                    "int32 tensors do not convert; read them with download_integers");
+    Tensor copy = empty(tensor.shape(), type);
+    backend_.map(tensor.shape(), detail::Copy{tensor.source(), copy.sink()});
+    return copy;
+  }
+  /// The tensor itself if it is dense and of that type, else a copy that is.
+  [[nodiscard]] Tensor dense(const Tensor& tensor, ElementType type) {
+    return tensor.is_dense() && tensor.type() == type ? tensor : clone(tensor, type);
+  }
+  [[nodiscard]] Tensor dense(const Tensor& tensor) { return dense(tensor, tensor.type()); }
+
+ private:
+  B backend_;
+};
+
+}  // namespace encoding

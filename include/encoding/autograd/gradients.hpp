@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <set>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "encoding/comm/communicator.hpp"
+#include "encoding/core/backend.hpp"
+#include "encoding/tensor/tensor.hpp"
+
+namespace encoding {
+
+/// The gradients of parameters, in buckets laid out as the parameters' own memory is. A bucket
+/// exists only from the moment that the backward pass reaches it, when activations are being freed.
+class Gradients {
+ public:
+  /// The gradient of the parameter with this value; no tensor if the loss did not depend on it.
+  [[nodiscard]] Tensor of(const Tensor& parameter) const {
+    if (!reached_.contains(parameter.data())) return {};
+    return find(parameter)->sums.part(Access::offset(parameter), parameter.shape());
+  }
+
+  /// The loss that they are gradients of; the sum, after several backward passes.
+  [[nodiscard]] const Tensor& loss() const { return loss_; }
+
+  /// Each bucket as one row, in the order in which the backward pass reached them.
+  [[nodiscard]] std::vector<Tensor> buckets() const {
+    std::vector<Tensor> all(buckets_.size());
+    std::ranges::transform(buckets_, all.begin(), &Bucket::sums);
+    return all;
+  }
+
+ private:
+  template <Backend>
+  friend class Tape;
+  using Access = detail::TensorAccess;
+
+  struct Bucket {
+    Tensor values;
+    Tensor sums;
+  };
+
+  [[nodiscard]] std::vector<Bucket>::const_iterator find(const Tensor& parameter) const {
+    return std::ranges::find_if(buckets_, [&](const Bucket& bucket) {
+      return Access::storage(bucket.values) == Access::storage(parameter);
+    });
+  }
+
+  /// The parameter's gradient, to add to. `zeros(shape)` makes a new bucket.
+  template <class Zeros>
+  Tensor reach(const Tensor& parameter, Zeros zeros) {
+    if (find(parameter) == buckets_.end()) {
+      const Tensor values = Access::whole(parameter);
+      buckets_.push_back({values, zeros(values.shape())});
+    }
+    reached_.insert(parameter.data());
+    return of(parameter);
+  }
+
+  std::vector<Bucket> buckets_;
+  std::set<const float*> reached_;
+  Tensor loss_;
+};
+
+/// Sums the ranks' gradients, with one collective for each bucket. Losses divide by the global
+/// batch, so the sum is the gradient of the whole batch's loss.
+inline Gradients all_reduce(CommunicatorRef world, Gradients gradients) {
+  for (const Tensor& bucket : gradients.buckets()) {
+    world.all_reduce({bucket.mutable_data(), static_cast<std::size_t>(bucket.shape().count())});
+  }
+  return gradients;
+}
+
+}  // namespace encoding

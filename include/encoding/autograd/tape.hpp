@@ -1,0 +1,178 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "encoding/autograd/context.hpp"
+#include "encoding/autograd/gradients.hpp"
+#include "encoding/autograd/variable.hpp"
+#include "encoding/comm/communicator.hpp"
+#include "encoding/core/random.hpp"
+
+namespace encoding {
+
+struct TapeOptions {
+  bool training = true;             ///< batch statistics and dropout
+  bool dropout = true;              ///< off to train with batch statistics alone
+  bool gradients = true;            ///< whether operations are recorded
+  bool parameter_gradients = true;  ///< off where only inputs are optimised
+  bool recompute = true;            ///< recompute cheap activations instead of keeping them
+  std::uint64_t seed = 1;           ///< with `step`, the key of dropout
+  Index step = 0;
+  /// The position of this rank's first image in the global batch. By default, ranks are taken to
+  /// hold equal shares in order.
+  std::optional<Index> first_sample;
+};
+
+/// The options of a pass that only predicts.
+inline constexpr TapeOptions inference{.training = false, .gradients = false};
+
+/// One pass through a network: its mode, its ranks, and the record that gives gradients.
+///
+///     Tape tape(context, world, {.step = step});
+///     Gradients gradients = tape.gradients(cross_entropy(tape, net(tape, images).main, labels));
+template <Backend B>
+class Tape {
+ public:
+  explicit Tape(Context<B>& context, const TapeOptions& options = {})
+      : context_(&context), options_(options) {}
+  Tape(Context<B>& context, CommunicatorRef world, const TapeOptions& options = {})
+      : context_(&context), world_(world), options_(options) {}
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+  ~Tape() = default;
+
+  [[nodiscard]] Context<B>& context() const { return *context_; }
+  [[nodiscard]] B& backend() const { return context_->backend(); }
+  [[nodiscard]] CommunicatorRef world() const { return world_; }
+  [[nodiscard]] const TapeOptions& options() const { return options_; }
+  [[nodiscard]] bool training() const { return options_.training; }
+
+  /// A variable whose gradient `gradient_of` gives after the backward pass.
+  [[nodiscard]] Variable watch(const Tensor& value) const { return {value, new_slot(value)}; }
+  /// No tensor if the loss did not depend on the watched variable.
+  [[nodiscard]] Tensor gradient_of(const Variable& watched) const {
+    return watched.slot() ? watched.slot()->gradient : Tensor();
+  }
+
+  /// Runs the backward pass, which frees the record as it goes. The result is added to `earlier`.
+  Gradients gradients(const Variable& loss, Gradients earlier = {}) {
+    detail::require(loss.shape().count() == 1, "gradients: the loss must be one value, not ",
+                    loss.shape());
+    detail::require(options_.gradients && !spent_,
+                    "gradients: this tape holds no record; make a new Tape for each pass, "
+                    "with .gradients left on");
+    spent_ = true;
+    gradients_ = std::move(earlier);
+    if (gradients_.loss_) {
+      backend().map(loss.shape(), detail::Copy{loss.source(), adding(gradients_.loss_)});
+    } else {
+      gradients_.loss_ = context_->clone(loss.value(), ElementType::float32);
+    }
+    if (const GradientSlot root = slot(loss)) {
+      backend().map(loss.shape(), detail::Fill{gradient(root), 1});
+    }
+    while (!steps_.empty()) {
+      const Step step = std::move(steps_.back());
+      steps_.pop_back();
+      if (step.output->gradient) step.backward(*this, std::exchange(step.output->gradient, {}));
+    }
+    return std::move(gradients_);
+  }
+
+  // The rest is for writing operations.
+
+  /// The input's slot if this pass wants its gradient, else none.
+  [[nodiscard]] GradientSlot slot(const Variable& input) const {
+    const GradientSlot& own = input.slot();
+    const bool wanted =
+        options_.gradients && own && (options_.parameter_gradients || !own->parameter);
+    return wanted ? own : nullptr;
+  }
+  [[nodiscard]] bool tracks(const std::same_as<Variable> auto&... inputs) const {
+    return (static_cast<bool>(slot(inputs)) || ...);
+  }
+
+  /// Makes `output` the result of an operation. `backward(tape, gradient)` runs at most once, and
+  /// may overwrite the gradient or `give` it away. `recomputed` can rebuild the output, which then
+  /// need not be kept for later operations' backward functions.
+  Variable record(const Tensor& output, std::function<void(Tape&, Tensor)> backward,
+                  const Saved& recomputed = {}) {
+    steps_.push_back({new_slot(output), std::move(backward)});
+    Variable result(output, steps_.back().output, recomputed);
+    if (!options_.recompute) result.keep();
+    return result;
+  }
+
+  /// Where a backward kernel writes its part of an input's gradient: dense rows, which accumulate
+  /// if another part came first. The kernel must store every element. Absent for no slot.
+  [[nodiscard]] Sink gradient(const GradientSlot& input) {
+    if (!input) return {};
+    if (input->parameter) {
+      return adding(
+          gradients_.reach(input->parameter, [&](Shape shape) { return context_->zeros(shape); }));
+    }
+    if (input->gradient) {
+      input->gradient = context_->dense(input->gradient, input->type);
+      return adding(input->gradient);
+    }
+    input->gradient = context_->empty(input->shape, input->type);
+    return input->gradient.sink();
+  }
+
+  /// Hands over a finished part of an input's gradient, with no copy if it is the first.
+  void give(const GradientSlot& input, const Tensor& part) {
+    if (!input) return;
+    if (!input->parameter && !input->gradient && part.type() == input->type) {
+      input->gradient = part;
+    } else {
+      backend().map(part.shape(), detail::Copy{part.source(), gradient(input)});
+    }
+  }
+
+  /// The key of this step's random numbers, in the back end's memory.
+  [[nodiscard]] const RandomKey* random_key() {
+    if (!random_key_) {
+      const RandomKey key = RandomKey(options_.seed).fork("step").fork(options_.step);
+      random_key_ = context_->empty({.channels = sizeof(key) / 4}, ElementType::int32);
+      backend().upload(random_key_.mutable_data<void>(), &key, sizeof(key));
+    }
+    return random_key_.data<RandomKey>();
+  }
+  /// A number that no other random operation of this pass has.
+  [[nodiscard]] Index next_random_stream() { return random_streams_++; }
+  [[nodiscard]] Index first_sample(Index batch) const {
+    return options_.first_sample.value_or(world_.rank() * batch);
+  }
+
+ private:
+  struct Step {
+    GradientSlot output;
+    std::function<void(Tape&, Tensor)> backward;
+  };
+
+  static GradientSlot new_slot(const Tensor& value) {
+    return std::make_shared<detail::GradientNode>(
+        detail::GradientNode{value.shape(), value.type(), {}, {}});
+  }
+  static Sink adding(const Tensor& tensor) {
+    Sink sink = tensor.sink();
+    sink.accumulate = true;
+    return sink;
+  }
+
+  Context<B>* context_;
+  CommunicatorRef world_;
+  TapeOptions options_;
+  std::vector<Step> steps_;
+  Gradients gradients_;
+  Tensor random_key_;
+  Index random_streams_ = 0;
+  bool spent_ = false;
+};
+
+}  // namespace encoding

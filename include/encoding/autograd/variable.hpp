@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "encoding/tensor/tensor.hpp"
+
+namespace encoding {
+
+namespace detail {
+
+/// Where the gradient of one variable gathers.
+struct GradientNode {
+  Shape shape;
+  ElementType type = ElementType::float32;
+  Tensor gradient;   // none until something flows in
+  Tensor parameter;  // a parameter's value; its gradient is kept in `Gradients`
+};
+
+}  // namespace detail
+
+/// A variable's gradient, without its value: what a backward function captures of an input.
+/// It converts to false if no gradient is wanted.
+using GradientSlot = std::shared_ptr<detail::GradientNode>;
+
+/// A value that a backward function needs: either kept, or computed again when first asked for.
+class Saved {
+ public:
+  Saved() = default;
+  explicit Saved(Tensor value) : state_(std::make_shared<State>(State{std::move(value), {}})) {}
+  explicit Saved(std::function<Tensor()> recompute)
+      : state_(std::make_shared<State>(State{{}, std::move(recompute)})) {}
+
+  explicit operator bool() const { return state_ != nullptr; }
+
+  /// The value, which lives as long as any copy of this object does.
+  [[nodiscard]] Tensor get() const {
+    if (!state_) return {};
+    if (state_->recompute) keep(state_->recompute());
+    return state_->value;
+  }
+  /// Holds the value from now on, and lets go of what it would have been computed from.
+  void keep(Tensor value) const { *state_ = {std::move(value), {}}; }
+
+ private:
+  struct State {
+    Tensor value;
+    std::function<Tensor()> recompute;
+  };
+  std::shared_ptr<State> state_;
+};
+
+/// A tensor and its place on the tape. Its value never changes once an operation has returned it.
+class Variable {
+ public:
+  Variable() = default;
+  /// A constant.
+  Variable(Tensor value) : value_(std::move(value)) {}  // NOLINT(google-explicit-constructor)
+  Variable(Tensor value, GradientSlot slot, Saved recomputed = {})
+      : value_(std::move(value)), slot_(std::move(slot)), recomputed_(std::move(recomputed)) {}
+
+  explicit operator bool() const { return static_cast<bool>(value_); }
+  [[nodiscard]] const Tensor& value() const { return value_; }
+  [[nodiscard]] const Shape& shape() const { return value_.shape(); }
+  [[nodiscard]] ElementType type() const { return value_.type(); }
+  [[nodiscard]] Source source() const { return value_.source(); }
+  [[nodiscard]] const GradientSlot& slot() const { return slot_; }
+
+  /// The value for a backward function. It holds no memory if the value is cheap to recompute.
+  [[nodiscard]] Saved save() const { return recomputed_ ? recomputed_ : Saved(value_); }
+  /// Keeps the value for the backward pass although it could be recomputed.
+  void keep() const {
+    if (recomputed_) recomputed_.keep(value_);
+  }
+
+ private:
+  Tensor value_;
+  GradientSlot slot_;
+  Saved recomputed_;
+};
+
+}  // namespace encoding

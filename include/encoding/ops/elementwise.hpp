@@ -1,0 +1,79 @@
+#pragma once
+
+#include <utility>
+
+#include "encoding/autograd/tape.hpp"
+#include "encoding/core/activation.hpp"
+#include "encoding/kernels/elementwise.hpp"
+
+namespace encoding {
+
+/// What follows an operation and can run in its kernel: add `residual`, apply `activation`, and
+/// write into `destination`, such as a slice of a concatenation. Each part is optional.
+struct Epilogue {
+  Variable residual;
+  Activation activation;
+  Tensor destination;
+
+  [[nodiscard]] bool is_empty() const {
+    return !residual && activation.is_identity() && !destination;
+  }
+
+  /// The tensor for the result of `operation`, after a check that the parts fit its shape.
+  template <Backend B>
+  [[nodiscard]] Tensor output(Context<B>& context, const char* operation, Shape shape,
+                              ElementType type) const {
+    detail::require(!residual || residual.shape() == shape, operation, ": cannot add ",
+                    residual.shape(), " to a result of shape ", shape);
+    detail::require(!destination || destination.shape() == shape, operation, ": a result of shape ",
+                    shape, " does not fit a destination of shape ", destination.shape());
+    detail::require(activation.slope >= 0, operation, ": the activation's slope is ",
+                    activation.slope, ", and must not be negative");
+    return destination ? destination : context.empty(shape, type);
+  }
+};
+
+/// Runs an epilogue as a kernel of its own.
+template <Backend B>
+Variable finish(Tape<B>& tape, const Variable& x, const Epilogue& epilogue) {
+  if (epilogue.is_empty()) return x;
+  const Activation activation = epilogue.activation;
+  const Tensor y = epilogue.output(tape.context(), "add", x.shape(), x.type());
+  tape.backend().map(
+      y.shape(), detail::AddActivate{x.source(), epilogue.residual.source(), y.sink(), activation});
+  if (!tape.tracks(x, epilogue.residual)) return y;
+  return tape.record(
+      y, [activation, sign = activation.is_identity() ? Tensor() : y, input = tape.slot(x),
+          residual = tape.slot(epilogue.residual)](Tape<B>& pass, const Tensor& dy) {
+        if (sign) {
+          pass.backend().map(dy.shape(), detail::ActivationBackward{sign.source(), dy.source(),
+                                                                    dy.sink(), activation});
+        }
+        if (input && residual) {
+          pass.backend().map(dy.shape(), detail::Copy{dy.source(), pass.gradient(residual)});
+        }
+        pass.give(input ? input : residual, dy);
+      });
+}
+
+template <Backend B>
+Variable add(Tape<B>& tape, const Variable& a, const Variable& b) {
+  return finish(tape, a, {.residual = b});
+}
+
+template <Backend B>
+Variable relu(Tape<B>& tape, const Variable& x) {
+  return finish(tape, x, {.activation = Activation::relu()});
+}
+
+template <Backend B>
+Variable scale(Tape<B>& tape, const Variable& x, float factor) {
+  const Tensor y = tape.context().empty(x.shape(), x.type());
+  tape.backend().map(y.shape(), detail::Copy{x.source(), y.sink(), factor});
+  if (!tape.tracks(x)) return y;
+  return tape.record(y, [factor, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
+    pass.backend().map(dy.shape(), detail::Copy{dy.source(), pass.gradient(input), factor});
+  });
+}
+
+}  // namespace encoding
