@@ -1,0 +1,150 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "encoding/backend/cpu/memory.hpp"
+#include "encoding/backend/cpu/onednn_convolution.hpp"
+#include "encoding/backend/cpu/skeletons.hpp"
+#include "encoding/core/backend.hpp"
+#include "encoding/core/profile.hpp"
+
+namespace encoding {
+
+struct CpuOptions {
+  int threads = 0;  ///< 0 for OpenMP's default: all cores, or OMP_NUM_THREADS
+  Precision precision = Precision::fp32;
+  std::size_t memory_limit = 0;  ///< bytes of tensors; 0 for the machine's memory
+  Profile* profile = nullptr;    ///< where to add up launches, if anywhere
+};
+
+/// The back end that runs everywhere. Each call has finished when it returns.
+class Cpu {
+ public:
+  using Options = CpuOptions;
+  static constexpr int pack_width = detail::simd_width;
+
+  explicit Cpu(const Options& options = {})
+      : threads_(options.threads > 0 ? options.threads : omp_get_max_threads()),
+        precision_(options.precision),
+        profile_(options.profile),
+        allocator_(detail::make_host_allocator(options.memory_limit)),
+        onednn_(allocator_, threads_) {
+    detail::require(precision_ != Precision::tf32,
+                    "tf32 needs a CUDA device; on the CPU, use --precision fp32");
+    detail::require(precision_ != Precision::bf16 || supports_bf16(),
+                    "this processor has no bf16 instructions; use --precision fp32");
+  }
+
+  [[nodiscard]] static bool supports_bf16() {
+    constexpr auto wanted = static_cast<unsigned>(dnnl_cpu_isa_avx512_core_bf16);
+    return (static_cast<unsigned>(dnnl_get_effective_cpu_isa()) & wanted) == wanted;
+  }
+
+  [[nodiscard]] int threads() const { return threads_; }
+  [[nodiscard]] Precision precision() const { return precision_; }
+  [[nodiscard]] const std::shared_ptr<CachingAllocator>& allocator() const { return allocator_; }
+
+  static void upload(void* to, const void* from, std::size_t bytes) {
+    if (bytes > 0) std::memcpy(to, from, bytes);
+  }
+  static void download(void* to, const void* from, std::size_t bytes) { upload(to, from, bytes); }
+  void zero(void* to, std::size_t bytes) const {
+    detail::parallel_ranges(threads_, static_cast<Index>(bytes), Index{1} << 20U,
+                            [to](Index begin, Index end) {
+                              std::memset(static_cast<std::byte*>(to) + begin, 0,
+                                          static_cast<std::size_t>(end - begin));
+                            });
+  }
+  static void synchronize() {}
+
+  template <MapKernel K>
+  void map(Shape shape, const K& kernel) {
+    const Timed timed = time_kernel(shape, kernel);
+    detail::cpu_map(threads_, shape, kernel);
+  }
+  template <SumKernel K>
+  void sum_rows(Shape shape, Index segments, const K& kernel, float* sums) {
+    const Timed timed = time_kernel(shape, kernel);
+    detail::cpu_sum_rows(threads_, shape, segments, kernel, sums);
+  }
+  template <IndexKernel K>
+  void for_each(Index count, const K& kernel) {
+    const Timed timed = time_kernel({.channels = count}, kernel);
+    detail::cpu_for_each(threads_, count, kernel);
+  }
+
+  void convolve(const Convolution& convolution, Source x, const float* weights, Sink y,
+                const ConvolutionTail& tail, PackedWeights* packed) {
+    const Timed timed = time_convolution(convolution, "forward");
+    onednn_.forward(convolution, x, weights, y, tail, packed);
+  }
+  void convolve_backward_data(const Convolution& convolution, Source dy, const float* weights,
+                              Sink dx) {
+    const Timed timed = time_convolution(convolution, "data gradient");
+    onednn_.backward_data(convolution, dy, weights, dx);
+  }
+  void convolve_backward_weights(const Convolution& convolution, Source x, Source dy,
+                                 float* d_weights) {
+    const Timed timed = time_convolution(convolution, "weight gradient");
+    onednn_.backward_weights(convolution, x, dy, d_weights);
+  }
+
+  /// oneDNN's names for the convolution kernels in use.
+  [[nodiscard]] std::set<std::string> onednn_implementations() const {
+    return onednn_.implementations();
+  }
+
+ private:
+  /// Adds its own lifetime to a profile's entry.
+  class Timed {
+   public:
+    Timed() = default;
+    Timed(LaunchTotals& totals, double flop, double bytes)
+        : totals_(&totals), start_(std::chrono::steady_clock::now()) {
+      ++totals.launches;
+      totals.flop += flop;
+      totals.bytes += bytes;
+    }
+    Timed(const Timed&) = delete;
+    Timed& operator=(const Timed&) = delete;
+    ~Timed() {
+      if (totals_ == nullptr) return;
+      totals_->seconds +=
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+    }
+
+   private:
+    LaunchTotals* totals_ = nullptr;
+    std::chrono::steady_clock::time_point start_;
+  };
+
+  template <class K>
+  Timed time_kernel(const Shape& shape, const K& kernel) {
+    if (profile_ == nullptr) return {};
+    const auto bytes = static_cast<double>(shape.count() * detail::streams_of(kernel)) *
+                       static_cast<double>(size_of(activation_type(precision_)));
+    return {(*profile_)[std::string(detail::kernel_name<K>())], 0, bytes};
+  }
+  Timed time_convolution(const Convolution& convolution, std::string_view pass) {
+    if (profile_ == nullptr) return {};
+    const std::string name =
+        detail::text("Convolution ", convolution.kernel, "x", convolution.kernel, " ", pass);
+    return {(*profile_)[name], convolution.flop(), 0};
+  }
+
+  int threads_;
+  Precision precision_;
+  Profile* profile_;
+  std::shared_ptr<CachingAllocator> allocator_;
+  detail::OneDnnConvolution onednn_;
+};
+
+static_assert(Backend<Cpu>);
+
+}  // namespace encoding

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <omp.h>
+
+#include <algorithm>
+
+#include "encoding/core/portable.hpp"
+
+namespace encoding::detail {
+
+/// The floats in the widest vector register that the compiler may use.
+#if defined(__AVX512F__)
+inline constexpr int simd_width = 16;
+#elif defined(__AVX__)
+inline constexpr int simd_width = 8;
+#else
+inline constexpr int simd_width = 4;
+#endif
+
+/// Runs `task(i, thread)` for i in [0, count), each on whichever thread is free. A task must not
+/// throw, and its result must not depend on its thread.
+template <class Task>
+void parallel_for(int threads, Index count, const Task& task) {
+  if (threads == 1 || count <= 1) {
+    for (Index i = 0; i < count; ++i) task(i, 0);
+    return;
+  }
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+  for (Index i = 0; i < count; ++i) task(i, omp_get_thread_num());
+}
+
+/// Runs `task(begin, end)` over [0, count) in pieces of `grain`.
+template <class Task>
+void parallel_ranges(int threads, Index count, Index grain, const Task& task) {
+  parallel_for(threads, ceil_div(count, grain), [&](Index piece, int /*thread*/) {
+    task(piece * grain, std::min(count, (piece + 1) * grain));
+  });
+}
+
+}  // namespace encoding::detail

@@ -1,0 +1,121 @@
+#pragma once
+
+// The loops that run kernels on the CPU: SIMD over channels, threads over rows.
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <vector>
+
+#include "encoding/backend/cpu/parallel.hpp"
+#include "encoding/core/backend.hpp"
+
+namespace encoding::detail {
+
+/// Elements in one task: enough to hide the cost of handing it out.
+inline constexpr Index task_elements = 32768;
+
+/// Calls `visit(site)` for the packs of rows [begin, end), in memory order.
+template <bool Packs, class Visit>
+ENCODING_KERNEL void visit_sites(const Shape& shape, Index begin, Index end, const Visit& visit) {
+  const Index channels = shape.channels;
+  Index x = begin % shape.width;
+  Index y = begin / shape.width % shape.height;
+  Index image = begin / shape.size().area();
+  for (Index row = begin; row < end; ++row) {
+    Index channel = 0;
+    if constexpr (Packs) {
+      for (; channel + simd_width <= channels; channel += simd_width) {
+        visit(Site<simd_width>{image, y, x, row, channel});
+      }
+    }
+    for (; channel < channels; ++channel) visit(Site<1>{image, y, x, row, channel});
+    if (++x < shape.width) continue;
+    x = 0;
+    if (++y < shape.height) continue;
+    y = 0;
+    ++image;
+  }
+}
+
+// Kernels and shapes come by value: the compiler then knows that no store changes them.
+template <MapKernel K>
+__attribute__((flatten, noinline)) void map_rows(const Shape shape, Index begin, Index end,
+                                                 const K& shared) {
+  const K kernel = shared;
+  visit_sites<std::invocable<const K, Site<simd_width>>>(shape, begin, end, kernel);
+}
+
+template <MapKernel K>
+void cpu_map(int threads, const Shape& shape, const K& kernel) {
+  if (shape.count() == 0) return;
+  parallel_ranges(threads, shape.rows(),
+                  ceil_div(task_elements, std::max<Index>(shape.channels, 8)),
+                  [&](Index begin, Index end) { map_rows(shape, begin, end, kernel); });
+}
+
+/// Adds the terms of rows [begin, end) to `totals[term][channel]`. Short blocks of rows are summed
+/// in fp32 and the blocks in fp64, so the error does not grow with the rows.
+template <SumKernel K>
+__attribute__((flatten, noinline)) void sum_row_range(const Shape shape, Index begin, Index end,
+                                                      const K& shared, float* block,
+                                                      double* totals) {
+  constexpr Index block_rows = 32;
+  const K kernel = shared;
+  const Index count = sum_count<K> * shape.channels;
+  for (Index first = begin; first < end; first += block_rows) {
+    std::fill_n(block, count, 0.0F);
+    visit_sites<true>(shape, first, std::min(first + block_rows, end), [&](auto at) {
+      const auto terms = kernel(at);
+      ENCODING_UNROLL
+      for (int term = 0; term < sum_count<K>; ++term) {
+        float* const sums = block + term * shape.channels;
+        at.store(sums, at.load(sums) + terms.values[term]);
+      }
+    });
+#pragma omp simd
+    for (Index i = 0; i < count; ++i) totals[i] += block[i];
+  }
+}
+
+/// The pieces depend on the shape alone, so the sums do not depend on the threads.
+template <SumKernel K>
+void cpu_sum_rows(int threads, const Shape& shape, Index segments, const K& kernel, float* sums) {
+  constexpr Index most_pieces = 128;
+  const Index count = sum_count<K> * shape.channels;
+  if (shape.count() == 0) {
+    std::fill_n(sums, segments * count, 0.0F);
+    return;
+  }
+  const Index rows = shape.rows() / segments;
+  const Index piece_rows = std::max({ceil_div(rows, ceil_div(most_pieces, segments)),
+                                     ceil_div(task_elements, shape.channels), Index{128}});
+  const Index pieces = ceil_div(rows, piece_rows);
+  const Index pitch = round_up(count, 32);  // threads keep to their own cache lines
+  std::vector<double> partial(static_cast<std::size_t>(segments * pieces * pitch));
+  std::vector<float> blocks(static_cast<std::size_t>(threads * (pitch + 32)));
+  parallel_for(threads, segments * pieces, [&](Index task, int thread) {
+    const Index start = task / pieces * rows;
+    const Index begin = start + task % pieces * piece_rows;
+    sum_row_range(shape, begin, std::min(begin + piece_rows, start + rows), kernel,
+                  blocks.data() + thread * (pitch + 32), partial.data() + task * pitch);
+  });
+  for (Index segment = 0; segment < segments; ++segment) {
+    double* const totals = partial.data() + segment * pieces * pitch;
+    for (Index piece = 1; piece < pieces; ++piece) {
+#pragma omp simd
+      for (Index i = 0; i < count; ++i) totals[i] += totals[piece * pitch + i];
+    }
+    for (Index i = 0; i < count; ++i) sums[segment * count + i] = static_cast<float>(totals[i]);
+  }
+}
+
+template <IndexKernel K>
+void cpu_for_each(int threads, Index count, const K& shared) {
+  parallel_ranges(threads, count, 4096, [&](Index begin, Index end) {
+    const K kernel = shared;
+    for (Index i = begin; i < end; ++i) kernel(i);
+  });
+}
+
+}  // namespace encoding::detail

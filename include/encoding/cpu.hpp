@@ -1,0 +1,5 @@
+#pragma once
+
+// The CPU back end. It needs oneDNN and OpenMP: link encoding::cpu.
+
+#include "encoding/backend/cpu/backend.hpp"
