@@ -1,0 +1,90 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include "encoding/models/backbones/resnet_blocks.hpp"
+#include "encoding/models/backbones/resnet_options.hpp"
+#include "encoding/nn/repeat.hpp"
+
+namespace encoding {
+
+/// Every ResNet and ResNeSt, without the classifier: one type, told apart by its options.
+///
+///     ResNet<SyncBatchNorm> backbone(resnest_options(50, /*output_stride=*/8));
+template <Norm N>
+class ResNet {
+ public:
+  explicit ResNet(const ResNetOptions& options) : stem_(make_stem(options)) {
+    const Index output_stride = options.output_stride;
+    detail::require(output_stride == 8 || output_stride == 16 || output_stride == 32,
+                    "ResNet: the output stride is ", output_stride, ", and must be 8, 16 or 32");
+    Index in = options.deep_stem_width > 0 ? 2 * options.deep_stem_width : options.planes;
+    for (std::size_t stage = 0; stage < channels_.size(); ++stage) {
+      detail::require(options.blocks[stage] > 0, "ResNet: stage ", stage + 1, " has no blocks");
+      const Index planes = options.planes << stage;
+      const Index dilation = std::max<Index>((Index{4} << stage) / output_stride, 1);
+      const Index stride = stage > 0 && dilation == 1 ? 2 : 1;
+      const Index out = detail::block_outputs(options, planes);
+      const detail::BlockPlace first{in,       planes,   stride, std::max<Index>(dilation / 2, 1),
+                                     dilation, stage > 0};
+      const detail::BlockPlace later{out, planes, 1, dilation, dilation, false};
+      stages_.emplace_back(options.blocks[stage], [&](Index block) {
+        return detail::make_resnet_block<N>(options, block == 0 ? first : later);
+      });
+      channels_[stage] = in = out;
+    }
+  }
+
+  [[nodiscard]] const FeatureChannels& channels() const { return channels_; }
+
+  template <Backend B>
+  Features operator()(Tape<B>& tape, const Variable& images) {
+    Features features;
+    for (std::size_t stage = 0; stage < features.size(); ++stage) {
+      features[stage] =
+          stages_[stage](tape, stage == 0 ? stem_(tape, images) : features[stage - 1]);
+    }
+    // Heads read these first in the backward pass, when memory is fullest, and recomputing one
+    // would bring back the outputs of its whole stage.
+    features[2].keep();
+    features[3].keep();
+    return features;
+  }
+
+  void visit(const Visitor& visitor) {
+    visitor("", stem_);
+    for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
+      visitor(detail::text("layer", stage + 1), stages_[stage]);
+    }
+  }
+
+ private:
+  using StemUnits = OneOf<ConvUnit<N>, Sequential<ConvUnit<N>, ConvUnit<N>, ConvUnit<N>>>;
+  using Stem = Sequential<StemUnits, MaxPool2d>;
+
+  static Stem make_stem(const ResNetOptions& options) {
+    const auto unit = [](Index in, Index out, Index kernel, Index stride, const char* conv_name,
+                         const char* norm_name) {
+      return conv_unit<N>(
+                 detail::backbone_conv({.in = in, .out = out, .kernel = kernel, .stride = stride}))
+          .named({conv_name, norm_name, ""});
+    };
+    const Index width = options.deep_stem_width;
+    StemUnits units =
+        width == 0 ? StemUnits(unit(options.in_channels, options.planes, 7, 2, "conv1", "bn1"))
+                   : Sequential{unit(options.in_channels, width, 3, 2, "conv1.0", "conv1.1"),
+                                unit(width, width, 3, 1, "conv1.3", "conv1.4"),
+                                unit(width, 2 * width, 3, 1, "conv1.6", "bn1")}
+                         .named({"", "", ""});
+    return Stem{std::move(units), MaxPool2d({.kernel = 3, .stride = 2, .padding = 1})}.named(
+        {"", ""});
+  }
+
+  Stem stem_;
+  std::vector<Repeat<detail::ResNetBlock<N>>> stages_;
+  FeatureChannels channels_{};
+};
+
+}  // namespace encoding

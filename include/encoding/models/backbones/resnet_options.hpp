@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+
+#include "encoding/core/error.hpp"
+#include "encoding/core/portable.hpp"
+
+namespace encoding {
+
+/// The sizes and switches that tell the members of the ResNet family apart.
+struct ResNetOptions {
+  std::array<Index, 4> blocks = {3, 4, 6, 3};
+  bool bottleneck = true;    ///< else the basic block of two 3x3 convolutions
+  Index output_stride = 32;  ///< 8, 16 or 32; dilation replaces the strides that are left out
+  Index in_channels = 3;
+  Index planes = 64;          ///< of the first stage; each further one doubles it
+  Index deep_stem_width = 0;  ///< 0 for the plain 7x7 stem
+  Index groups = 1;
+  Index bottleneck_width = 64;   ///< for each group, at 64 planes
+  Index radix = 1;               ///< above 1, split attention replaces the 3x3 convolution
+  bool avg_down = false;         ///< a shortcut strides with an average pool
+  bool avd = false;              ///< a block strides with an average pool after its 3x3 convolution
+  bool avd_first = false;        ///< that pool comes before the convolution
+  bool zero_last_gamma = false;  ///< each block starts as its shortcut
+};
+
+/// ResNet-18, -34, -50, -101 or -152, as torchvision has them.
+inline ResNetOptions resnet_options(Index depth, Index output_stride = 32) {
+  ResNetOptions options{.bottleneck = depth >= 50, .output_stride = output_stride};
+  if (depth == 18) {
+    options.blocks = {2, 2, 2, 2};
+  } else if (depth == 101) {
+    options.blocks = {3, 4, 23, 3};
+  } else if (depth == 152) {
+    options.blocks = {3, 8, 36, 3};
+  } else {
+    detail::require(depth == 34 || depth == 50, "there is no ResNet-", depth,
+                    "; the depths are 18, 34, 50, 101 and 152");
+  }
+  return options;
+}
+
+/// ResNeSt-50, -101, -200 or -269.
+inline ResNetOptions resnest_options(Index depth, Index output_stride = 32) {
+  ResNetOptions options{.output_stride = output_stride,
+                        .deep_stem_width = depth == 50 ? 32 : 64,
+                        .radix = 2,
+                        .avg_down = true,
+                        .avd = true};
+  if (depth == 101) {
+    options.blocks = {3, 4, 23, 3};
+  } else if (depth == 200) {
+    options.blocks = {3, 24, 36, 3};
+  } else if (depth == 269) {
+    options.blocks = {3, 30, 48, 8};
+  } else {
+    detail::require(depth == 50, "there is no ResNeSt-", depth,
+                    "; the depths are 50, 101, 200 and 269");
+  }
+  return options;
+}
+
+}  // namespace encoding

@@ -1,0 +1,75 @@
+#pragma once
+
+// Backbones and heads whose types are chosen at run time. A program that offers many of each then
+// compiles their sum, not their product. Nothing fuses across this boundary anyway.
+
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "encoding/models/segmenter.hpp"
+#include "encoding/nn/concepts.hpp"
+
+namespace encoding {
+namespace detail {
+
+/// Owns any visitable object that maps `In` to `Out` on the back end B.
+template <Backend B, class In, class Out>
+class Erased {
+ public:
+  template <Visitable M>
+  Erased(std::in_place_t /*tag*/, M module)
+      : module_(new M(std::move(module)), [](void* self) { delete static_cast<M*>(self); }),
+        run_([](void* self, Tape<B>& tape, const In& in) -> Out {
+          return (*static_cast<M*>(self))(tape, in);
+        }),
+        visit_([](void* self, const Visitor& visitor) { static_cast<M*>(self)->visit(visitor); }) {}
+
+  template <Backend Other>
+  Out operator()(Tape<Other>& tape, const In& in) {
+    static_assert(std::same_as<Other, B>,
+                  "an erased model runs only on the back end it was made for");
+    return run_(module_.get(), tape, in);
+  }
+  void visit(const Visitor& visitor) { visit_(module_.get(), visitor); }
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> module_;
+  Out (*run_)(void*, Tape<B>&, const In&);
+  void (*visit_)(void*, const Visitor&);
+};
+
+}  // namespace detail
+
+template <Backend B>
+class AnyBackbone : public detail::Erased<B, Variable, Features> {
+ public:
+  template <class M>
+    requires(!std::same_as<M, AnyBackbone> && Backbone<M>)
+  explicit AnyBackbone(M backbone) : AnyBackbone(FeatureChannels(backbone.channels()), backbone) {}
+
+  [[nodiscard]] const FeatureChannels& channels() const { return channels_; }
+
+ private:
+  template <class M>
+  AnyBackbone(FeatureChannels channels, M& backbone)
+      : detail::Erased<B, Variable, Features>(std::in_place, std::move(backbone)),
+        channels_(channels) {}
+
+  FeatureChannels channels_;
+};
+
+template <Backend B>
+class AnyHead : public detail::Erased<B, Features, HeadOutput> {
+ public:
+  template <class H>
+    requires(!std::same_as<H, AnyHead> && Head<H>)
+  explicit AnyHead(H head)
+      : detail::Erased<B, Features, HeadOutput>(std::in_place, std::move(head)) {}
+};
+
+template <Backend B>
+using AnySegmenter = Segmenter<AnyBackbone<B>, AnyHead<B>>;
+
+}  // namespace encoding

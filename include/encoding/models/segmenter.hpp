@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "encoding/nn/concepts.hpp"
+#include "encoding/ops/logits.hpp"
+
+namespace encoding {
+
+/// A segmentation network's outputs. Those that it lacks convert to false.
+struct Segmentation {
+  Logits main;
+  Logits aux;  ///< only while training
+  Variable se_logits;
+};
+
+/// Whatever maps images to a `Segmentation`.
+template <class M>
+concept SegmentationModel =
+    Visitable<M> && requires(M& model, detail::AnyTape& tape, const Variable& images) {
+      { model(tape, images) } -> std::same_as<Segmentation>;
+    };
+
+struct SegmenterOptions {
+  bool align_corners = true;  ///< of the upsampling to the images' size
+};
+
+/// A backbone (`pretrained`), a head (`head`) and perhaps an auxiliary head (`auxlayer`).
+///
+///     ResNet<SyncBatchNorm> body(resnest_options(50, 8));
+///     DeepLabHead<SyncBatchNorm> head({.channels = body.channels(), .classes = 21});
+///     Segmenter net(body, head);
+template <Backbone Body, Head Main, Head Aux = Main>
+class Segmenter {
+ public:
+  Segmenter(Body backbone, Main head, std::optional<Aux> aux = std::nullopt,
+            const SegmenterOptions& options = {})
+      : backbone_(std::move(backbone)),
+        head_(std::move(head)),
+        aux_(std::move(aux)),
+        options_(options) {}
+
+  [[nodiscard]] Body& backbone() { return backbone_; }
+
+  template <Backend B>
+  Segmentation operator()(Tape<B>& tape, const Variable& images) {
+    const auto upsampled = [&](const Variable& coarse) {
+      return Logits{coarse, images.shape().size(), options_.align_corners};
+    };
+    const Features features = backbone_(tape, images);
+    const HeadOutput output = head_(tape, features);
+    Segmentation result{.main = upsampled(output.logits), .se_logits = output.se_logits};
+    if (aux_ && tape.training()) result.aux = upsampled((*aux_)(tape, features).logits);
+    return result;
+  }
+
+  void visit(const Visitor& visitor) {
+    visitor("pretrained", backbone_);
+    visitor("head", head_);
+    if (aux_) visitor("auxlayer", *aux_);
+  }
+
+ private:
+  Body backbone_;
+  Main head_;
+  std::optional<Aux> aux_;
+  SegmenterOptions options_;
+};
+
+template <Backbone Body, Head Main, Head Aux>
+Segmenter(Body, Main, Aux, SegmenterOptions = {}) -> Segmenter<Body, Main, Aux>;
+
+}  // namespace encoding

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <concepts>
+
+#include "encoding/nn/concepts.hpp"
+#include "encoding/ops/elementwise.hpp"
+
+namespace encoding {
+
+/// A module that is just an `Activation`, and so can fuse into the layer before it.
+template <class A>
+concept ActivationModule = Module<A> && requires(const A& module) {
+  { module.activation() } -> std::same_as<Activation>;
+};
+
+struct LeakyRelu {
+  float slope = 0.01F;
+
+  [[nodiscard]] Activation activation() const { return Activation::leaky_relu(slope); }
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x) const {
+    return finish(tape, x, {.activation = activation()});
+  }
+  static void visit(const Visitor& /*visitor*/) {}
+};
+
+struct Relu {
+  [[nodiscard]] static Activation activation() { return Activation::relu(); }
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x) const {
+    return relu(tape, x);
+  }
+  static void visit(const Visitor& /*visitor*/) {}
+};
+
+struct Identity {
+  [[nodiscard]] static Activation activation() { return {}; }
+  template <Backend B>
+  Variable operator()(Tape<B>& /*tape*/, const Variable& x) const {
+    return x;
+  }
+  static void visit(const Visitor& /*visitor*/) {}
+};
+
+}  // namespace encoding

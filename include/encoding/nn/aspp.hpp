@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "encoding/nn/dropout.hpp"
+#include "encoding/nn/pool.hpp"
+#include "encoding/nn/sequential.hpp"
+#include "encoding/ops/concatenate.hpp"
+#include "encoding/ops/resize.hpp"
+
+namespace encoding {
+
+/// The image's mean through a pointwise unit, spread over the map again.
+template <Norm N>
+class GlobalContext {
+ public:
+  GlobalContext(Index in, Index out)
+      : gap_{GlobalAvgPool2d{}, Conv2d({.in = in, .out = out}), N(out), Relu{}} {}
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
+    const Variable mean = gap_(tape, x);
+    if (epilogue.residual || !epilogue.activation.is_identity()) {
+      return finish(tape, resize(tape, mean, x.shape().size()), epilogue);
+    }
+    return resize(tape, mean, x.shape().size(), {.destination = epilogue.destination});
+  }
+
+  void visit(const Visitor& visitor) { visitor("gap", gap_); }
+
+ private:
+  Sequential<GlobalAvgPool2d, Conv2d, N, Relu> gap_;
+};
+
+struct AsppOptions {
+  Index in = 0;
+  Index out = 256;
+  std::vector<Index> dilations = {12, 24, 36};
+  float dropout = 0.5F;  ///< of whole channels, after the projection
+};
+
+/// Atrous spatial pyramid pooling: a pointwise unit, a 3x3 unit for each dilation and the global
+/// context write side by side into one tensor, which a pointwise unit projects.
+template <Norm N>
+class Aspp {
+ public:
+  explicit Aspp(const AsppOptions& options)
+      : width_(options.out),
+        context_(options.in, options.out),
+        project_{Conv2d({.in = (std::ssize(options.dilations) + 2) * width_, .out = width_}),
+                 N(width_), Relu{}, Dropout2d{options.dropout}} {
+    branches_.push_back(conv_unit<N>({.in = options.in, .out = width_}));
+    for (const Index dilation : options.dilations) {
+      branches_.push_back(
+          conv_unit<N>({.in = options.in, .out = width_, .kernel = 3, .dilation = dilation}));
+    }
+  }
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x) {
+    Concatenation joined(tape, x.shape().with_channels((std::ssize(branches_) + 1) * width_),
+                         x.type());
+    for (ConvUnit<N>& branch : branches_) {
+      joined.add(branch(tape, x, {.destination = joined.next(width_)}));
+    }
+    joined.add(context_(tape, x, {.destination = joined.next(width_)}));
+    return project_(tape, joined.result());
+  }
+
+  void visit(const Visitor& visitor) {
+    const auto name = [](std::size_t i) { return std::string("b").append(std::to_string(i)); };
+    for (std::size_t i = 0; i < branches_.size(); ++i) visitor(name(i), branches_[i]);
+    visitor(name(branches_.size()), context_);
+    visitor("project", project_);
+  }
+
+ private:
+  Index width_;
+  std::vector<ConvUnit<N>> branches_;
+  GlobalContext<N> context_;
+  Sequential<Conv2d, N, Relu, Dropout2d> project_;
+};
+
+}  // namespace encoding

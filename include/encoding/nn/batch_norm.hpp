@@ -1,0 +1,83 @@
+#pragma once
+
+#include <concepts>
+#include <optional>
+
+#include "encoding/nn/concepts.hpp"
+#include "encoding/ops/batch_norm.hpp"
+
+namespace encoding {
+
+struct BatchNormOptions {
+  float epsilon = 1e-5F;
+  float momentum = 0.1F;
+};
+
+/// A norm that, in some passes, is a fixed affine map which a convolution can absorb.
+template <class N>
+concept FoldingNorm = Norm<N> && requires(const N& norm, const detail::AnyTape& tape) {
+  { norm.foldable_state(tape) } -> std::same_as<std::optional<BatchNormState>>;
+};
+
+/// Batch norm that trains on the given statistics, and evaluates with the running ones.
+template <Statistics InTraining>
+class BasicBatchNorm {
+ public:
+  explicit BasicBatchNorm(Index channels, const BatchNormOptions& options = {})
+      : options_(options),
+        weight_({channels}, Role::norm, Init::constant(1)),
+        bias_({channels}, Role::norm, Init::constant(0)),
+        running_mean_({channels}, Role::statistic, Init::constant(0)),
+        running_variance_({channels}, Role::statistic, Init::constant(1)) {
+    weight_.freeze(InTraining == Statistics::running);
+    bias_.freeze(InTraining == Statistics::running);
+  }
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) const {
+    return batch_norm(tape, x, state(), statistics(tape), epilogue);
+  }
+
+  /// The state, if this pass uses running statistics and wants no gradient of them.
+  template <Backend B>
+  [[nodiscard]] std::optional<BatchNormState> foldable_state(const Tape<B>& tape) const {
+    if (statistics(tape) != Statistics::running) return std::nullopt;
+    BatchNormState own = state();
+    if (tape.tracks(own.weight, own.bias)) return std::nullopt;
+    return own;
+  }
+
+  void visit(const Visitor& visitor) {
+    visitor("weight", weight_);
+    visitor("bias", bias_);
+    visitor("running_mean", running_mean_);
+    visitor("running_var", running_variance_);
+  }
+
+ private:
+  /// A norm whose weight is frozen keeps its running statistics too.
+  template <Backend B>
+  [[nodiscard]] Statistics statistics(const Tape<B>& tape) const {
+    return tape.training() && weight_.trainable() ? InTraining : Statistics::running;
+  }
+  [[nodiscard]] BatchNormState state() const {
+    return {
+        weight_,          bias_, running_mean_.value(), running_variance_.value(), options_.epsilon,
+        options_.momentum};
+  }
+
+  BatchNormOptions options_;
+  Parameter weight_;
+  Parameter bias_;
+  Parameter running_mean_;
+  Parameter running_variance_;
+};
+
+/// Statistics of this rank's batch.
+using BatchNorm = BasicBatchNorm<Statistics::this_rank>;
+/// Statistics of all ranks' batches together.
+using SyncBatchNorm = BasicBatchNorm<Statistics::all_ranks>;
+/// Running statistics always, and no training of weight or bias.
+using FrozenBatchNorm = BasicBatchNorm<Statistics::running>;
+
+}  // namespace encoding

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+
+#include "encoding/nn/concepts.hpp"
+#include "encoding/ops/convolution.hpp"
+#include "encoding/ops/folded_convolution.hpp"
+
+namespace encoding {
+
+struct Conv2dOptions {
+  Index in = 0;
+  Index out = 0;
+  Index kernel = 1;
+  Index stride = 1;
+  Index dilation = 1;
+  Index groups = 1;
+  std::optional<Index> padding;  ///< by default, what keeps the size at stride 1
+  bool bias = false;
+  std::optional<Init> init;  ///< of the weights; by default `Init::fan_in`
+};
+
+/// A convolution. In a pass without gradients it absorbs the batch norm and the epilogue after it.
+///
+///     Conv2d conv({.in = 64, .out = 128, .kernel = 3, .dilation = 2});
+class Conv2d {
+ public:
+  explicit Conv2d(const Conv2dOptions& options)
+      : geometry_{options.stride,
+                  options.padding.value_or(options.dilation * (options.kernel - 1) / 2),
+                  options.dilation, options.groups} {
+    detail::require(
+        options.groups > 0 && options.in % options.groups == 0 && options.out % options.groups == 0,
+        "Conv2d: ", options.in, " inputs and ", options.out, " outputs do not divide into ",
+        options.groups, " groups");
+    const Index group_inputs = options.in / options.groups;
+    const Init standard = Init::fan_in(group_inputs * options.kernel * options.kernel);
+    weight_ = Parameter({options.out, group_inputs, options.kernel, options.kernel}, Role::weight,
+                        options.init.value_or(standard));
+    if (options.bias) bias_ = Parameter({options.out}, Role::bias, standard);
+  }
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
+    if (can_fold(tape, x, epilogue)) return folded(tape, x, std::nullopt, epilogue);
+    folded_ = {};
+    return finish(tape, conv2d(tape, x, weight_, bias_, geometry_), epilogue);
+  }
+
+  /// Whether the pass needs no gradient from this layer, so that `folded` may stand for it.
+  template <Backend B>
+  [[nodiscard]] bool can_fold(const Tape<B>& tape, const Variable& x,
+                              const Epilogue& epilogue) const {
+    return !tape.tracks(x, epilogue.residual, Variable(weight_), Variable(bias_));
+  }
+  /// This layer, a norm with running statistics and the epilogue, as one convolution.
+  template <Backend B>
+  Variable folded(Tape<B>& tape, const Variable& x, const std::optional<BatchNormState>& norm,
+                  const Epilogue& epilogue) {
+    return folded_(tape.context(), x.value(), weight_.value(), bias_.value(), norm, geometry_,
+                   epilogue);
+  }
+
+  void visit(const Visitor& visitor) {
+    visitor("weight", weight_);
+    visitor("bias", bias_);
+  }
+
+ private:
+  ConvolutionOptions geometry_;
+  Parameter weight_;
+  Parameter bias_;
+  detail::FoldedConvolution folded_;
+};
+
+}  // namespace encoding

@@ -1,0 +1,62 @@
+#pragma once
+
+// The fusion rules: which neighbours in a list of layer types run as one.
+//
+//   [Conv2d, FoldingNorm] [activation]   without gradients: one convolution
+//   [FusingModule] [activation]          the activation runs in the module's last kernel
+//
+// The list's own epilogue (a residual sum, its activation, a destination) goes to its last group.
+
+#include <cstddef>
+#include <tuple>
+
+#include "encoding/nn/activation.hpp"
+#include "encoding/nn/batch_norm.hpp"
+#include "encoding/nn/concepts.hpp"
+#include "encoding/nn/conv2d.hpp"
+
+namespace encoding::detail {
+
+/// The type of layer I, or void past the end.
+template <std::size_t I, class... Layers>
+using LayerAt = std::tuple_element_t<(I < sizeof...(Layers) ? I : sizeof...(Layers)),
+                                     std::tuple<Layers..., void>>;
+
+template <Backend B, FoldingNorm N>
+Variable convolve_and_normalize(Tape<B>& tape, Conv2d& conv, N& norm, const Variable& x,
+                                const Epilogue& epilogue) {
+  if (conv.can_fold(tape, x, epilogue)) {
+    if (const auto state = norm.foldable_state(tape)) return conv.folded(tape, x, state, epilogue);
+  }
+  return encoding::apply(tape, norm, conv(tape, x), epilogue);
+}
+
+/// Runs the layers from I on, group by group, and then the epilogue.
+template <std::size_t I, Backend B, Module... Layers>
+Variable run_fused(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x, const Epilogue& last) {
+  constexpr bool folds =
+      std::same_as<LayerAt<I, Layers...>, Conv2d> && FoldingNorm<LayerAt<I + 1, Layers...>>;
+  constexpr std::size_t after_core = I + (folds ? 2 : 1);
+  constexpr bool activates = ActivationModule<LayerAt<after_core, Layers...>>;
+  constexpr std::size_t next = after_core + (activates ? 1 : 0);
+  constexpr bool is_last = next == sizeof...(Layers);
+
+  // An epilogue adds before it activates, so it can follow an activation only with its destination.
+  const bool takes_last =
+      is_last && (!activates || (!last.residual && last.activation.is_identity()));
+  Epilogue epilogue = takes_last ? last : Epilogue{};
+  if constexpr (activates) epilogue.activation = std::get<after_core>(layers).activation();
+
+  if constexpr (folds) {
+    x = convolve_and_normalize(tape, std::get<I>(layers), std::get<I + 1>(layers), x, epilogue);
+  } else {
+    x = encoding::apply(tape, std::get<I>(layers), x, epilogue);
+  }
+  if constexpr (is_last) {
+    return takes_last ? x : finish(tape, x, last);
+  } else {
+    return run_fused<next>(tape, layers, std::move(x), last);
+  }
+}
+
+}  // namespace encoding::detail

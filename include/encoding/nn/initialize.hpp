@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/autograd/context.hpp"
+#include "encoding/kernels/random.hpp"
+#include "encoding/nn/visitor.hpp"
+
+namespace encoding {
+
+struct NamedParameter {
+  std::string name;
+  Parameter parameter;
+};
+
+/// A model's parameters and statistics in state-dict order. They share the model's values.
+using Parameters = std::vector<NamedParameter>;
+
+template <Visitable M>
+Parameters parameters_of(M& model) {
+  Parameters all;
+  model.visit(Visitor(
+      [&](const std::string& name, Parameter& parameter) { all.push_back({name, parameter}); }));
+  return all;
+}
+
+/// Stops the training of all that is in a module, the statistics of its batch norms included.
+template <Visitable M>
+void freeze(M& module) {
+  module.visit(Visitor([](const std::string&, Parameter& parameter) { parameter.freeze(); }));
+}
+
+namespace detail {
+
+/// Parameters start at multiples of this many elements, for vector loads and for cuDNN.
+inline constexpr Index parameter_alignment = 64;
+/// Large enough that a collective's latency does not count; small enough to allocate late.
+inline constexpr Index bucket_elements = Index{6} << 20U;
+
+inline Index padded_count(const Parameter& parameter) {
+  return round_up(parameter.shape().count(), parameter_alignment);
+}
+
+/// Lays neighbouring parameters into shared buckets, which are reduced and updated whole.
+template <Backend B>
+void bind_to_buckets(Context<B>& context, const std::vector<Parameter*>& parameters) {
+  for (std::size_t first = 0; first < parameters.size();) {
+    std::size_t end = first;
+    Index count = 0;
+    while (end < parameters.size() &&
+           (count == 0 || count + padded_count(*parameters[end]) <= bucket_elements)) {
+      count += padded_count(*parameters[end++]);
+    }
+    const Tensor bucket = context.zeros({.channels = count});
+    for (Index offset = 0; first < end; offset += padded_count(*parameters[first++])) {
+      parameters[first]->bind(bucket.part(offset, parameters[first]->shape()));
+    }
+  }
+}
+
+template <Backend B>
+void draw_values(B& backend, const Parameter& parameter, RandomKey key) {
+  const auto [kind, centre, spread] = parameter.init();
+  float* const values = parameter.value().mutable_data();
+  if (kind == Init::Kind::normal) {
+    backend.for_each(parameter.shape().count(), FillNormal{values, key, centre, spread});
+  } else {
+    backend.for_each(parameter.shape().count(), FillUniform{values, key, centre, spread});
+  }
+}
+
+}  // namespace detail
+
+/// Gives a model memory on the context's back end, and first values. These depend only on the seed
+/// and on each parameter's name, so all ranks start alike.
+template <Backend B, Visitable M>
+Parameters initialize(Context<B>& context, M& model, std::uint64_t seed = 1) {
+  std::vector<Parameter*> trained;
+  std::vector<Parameter*> statistics;
+  model.visit(Visitor([&](const std::string&, Parameter& parameter) {
+    (parameter.role() == Role::statistic ? statistics : trained).push_back(&parameter);
+  }));
+  detail::bind_to_buckets(context, trained);
+  detail::bind_to_buckets(context, statistics);
+  Parameters all = parameters_of(model);
+  const RandomKey key = RandomKey(seed).fork("initialize");
+  for (const auto& [name, parameter] : all) {
+    detail::draw_values(context.backend(), parameter, key.fork(name));
+  }
+  return all;
+}
+
+}  // namespace encoding

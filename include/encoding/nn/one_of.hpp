@@ -1,0 +1,40 @@
+#pragma once
+
+#include <concepts>
+#include <utility>
+#include <variant>
+
+#include "encoding/nn/activation.hpp"
+#include "encoding/nn/concepts.hpp"
+
+namespace encoding {
+
+/// One of several modules, chosen at run time. It adds nothing to their names.
+template <Module... Choices>
+class OneOf {
+ public:
+  /// The first choice.
+  OneOf() = default;
+  template <class M>
+    requires(std::same_as<M, Choices> || ...)
+  OneOf(M module) : chosen_(std::move(module)) {}  // NOLINT(google-explicit-constructor)
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
+    return std::visit([&](auto& module) { return encoding::apply(tape, module, x, epilogue); },
+                      chosen_);
+  }
+
+  void visit(const Visitor& visitor) {
+    std::visit([&](auto& module) { module.visit(visitor); }, chosen_);
+  }
+
+ private:
+  std::variant<Choices...> chosen_;
+};
+
+/// A module or, by default, none.
+template <Module M>
+using Optional = OneOf<Identity, M>;
+
+}  // namespace encoding

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "encoding/nn/concepts.hpp"
+#include "encoding/ops/pool.hpp"
+
+namespace encoding {
+
+class MaxPool2d {
+ public:
+  explicit MaxPool2d(const PoolOptions& options) : options_(options) {}
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x) const {
+    return max_pool(tape, x, options_);
+  }
+  static void visit(const Visitor& /*visitor*/) {}
+
+ private:
+  PoolOptions options_;
+};
+
+class AvgPool2d {
+ public:
+  explicit AvgPool2d(const PoolOptions& options) : options_(options) {}
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x) const {
+    return average_pool(tape, x, options_);
+  }
+  static void visit(const Visitor& /*visitor*/) {}
+
+ private:
+  PoolOptions options_;
+};
+
+struct GlobalAvgPool2d {
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x) const {
+    return global_average_pool(tape, x);
+  }
+  static void visit(const Visitor& /*visitor*/) {}
+};
+
+}  // namespace encoding

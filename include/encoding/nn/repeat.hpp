@@ -1,0 +1,36 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "encoding/nn/concepts.hpp"
+
+namespace encoding {
+
+/// Blocks of one type in running order, named by position. Their number is chosen at run time.
+template <Module Block>
+class Repeat {
+ public:
+  /// `make(i)` gives block i.
+  template <std::invocable<Index> Make>
+  Repeat(Index count, Make make) {
+    for (Index i = 0; i < count; ++i) blocks_.push_back(make(i));
+  }
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, Variable x) {
+    for (Block& block : blocks_) x = block(tape, x);
+    return x;
+  }
+
+  void visit(const Visitor& visitor) {
+    for (std::size_t i = 0; i < blocks_.size(); ++i) visitor(std::to_string(i), blocks_[i]);
+  }
+
+ private:
+  std::vector<Block> blocks_;
+};
+
+}  // namespace encoding

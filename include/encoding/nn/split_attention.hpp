@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+
+#include "encoding/nn/sequential.hpp"
+#include "encoding/ops/split_attention.hpp"
+
+namespace encoding {
+
+/// ResNeSt's split-attention convolution: `radix` convolutions side by side, mixed by a gate that
+/// sees the whole image. The options are those of the plain convolution that it replaces.
+template <Norm N>
+class SplitAttentionConv2d {
+ public:
+  SplitAttentionConv2d(const Conv2dOptions& options, Index radix)
+      : split_{radix, options.groups},
+        splits_(conv_unit<N>(widened(options, radix)).named({"conv", "bn0", ""})),
+        gate_(make_gate(options, radix)) {}
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x) {
+    return split_attention(tape, splits_(tape, x), split_,
+                           [&](const Variable& mean) { return gate_(tape, mean); });
+  }
+
+  void visit(const Visitor& visitor) {
+    visitor("", splits_);
+    visitor("", gate_);
+  }
+
+ private:
+  using Gate = Sequential<Conv2d, N, Relu, Conv2d>;
+
+  static Conv2dOptions widened(Conv2dOptions options, Index radix) {
+    options.out *= radix;
+    options.groups *= radix;
+    options.init = Init::fan_out(options.out * options.kernel * options.kernel);
+    return options;
+  }
+
+  static Gate make_gate(const Conv2dOptions& options, Index radix) {
+    const auto linear = [&](Index in, Index out) {
+      return Conv2d({.in = in,
+                     .out = out,
+                     .groups = options.groups,
+                     .bias = true,
+                     .init = Init::fan_out(out)});
+    };
+    const Index inner = std::max<Index>(options.in * radix / 4, 32);
+    return Gate{linear(options.out, inner), N(inner), Relu{}, linear(inner, options.out * radix)}
+        .named({"fc1", "bn1", "", "fc2"});
+  }
+
+  SplitOptions split_;
+  ConvUnit<N> splits_;
+  Gate gate_;
+};
+
+}  // namespace encoding

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <iterator>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "encoding/autograd/context.hpp"
+#include "encoding/autograd/gradients.hpp"
+#include "encoding/nn/initialize.hpp"
+
+namespace encoding {
+
+/// Factors on the optimiser's settings for some parameters. All groups that match multiply.
+struct ParameterGroup {
+  std::string prefix;        ///< whole parts of the name, such as "head" or "pretrained.layer4"
+  std::optional<Role> role;  ///< by default, any
+  float rate = 1;
+  float weight_decay = 1;
+
+  [[nodiscard]] bool holds(const NamedParameter& entry) const {
+    const std::string& name = entry.name;
+    const bool named = prefix.empty() || name == prefix || name.starts_with(prefix + ".");
+    return named && (!role || *role == entry.parameter.role());
+  }
+};
+
+namespace detail {
+
+/// Parameters that are neighbours in a bucket and have the same settings, padding included.
+struct ParameterRun {
+  std::size_t first;
+  Shape shape;
+  float rate;
+  float weight_decay;
+
+  /// The run in any memory that is laid out as the parameters are, from its first tensor there.
+  [[nodiscard]] Tensor rows(const Tensor& start) const {
+    return TensorAccess::whole(start).part(TensorAccess::offset(start), shape);
+  }
+};
+
+/// The runs of the parameters that have gradients.
+inline std::vector<ParameterRun> runs_of(const Parameters& parameters, const Gradients& gradients,
+                                         const std::vector<ParameterGroup>& groups) {
+  std::vector<ParameterRun> runs;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const Parameter& parameter = parameters[i].parameter;
+    const Tensor& value = parameter.value();
+    if (!gradients.of(value)) continue;
+    ParameterRun own{
+        i,
+        {.width = padded_count(parameter) / parameter_alignment, .channels = parameter_alignment},
+        1,
+        1};
+    for (const ParameterGroup& group : groups) {
+      if (!group.holds(parameters[i])) continue;
+      own.rate *= group.rate;
+      own.weight_decay *= group.weight_decay;
+    }
+    if (!runs.empty()) {
+      ParameterRun& last = runs.back();
+      const Tensor& start = parameters[last.first].parameter.value();
+      if (TensorAccess::storage(start) == TensorAccess::storage(value) &&
+          start.data() + last.shape.count() == value.data() && last.rate == own.rate &&
+          last.weight_decay == own.weight_decay) {
+        last.shape.width += own.shape.width;
+        continue;
+      }
+    }
+    runs.push_back(own);
+  }
+  return runs;
+}
+
+/// An optimiser's state: zeros laid out as the parameters are. Statistics get absent entries.
+template <Backend B>
+Parameters zeros_like(Context<B>& context, Parameters parameters) {
+  std::map<const Storage*, Tensor> buckets;
+  for (auto& [name, parameter] : parameters) {
+    if (parameter.role() == Role::statistic) {
+      parameter = {};
+      continue;
+    }
+    const Tensor value = parameter.value();
+    Tensor& bucket = buckets[TensorAccess::storage(value).get()];
+    if (!bucket) bucket = context.zeros(TensorAccess::whole(value).shape());
+    parameter.bind(bucket.part(TensorAccess::offset(value), value.shape()));
+  }
+  return parameters;
+}
+
+inline Parameters present(Parameters parameters) {
+  std::erase_if(parameters, [](const NamedParameter& entry) { return !entry.parameter; });
+  return parameters;
+}
+
+}  // namespace detail
+}  // namespace encoding
