@@ -13,6 +13,11 @@ want_header() { # HEADER PACKAGE...
     "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1 || wanted+=("${@:2}")
 }
 
+want_package() { # PACKAGE
+  [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]] ||
+    wanted+=("$1")
+}
+
 install_wanted() {
   ((${#wanted[@]})) || return 0
   local packages=("${wanted[@]}") apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)

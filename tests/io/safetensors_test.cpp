@@ -47,7 +47,8 @@ TEST_CASE("safetensors: the layout and the checksum stay as documented") {
 
 TEST_CASE("safetensors: every element type becomes fp32") {
   const Scratch folder;
-  const auto holds = [&](const char* type, const std::string& data, std::vector<float> values) {
+  const auto holds = [&](const char* type, const std::string& data,
+                         const std::vector<float>& values) {
     const std::string file = one_tensor(type, detail::text('[', values.size(), ']'), data);
     return read_safetensors(file_of(folder, file)).state.at(0).values == values;
   };

@@ -30,9 +30,8 @@ class CommunicatorRef {
       : world_(&world),
         rank_(world.rank()),
         size_(world.size()),
-        all_reduce_([](void* self, std::span<float> values) {
-          static_cast<C*>(self)->all_reduce(values);
-        }),
+        all_reduce_(
+            [](void* self, std::span<float> values) { static_cast<C*>(self)->all_reduce(values); }),
         all_gather_([](void* self, std::span<const std::byte> mine, std::span<std::byte> all) {
           static_cast<C*>(self)->all_gather(mine, all);
         }) {}

@@ -1,0 +1,75 @@
+#!/usr/bin/env python3
+"""Checks that each folder of include/encoding includes only what its layer may see."""
+
+import re
+import sys
+from pathlib import Path
+
+LAYERS = ["core", "kernels", "tensor", "comm", "autograd", "ops", "nn", "models", "io", "data",
+          "train"]
+TASKS = ["interactive", "detection"]
+BACK_ENDS = ["backend/cpu", "backend/cuda"]
+
+# Each outside library, and the only places that may bring it in, directly or not.
+FILES = ("io", "data", "train", *TASKS)
+LIBRARIES = {
+    r"nlohmann/|rapidjson/|stb|spng|tiff|jpeg|zlib|zip\.h|curl/": FILES,
+    r"oneapi/|dnnl|omp\.h": ("backend/cpu", "cpu.hpp"),
+    r"cuda|cudnn|nccl|thrust/|cub/": ("backend/cuda", "cuda.hpp"),
+    r"mpi\.h": ("comm/mpi_", "mpi.hpp"),
+    r"CLI/|doctest": (),
+}
+INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)
+
+
+def folder_of(header):
+    parts = header.split("/")[:-1]
+    return "/".join(parts[:2] if parts[:1] == ["backend"] else parts[:1])
+
+
+def visible_from(folder):
+    if folder in LAYERS:
+        return LAYERS[:LAYERS.index(folder) + 1]
+    if folder in TASKS:
+        return LAYERS + [folder]
+    if folder in BACK_ENDS:
+        return LAYERS[:LAYERS.index("comm") + 1] + [folder]
+    return None
+
+
+def problems(root):
+    own, outside = {}, {}
+    for path in sorted(root.rglob("*.*")):
+        header = path.relative_to(root).as_posix()
+        own[header], outside[header] = [], []
+        for quote, name in INCLUDE.findall(path.read_text()):
+            if name.startswith("encoding/"):
+                own[header].append(name.removeprefix("encoding/"))
+            elif quote == '"':
+                yield f'{header}: write "{name}" as "encoding/FOLDER/NAME.hpp"'
+            else:
+                outside[header].append(name)
+
+    for header in own:
+        folder = folder_of(header)
+        visible = visible_from(folder)
+        if folder and not visible:
+            yield f"{header}: {folder}/ has no place among the layers"
+        elif folder:
+            yield from (f"{header}: {folder}/ may not include {other}"
+                        for other in own[header] if folder_of(other) not in visible)
+
+        reached = [header]
+        for each in reached:
+            reached += [other for other in own.get(each, []) if other not in reached]
+        for pattern, places in LIBRARIES.items():
+            if not header.startswith(places):
+                yield from (f"{header}: may not bring in <{name}> (through {each})"
+                            for each in reached for name in outside.get(each, [])
+                            if re.match(pattern, name))
+
+
+if __name__ == "__main__":
+    found = list(problems(Path(sys.argv[1])))
+    print("\n".join(found) or "Every header keeps to its layer.")
+    sys.exit(bool(found))
