@@ -51,23 +51,24 @@ inline void require_room_to_gather(std::size_t mine, std::size_t all, std::size_
 }
 
 /// The part of an all_reduce that one rank sums for all.
-struct Share {
+struct Portion {
   std::size_t begin = 0;
   std::size_t count = 0;
 
-  static Share of(std::size_t rank, std::size_t ranks, std::size_t values) {
+  static Portion of(std::size_t rank, std::size_t ranks, std::size_t values) {
     const std::size_t first = values * rank / ranks;
     return {first, values * (rank + 1) / ranks - first};
   }
 };
 
-/// Adds the share of the terms from first to last, and stores it in each of the sums, which may be
+/// Adds a portion of the terms from first to last, and stores it in each of the sums, which may be
 /// among the terms.
-inline void sum_in_order(std::span<float* const> terms, Share share, std::span<float* const> sums) {
+inline void sum_in_order(std::span<float* const> terms, Portion portion,
+                         std::span<float* const> sums) {
   std::array<float, 2048> block;  // Stays in the first-level cache.
-  for (std::size_t done = 0; done < share.count; done += block.size()) {
-    const std::size_t at = share.begin + done;
-    const std::size_t count = std::min(block.size(), share.count - done);
+  for (std::size_t done = 0; done < portion.count; done += block.size()) {
+    const std::size_t at = portion.begin + done;
+    const std::size_t count = std::min(block.size(), portion.count - done);
     std::memcpy(block.data(), terms.front() + at, count * sizeof(float));
     for (const float* term : terms.subspan(1)) {
       for (std::size_t i = 0; i < count; ++i) block[i] += term[at + i];

@@ -41,7 +41,7 @@ class MpiRank {
       return;
     }
     const auto share = [&](std::size_t of) {
-      const auto [begin, count] = detail::Share::of(of, size_, values.size());
+      const auto [begin, count] = detail::Portion::of(of, size_, values.size());
       return values.subspan(begin, count);
     };
     const std::span<float> own = share(rank_);

@@ -43,7 +43,7 @@ class ThreadRank {
     std::vector<float*>& posted = group_->values;
     posted[rank_] = values.data();
     collective({detail::Call::Kind::all_reduce, values.size_bytes()}, [&](std::size_t part) {
-      detail::sum_in_order(posted, detail::Share::of(part, posted.size(), values.size()), posted);
+      detail::sum_in_order(posted, detail::Portion::of(part, posted.size(), values.size()), posted);
     });
   }
 

@@ -63,10 +63,11 @@ class SafetensorsHeader {
 
   static nlohmann::json read_json(WeightsFile& file) {
     const std::uint64_t length = file.read_uint64();
-    if (length > longest) file.damaged("its header has ", length, " bytes; the limit is ", longest);
+    if (length > longest)
+      file.over_limit("its header has ", length, " bytes; the limit is ", longest);
     const std::string header = file.read_text(length);
     if (const Index depth = nesting_of(header); depth > deepest) {
-      file.damaged("its header is nested ", depth, " deep; the limit is ", deepest);
+      file.over_limit("its header is nested ", depth, " deep; the limit is ", deepest);
     }
     nlohmann::json json = nlohmann::json::parse(header, nullptr, /*allow_exceptions=*/false);
     if (!json.is_object()) file.damaged("its header is not valid JSON");

@@ -45,6 +45,15 @@ class WeightsFile {
     if (bytes > size_ - position_) cut_off();
   }
 
+  /// Views and compression let a file describe more bytes than it has. This refuses a total that
+  /// is out of all proportion.
+  void expect_to_unfold(std::uint64_t bytes) const {
+    const std::uint64_t limit = (std::uint64_t{64} << 20) + 64 * size_;
+    if (bytes > limit) {
+      over_limit("it unfolds to at least ", bytes, " bytes; the limit for its size is ", limit);
+    }
+  }
+
   void seek(std::uint64_t position) {
     if (position > size_) cut_off();
     if (::fseeko(stream_.get(), static_cast<off_t>(position), SEEK_SET) != 0) cut_off();
@@ -78,6 +87,10 @@ class WeightsFile {
   template <class... Parts>
   [[noreturn]] void damaged(const Parts&... parts) const {
     refuse(path_.string(), " is damaged: ", parts..., "; fetch it again, or use another copy");
+  }
+  template <class... Parts>
+  [[noreturn]] void over_limit(const Parts&... parts) const {
+    refuse("cannot read ", path_.string(), ": ", parts...);
   }
 
  private:
@@ -116,7 +129,8 @@ class WeightsFile {
     }
     if (head.starts_with("\x1F\x8B")) return "is compressed with gzip; unpack it first";
     if (head.size() > 262 && head.substr(257, 5) == "ustar") {
-      return "is a tar archive; unpack it, and give the weights file in it";
+      return "is a tar archive; unpack it and give the weights file in it, or, if PyTorch 0.1 "
+             "wrote it, load and save it again with a later one";
     }
     if (std::ranges::all_of(head,
                             [](unsigned char c) { return c >= ' ' || std::isspace(c) != 0; })) {

@@ -1,0 +1,14 @@
+#pragma once
+
+// Images, masks and weights files. Link encoding::io.
+
+#include "encoding/io/atomic_file.hpp"
+#include "encoding/io/export_weights.hpp"
+#include "encoding/io/find_images.hpp"
+#include "encoding/io/hub.hpp"
+#include "encoding/io/image_file.hpp"
+#include "encoding/io/mask_file.hpp"
+#include "encoding/io/palette.hpp"
+#include "encoding/io/png.hpp"
+#include "encoding/io/read_weights.hpp"
+#include "encoding/io/safetensors.hpp"

@@ -1,0 +1,37 @@
+#include "encoding/io/export_weights.hpp"
+
+#include "encoding/io/read_weights.hpp"
+#include "io/weights_support.hpp"
+
+namespace encoding::testing {
+
+TEST_CASE("exported weights are read back in both formats") {
+  const Scratch folder;
+  Random random(RandomKey(5));
+  for (int trial = 0; trial < 20; ++trial) {
+    const StateDict state = random_state(random);
+    const auto path = folder / (trial % 2 == 0 ? "a.pth" : "a.safetensors");
+    export_weights(path, state);
+    CHECK(same_tensors(read_weights(path).state, state));
+  }
+  check_says(refusal_by([&] { export_weights(folder / "a.h5", {}); }), ".pth or .safetensors");
+}
+
+TEST_CASE("an export gives each batch norm one 64-bit counter") {
+  const Scratch folder;
+  const StateDict state{
+      {"a.running_var", {1}, {2}}, {"b.running_var", {1}, {3}}, {"b.num_batches_tracked", {}, {7}}};
+  export_weights(folder / "a.pth", state);
+  detail::WeightsFile file(folder / "a.pth");
+  CHECK(same_tensors(detail::read_as_stored(file).state,
+                     {state[0], {"a.num_batches_tracked", {}, {0}}, state[1], state[2]}));
+  check_says(content_of(folder / "a.pth"), "LongStorage");
+
+  export_weights(folder / "a.safetensors", state, {{"model", "fcn"}});
+  check_says(content_of(folder / "a.safetensors"),
+             R"("a.num_batches_tracked":{"data_offsets":[0,8],"dtype":"I64","shape":[]})");
+  CHECK((read_weights(folder / "a.safetensors").metadata ==
+         Metadata{{"format", "pt"}, {"model", "fcn"}}));
+}
+
+}  // namespace encoding::testing
