@@ -30,8 +30,8 @@ Parameters parameters_of(M& model) {
 
 /// Stops the training of all that is in a module, the statistics of its batch norms included.
 template <Visitable M>
-void freeze(M& module) {
-  module.visit(Visitor([](const std::string&, Parameter& parameter) { parameter.freeze(); }));
+void freeze(M& part) {
+  part.visit(Visitor([](const std::string&, Parameter& parameter) { parameter.freeze(); }));
 }
 
 namespace detail {

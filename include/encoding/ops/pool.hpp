@@ -34,7 +34,7 @@ inline PoolAxis pool_axis(Index inputs, const PoolOptions& options) {
 template <Backend B, class Axis>
 Variable average_windows(Tape<B>& tape, const Variable& x, Axis vertical, Axis horizontal) {
   const auto pool = [&context = tape.context(), vertical, horizontal](const Tensor& input) {
-    Tensor y = context.empty(input.shape().with_size({vertical.outputs, horizontal.outputs}),
+    Tensor y = context.empty(input.shape().with_size(Size{vertical.outputs, horizontal.outputs}),
                              input.type());
     context.backend().map(y.shape(), AveragePool<Axis>{input.source(), y.sink(), input.shape(),
                                                        vertical, horizontal});
@@ -64,8 +64,8 @@ template <Backend B>
 Variable max_pool(Tape<B>& tape, const Variable& x, const PoolOptions& options) {
   const detail::PoolAxis vertical = detail::pool_axis(x.shape().height, options);
   const detail::PoolAxis horizontal = detail::pool_axis(x.shape().width, options);
-  const Tensor y =
-      tape.context().empty(x.shape().with_size({vertical.outputs, horizontal.outputs}), x.type());
+  const Tensor y = tape.context().empty(
+      x.shape().with_size(Size{vertical.outputs, horizontal.outputs}), x.type());
   Tensor winners;
   if (tape.tracks(x)) {
     // bf16 holds integers up to 256 exactly.
