@@ -29,9 +29,7 @@ class Tensor {
   Tensor(std::shared_ptr<CachingAllocator> allocator, Shape shape,
          ElementType type = ElementType::float32)
       : shape_(shape), stride_(shape.channels), type_(type) {
-    detail::require(
-        shape.batch >= 0 && shape.height >= 0 && shape.width >= 0 && shape.channels >= 0,
-        "a tensor cannot have the shape ", shape);
+    check(shape);
     storage_ = std::make_shared<detail::Storage>(std::move(allocator), bytes());
   }
 
@@ -68,6 +66,7 @@ class Tensor {
   }
   /// The elements of a dense tensor from `first` on, seen as a dense tensor of another shape.
   [[nodiscard]] Tensor part(Index first, Shape shape) const {
+    check(shape);
     detail::require(is_dense() && first >= 0 && first + shape.count() <= shape_.count(), "a part ",
                     shape, " at element ", first, " does not lie in a dense tensor of shape ",
                     shape_);
@@ -80,6 +79,15 @@ class Tensor {
 
  private:
   friend struct detail::TensorAccess;
+
+  /// No side is negative, and the count of bytes does not overflow.
+  static void check(const Shape& shape) {
+    double count = 1;
+    for (const Index side : {shape.batch, shape.height, shape.width, shape.channels}) {
+      count *= static_cast<double>(side);
+      detail::require(side >= 0 && count < 0x1p60, "a tensor cannot have the shape ", shape);
+    }
+  }
 
   [[nodiscard]] Tensor view(Index first, Shape shape, Index stride) const {
     Tensor result = *this;

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "encoding/core/profile.hpp"
+#include "support/backend.hpp"
+
+namespace encoding::testing {
+
+/// A context that counts its kernel launches.
+struct CountingContext {
+  Profile profile;
+  TestContext context{{.profile = &profile}};
+
+  /// The launches since the last call, as "Copy 2, Fill 1".
+  std::string launches() {
+    context.backend().synchronize();
+    std::string list;
+    for (const auto& [name, totals] : std::exchange(profile, {})) {
+      list += detail::text(list.empty() ? "" : ", ", name, " ", totals.launches);
+    }
+    return list;
+  }
+};
+
+}  // namespace encoding::testing
