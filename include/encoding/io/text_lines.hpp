@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "encoding/core/portable.hpp"
+#include "encoding/io/accents.hpp"
 #include "encoding/io/file_bytes.hpp"
 
 namespace encoding {
@@ -93,6 +94,11 @@ inline std::string_view trimmed(std::string_view text) {
   return text;
 }
 
+/// A name from a JSON file, in the form that it would have in a list of lines.
+inline std::string clean_name(std::string_view name) {
+  return composed(trimmed(is_utf8(name) ? std::string(name) : from_windows_1252(name)));
+}
+
 inline std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {
@@ -131,7 +137,7 @@ inline std::vector<TextLine> text_lines(std::string_view bytes) {
     const std::size_t end = std::min(text.find_first_of("\r\n", begin), text.size());
     const std::string_view line = trimmed(std::string_view(text).substr(begin, end - begin));
     ++number;
-    if (!line.empty()) lines.push_back({number, std::string(line)});
+    if (!line.empty()) lines.push_back({number, composed(line)});
     begin = end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1);
   }
   return lines;

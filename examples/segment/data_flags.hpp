@@ -1,0 +1,175 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <chrono>
+#include <filesystem>
+#include <iostream>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "encoding/data/augmentation.hpp"
+#include "encoding/data/options.hpp"
+#include "encoding/io/text_lines.hpp"
+
+// The flags that say where data is, how to read it and how to augment it.
+namespace segment {
+
+/// Shows a pass over the data that takes a while: a bar on a terminal, and rare lines in a log.
+class DataProgress {
+ public:
+  void operator()(std::string_view what, encoding::Index done, encoding::Index total) {
+    using std::chrono::milliseconds;
+    const auto now = std::chrono::steady_clock::now();
+    if (what != what_) *this = {std::string(what), now};
+    const bool terminal = ::isatty(STDERR_FILENO) != 0;
+    const bool due = now - last_ > (terminal ? milliseconds(200) : milliseconds(10'000));
+    if (done == total ? !shown_ : !due) return;
+    last_ = now;
+    shown_ = done != total;
+    const auto filled = static_cast<std::size_t>(30 * done / total);
+    const std::string bar = " [" + std::string(filled, '#') + std::string(30 - filled, ' ') + "] ";
+    std::cerr << (terminal ? "\r" : "") << what << (terminal ? bar : " ") << done << '/' << total
+              << (terminal && shown_ ? "" : "\n") << std::flush;
+  }
+
+  DataProgress() = default;
+
+ private:
+  DataProgress(std::string what, std::chrono::steady_clock::time_point start)
+      : what_(std::move(what)), last_(start) {}
+
+  std::string what_;
+  std::chrono::steady_clock::time_point last_;
+  bool shown_ = false;
+};
+
+/// Takes the text whole: CLI11's own conversion to a path can stop at a space.
+inline CLI::Option* add_path_flag(CLI::App& app, const std::string& name,
+                                  std::filesystem::path& path, const std::string& help) {
+  const auto set = [&path](const std::string& text) { path = text; };
+  return app.add_option_function<std::string>(name, set, help)->type_name("PATH");
+}
+
+/// Takes 480, or 768x512 with the width first.
+inline CLI::Option* add_size_flag(CLI::App& app, const std::string& name, encoding::Size& size,
+                                  const std::string& help) {
+  const auto set = [&size, name](const std::string& text) {
+    const auto sides = encoding::detail::split(text, "xX");
+    size = {encoding::detail::parse_number(sides.back()).value_or(0),
+            encoding::detail::parse_number(sides.front()).value_or(0)};
+    if (sides.size() > 2 || size.height < 1 || size.width < 1) {
+      throw CLI::ValidationError(name, "'" + text + "' is no size; write 480, or WIDTHxHEIGHT");
+    }
+  };
+  return app.add_option_function<std::string>(name, set, help)
+      ->type_name("N|WxH")
+      ->default_str(encoding::detail::text(size));
+}
+
+inline void add_image_flags(CLI::App& app, encoding::ImageOptions& options) {
+  const auto set_exif = [&options](const std::string& word) {
+    options.exif = word == "apply" ? encoding::Exif::apply : encoding::Exif::ignore;
+  };
+  app.add_option_function<std::string>("--exif", set_exif,
+                                       "Turn photographs as their EXIF says; by default yes, "
+                                       "unless only the stored size fits the mask")
+      ->check(CLI::IsMember({"apply", "ignore"}))
+      ->group("Data");
+  app.add_option("--channels", options.channels,
+                 "Input channels: 1 is grey, 3 RGB, 4 keeps alpha, more are a TIFF's bands")
+      ->check(CLI::Range(1, static_cast<int>(encoding::max_channels)))
+      ->default_str("3")
+      ->group("Data");
+}
+
+inline void add_data_flags(CLI::App& app, encoding::DataOptions& options) {
+  const auto set_ignore = [&options](encoding::Index value) { options.ignore_index = value; };
+  const auto no_check = [&options] { options.check = false; };
+  options.progress = DataProgress();
+  for (CLI::Option* const flag : {
+           app.add_option(
+                  "--dataset", options.dataset,
+                  "folder (own data), coco, pascal_voc, pascal_aug, pcontext, ade20k or citys")
+               ->capture_default_str(),
+           add_path_flag(app, "--data-root", options.root, "The data set's folder")
+               ->default_str("~/.encoding/data"),
+           add_path_flag(app, "--classes", options.classes,
+                         "Class names, one a line, in place of the root's classes.txt"),
+           app.add_option_function<encoding::Index>("--ignore-index", set_ignore,
+                                                    "The mask value that means unlabelled")
+               ->default_str("255"),
+           add_path_flag(app, "--label-map", options.label_map,
+                         "A file of lines 'VALUE CLASS' or 'R,G,B CLASS'; CLASS may be 'ignore'"),
+           app.add_flag("--reduce-zero-label", options.reduce_zero_label,
+                        "Ignore the mask value 0, and count the classes from 1"),
+           app.add_option("--val-fraction", options.val_fraction,
+                          "Hold this part of a set with no val split out for validation"),
+           add_path_flag(app, "--image-dir", options.image_dir,
+                         "The images' folder, under the root"),
+           add_path_flag(app, "--mask-dir", options.mask_dir, "The masks' folder, under the root"),
+           app.add_option("--image-suffix", options.image_suffix,
+                          "What follows the shared name in an image's, such as _leftImg8bit.png"),
+           app.add_option("--mask-suffix", options.mask_suffix, "The same for masks"),
+           app.add_flag("--skip-bad", options.skip_bad,
+                        "Leave out samples with a missing, damaged or ill-fitting file"),
+           app.add_flag_callback("--no-check", no_check,
+                                 "Check each sample as it is loaded, and not all at the start"),
+       }) {
+    flag->group("Data");
+  }
+  add_image_flags(app, options.image);
+}
+
+inline void add_augment_flags(CLI::App& app, encoding::AugmentOptions& options) {
+  const auto set_pipeline = [&options](const std::string& word) {
+    options.pipeline = word == "mmseg" ? encoding::Pipeline::mmseg : encoding::Pipeline::encoding;
+  };
+  const auto set_ratios = [&options](const std::pair<double, double>& range) {
+    options.scale.min_ratio = range.first;
+    options.scale.max_ratio = range.second;
+  };
+  const auto set_share = [&options](double share) { options.max_class_share = share; };
+  const auto set_colors = [&options](std::int64_t count) { options.photometric = count > 0; };
+  const CLI::Range fraction(0.0, 1.0);
+  CLI::Option* const pipeline = app.add_option_function<std::string>(
+                                       "--pipeline", set_pipeline,
+                                       "Resize, crop and pad as PyTorch-Encoding or mmsegmentation")
+                                    ->check(CLI::IsMember({"encoding", "mmseg"}))
+                                    ->default_str("encoding");
+  for (CLI::Option* const flag : {
+           pipeline,
+           add_size_flag(app, "--crop-size", options.crop, "The size of a training sample"),
+           app.add_option("--base-size", options.base_size,
+                          "encoding: the long side is drawn between half and twice this")
+               ->capture_default_str(),
+           add_size_flag(app, "--img-scale", options.scale.frame,
+                         "mmseg: the frame that an image is fitted into")
+               ->needs(pipeline),
+           app.add_option_function<std::pair<double, double>>(
+                  "--ratio-range", set_ratios, "mmseg: the frame's least and greatest factor")
+               ->default_str("0.5 2")
+               ->needs(pipeline),
+           app.add_option_function<double>("--max-class-share,--cat-max-ratio", set_share,
+                                           "Draw a crop again if one class has this share of it "
+                                           "(mmseg: 0.75; else 1, which is off)")
+               ->check(fraction),
+           app.add_flag_function("--photometric,!--no-photometric", set_colors,
+                                 "Vary brightness, contrast, saturation and hue (mmseg: on)"),
+           app.add_option("--hflip", options.flip.horizontal, "The chance of a left-right flip")
+               ->check(fraction)
+               ->capture_default_str(),
+           app.add_option("--vflip", options.flip.vertical, "The chance of a top-bottom flip")
+               ->check(fraction)
+               ->capture_default_str(),
+           app.add_option("--rotate", options.rotation.degrees,
+                          "Turn half of the samples by up to this many degrees")
+               ->check(CLI::Range(0.0, 180.0)),
+       }) {
+    flag->group("Augmentation");
+  }
+}
+
+}  // namespace segment

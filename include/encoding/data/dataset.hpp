@@ -1,0 +1,132 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/examination.hpp"
+#include "encoding/data/options.hpp"
+#include "encoding/data/sample.hpp"
+
+namespace encoding {
+namespace detail {
+
+struct OpenSplit {
+  DatasetInfo info;
+  std::vector<Entry> entries;
+  LabelReading reading;
+  ImageOptions image;
+};
+
+/// It leaves out folders and times, which differ between the copies on two machines.
+inline std::string fingerprint(const OpenSplit& split) {
+  Digest digest;
+  digest.add(split.info.label_reading, split.info.channels, static_cast<Index>(split.image.exif));
+  for (const std::string& name : split.info.class_names) digest.add(name);
+  for (const Entry& entry : split.entries) {
+    std::error_code absent;
+    digest.add(entry.name, static_cast<Index>(std::filesystem::file_size(entry.image, absent)),
+               static_cast<Index>(std::filesystem::file_size(entry.labels, absent)));
+  }
+  return digest.hex();
+}
+
+}  // namespace detail
+
+/// One split of a data set on disk, from `open_dataset`. Copies are cheap and share all.
+class SegmentationData {
+ public:
+  explicit SegmentationData(detail::OpenSplit split)
+      : split_(std::make_shared<const detail::OpenSplit>(std::move(split))) {}
+
+  [[nodiscard]] Index size() const { return std::ssize(split_->entries); }
+  [[nodiscard]] Index class_count() const { return split_->reading.classes; }
+  [[nodiscard]] const DatasetInfo& info() const { return split_->info; }
+  /// A sample's name: its image's path within the split, less the extension.
+  [[nodiscard]] const std::string& name(Index index) const { return entry(index).name; }
+
+  /// Reads a sample. It is judged again, so no label outside the classes gets through unchecked.
+  [[nodiscard]] Sample load(Index index) const {
+    const detail::Entry& where = entry(index);
+    const Exif exif = split_->image.exif;
+    detail::SampleFiles files(where, split_->image);
+    const auto problems = detail::sample_problems(where, files.facts, split_->reading, exif);
+    if (!problems.empty()) throw InputError(summarize(problems));
+
+    Sample sample{detail::upright(std::move(files.photograph.image),
+                                  detail::chosen_orientation(files.facts, exif)),
+                  std::move(files.mask.codes), where.name};
+    std::vector<std::uint16_t> targets;
+    for (const detail::StoredLabel& label : files.mask.legend) {
+      targets.push_back(split_->reading.target(label).value_or(ignored));
+    }
+    for (std::uint16_t& code : sample.mask.values) code = targets[code];
+    if (where.labels.empty()) sample.mask = Mask(sample.image.size, 1, ignored);
+    return sample;
+  }
+
+ private:
+  [[nodiscard]] const detail::Entry& entry(Index index) const {
+    detail::require(index >= 0 && index < size(), "there is no sample ", index, " among ", size());
+    return split_->entries[index];
+  }
+
+  std::shared_ptr<const detail::OpenSplit> split_;
+};
+
+/// Opens splits under one label reading. Unless `options.check` is off, every sample is read first,
+/// or found in the cache. An InputError lists all problems. The first split carries the notices
+/// that concern the whole set.
+inline std::vector<SegmentationData> open_datasets(const DataOptions& options,
+                                                   const std::vector<std::string>& splits) {
+  detail::require(!splits.empty(), "open_datasets: no split is named");
+  detail::Examination examination(options, splits);
+  if (!examination.problems.empty()) throw InputError(summarize(examination.problems));
+  std::vector<SegmentationData> opened;
+  for (detail::ExaminedSplit& split : examination.splits) {
+    detail::OpenSplit open{examination.info(), std::move(split.listing.entries),
+                           examination.reading, options.image};
+    DatasetInfo& info = open.info;
+    info.channels = options.image.channels == 0 ? 3 : options.image.channels;
+    info.labelled = !open.entries.front().labels.empty();
+    info.label_reading = to_text(open.reading);
+    info.fingerprint = detail::fingerprint(open);
+    info.notices = std::exchange(examination.notices, {});
+    detail::append(info.notices, split.listing.notices);
+    opened.emplace_back(std::move(open));
+  }
+  return opened;
+}
+
+/// Opens one split: `train`, `val`, `trainval`, `test`, or any other that the set has.
+inline SegmentationData open_dataset(const DataOptions& options, std::string_view split) {
+  return open_datasets(options, {std::string(split)}).front();
+}
+
+namespace detail {
+
+inline DataOptions located(DataOptions options, std::string dataset, std::filesystem::path root) {
+  options.dataset = std::move(dataset);
+  options.root = std::move(root);
+  return options;
+}
+
+}  // namespace detail
+
+/// Own data: `images/SPLIT`, `masks/SPLIT` and `classes.txt`, or another layout of docs/data.md.
+struct Folder : SegmentationData {
+  Folder(const std::filesystem::path& root, std::string_view split, const DataOptions& options = {})
+      : SegmentationData(open_dataset(detail::located(options, "folder", root), split)) {}
+};
+
+/// COCO with PASCAL VOC's 21 classes, or a file in its format with categories of its own.
+struct Coco : SegmentationData {
+  Coco(const std::filesystem::path& root, std::string_view split, const DataOptions& options = {})
+      : SegmentationData(open_dataset(detail::located(options, "coco", root), split)) {}
+};
+
+}  // namespace encoding

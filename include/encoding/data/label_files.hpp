@@ -1,0 +1,158 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/label_reading.hpp"
+#include "encoding/io/text_lines.hpp"
+
+// The small text files in which people and labelling tools name classes and map labels to them.
+namespace encoding::detail {
+
+/// Reads a file's lines, less `# comments`, and names the file in whatever `parse` refuses.
+template <class Parse>
+auto parse_lines(const std::filesystem::path& path, const Parse& parse) {
+  std::vector<TextLine> lines = read_lines(path);
+  std::erase_if(lines, [](const TextLine& line) { return (line.text + ' ').starts_with("# "); });
+  return naming_file(path, [&] { return parse(lines); });
+}
+
+/// Without the quotes that a spreadsheet puts round a field.
+inline std::string_view unquoted(std::string_view field) {
+  const bool quoted = field.size() > 2 && field.front() == '"' && field.back() == '"';
+  return quoted ? trimmed(field.substr(1, field.size() - 2)) : field;
+}
+
+inline bool is_background(std::string_view name) {
+  const std::string lower = lower_case(name);
+  return lower == "background" || lower == "_background_" || lower == "__background__";
+}
+
+/// One name a line. LabelMe's `__ignore__` is no class.
+inline std::vector<std::string> parse_class_list(const std::vector<TextLine>& lines) {
+  std::vector<std::string> names;
+  for (const TextLine& line : lines) {
+    if (line.text != "__ignore__") names.emplace_back(unquoted(line.text));
+  }
+  require(!names.empty(), "it names no class; write one name a line");
+  require(std::ssize(names) <= max_classes, "it names ", names.size(),
+          " classes, over the limit of ", max_classes);
+  return names;
+}
+
+/// Roboflow's _classes.csv: a header, then `VALUE, NAME`.
+inline std::vector<std::string> parse_class_table(const std::vector<TextLine>& lines) {
+  std::vector<TextLine> names;
+  for (const TextLine& line : lines) {
+    const std::string_view row = line.text;
+    const std::size_t comma = row.find_first_of(",;\t");
+    const auto value = parse_number(unquoted(trimmed(row.substr(0, comma))));
+    if (!value && names.empty()) continue;
+    require(value == std::ssize(names) && comma != std::string_view::npos, "line ", line.number,
+            " is '", row, "', but should be '", names.size(), ", NAME'");
+    names.push_back({line.number, std::string(trimmed(row.substr(comma + 1)))});
+  }
+  return parse_class_list(names);
+}
+
+struct ColoredClass {
+  std::string name;
+  int color = 0;
+};
+
+/// CVAT's labelmap.txt: `NAME:R,G,B:PARTS:ACTIONS`.
+inline std::vector<ColoredClass> parse_cvat_labels(const std::vector<TextLine>& lines) {
+  std::vector<ColoredClass> classes;
+  for (const TextLine& line : lines) {
+    if (line.text.starts_with("#label:")) continue;
+    const std::string_view row = line.text;
+    std::optional<int> color;
+    std::size_t colon = 0;
+    while (!color && (colon = row.find(':', colon + 1)) != std::string_view::npos) {
+      color = parse_color(split(split(row.substr(colon + 1), ":").front(), ","));
+    }
+    if (!color) refuse("line ", line.number, " is '", row, "', but should be NAME:R,G,B::");
+    classes.push_back({std::string(trimmed(row.substr(0, colon))), *color});
+  }
+  return classes;
+}
+
+/// The target that a label map's CLASS stands for: a number, a name or `ignore`.
+inline std::uint16_t parse_target(std::string_view word, const std::vector<std::string>& classes) {
+  if (lower_case(word) == "ignore") return ignored;
+  const auto number = parse_number<std::uint16_t>(word);
+  if (number && *number < classes.size()) return *number;
+  const auto matches = std::ranges::count(classes, word);
+  require(matches < 2, "several classes are named '", word, "'; give the number instead");
+  require(matches == 1, "'", word, "' is no class; give a number in the range 0-",
+          classes.size() - 1, ", a class name or 'ignore'");
+  return static_cast<std::uint16_t>(std::ranges::find(classes, word) - classes.begin());
+}
+
+/// Cuts up to `count` numbers off the front of a line, with what separates them from the rest.
+inline std::vector<std::string_view> take_numbers(std::string_view& rest, std::size_t count) {
+  std::vector<std::string_view> numbers;
+  while (numbers.size() < count) {
+    const std::size_t start = rest.starts_with('"') || rest.starts_with('(') ? 1 : 0;
+    const std::size_t end = lesser(rest.find_first_not_of("0123456789", start), rest.size());
+    std::string_view after = trimmed(rest.substr(end));
+    if (start == 1 || numbers.size() == 2) {
+      if (after.starts_with(')') || (end < rest.size() && rest[end] == '"')) after.remove_prefix(1);
+    }
+    for (const std::string_view mark : {"->", "=>", ",", ";", ":", "="}) {
+      if (trimmed(after).starts_with(mark)) after = trimmed(after).substr(mark.size());
+    }
+    after = trimmed(after);
+    if (end == start || after.empty() || end + after.size() == rest.size()) break;
+    numbers.push_back(rest.substr(start, end - start));
+    rest = after;
+  }
+  return numbers;
+}
+
+inline void add_label_rule(LabelReading& reading, std::string_view line,
+                           const std::vector<std::string>& classes) {
+  std::string_view rest = line;
+  std::optional<int> label = parse_color(take_numbers(rest, 3));
+  auto& rules = label ? reading.colors : reading.values;
+  if (!label) {
+    rest = line;
+    for (const auto digits : take_numbers(rest, 1)) label = parse_number<std::uint16_t>(digits);
+  }
+  if (!label) refuse("write VALUE CLASS or R,G,B CLASS, with VALUE up to 65535");
+  if (std::ranges::count(classes, rest) == 0) rest = trimmed(rest.substr(0, rest.find(" #")));
+  const std::uint16_t target = parse_target(unquoted(rest), classes);
+  require(rules.try_emplace(*label, target).first->second == target,
+          "an earlier line gives this label another class");
+}
+
+/// Lines of `VALUE CLASS` or `R,G,B CLASS`. A map without colours leaves alone the classes that it
+/// does not mention, so two labels never merge unless it says so.
+inline LabelReading parse_label_map(const std::vector<TextLine>& lines,
+                                    const std::vector<std::string>& classes) {
+  LabelReading reading{std::ssize(classes)};
+  for (const TextLine& line : lines) {
+    if (line.text.starts_with('#')) continue;
+    try {
+      add_label_rule(reading, line.text, classes);
+    } catch (const InputError& error) {
+      refuse("line ", line.number, " is '", line.text, "': ", error.what());
+    }
+  }
+  require(!reading.values.empty() || !reading.colors.empty(),
+          "it maps no label; write lines of VALUE CLASS or R,G,B CLASS");
+  std::set<int> mentioned;
+  for (const auto& [value, target] : reading.values) mentioned.insert(target);
+  for (int i = 0; i < reading.classes && reading.colors.empty(); ++i) {
+    if (!mentioned.contains(i)) reading.values.try_emplace(i, i);
+  }
+  return reading;
+}
+
+}  // namespace encoding::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "encoding/data/options.hpp"
+#include "encoding/data/sample.hpp"
+
+namespace encoding {
+
+/// A picture to look at: the image, and beside it the image tinted with its classes' colours.
+/// Ignored pixels are hatched.
+inline Image side_by_side(const Sample& sample, const DatasetInfo& info) {
+  const Size size = sample.image.size;
+  Image picture({size.height, 2 * size.width}, 3);
+  for (Index y = 0; y < size.height; ++y) {
+    for (Index x = 0; x < size.width; ++x) {
+      const std::uint16_t label = *sample.mask.at(y, x);
+      const int hatch = (x + y) % 8 < 4 ? 0xFFFFFF : 0;
+      const int tint =
+          label == ignored ? hatch : info.palette.at(info.prediction_ids.at(label)).hex();
+      for (int c = 0; c < 3; ++c) {
+        const std::uint8_t level = sample.image.at(y, x)[sample.image.channels < 3 ? 0 : c];
+        picture.at(y, x)[c] = level;
+        picture.at(y, size.width + x)[c] =
+            static_cast<std::uint8_t>((level + 2 * (tint >> (16 - 8 * c) & 255)) / 3);
+      }
+    }
+  }
+  return picture;
+}
+
+}  // namespace encoding

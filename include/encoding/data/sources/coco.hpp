@@ -1,0 +1,253 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/label_files.hpp"
+#include "encoding/data/source.hpp"
+#include "encoding/data/sources/benchmark_classes.hpp"
+#include "encoding/data/sources/coco_file.hpp"
+
+// COCO itself, and what CVAT, Roboflow and Label Studio export in its format.
+namespace encoding::detail {
+
+inline constexpr std::string_view coco_layout =
+    "annotations/instances_{train,val}2017.json and {train,val}2017/, or an export of CVAT "
+    "(annotations/instances_*.json), Roboflow ({train,valid}/_annotations.coco.json) or Label "
+    "Studio (result.json)";
+
+inline Names names_in(std::string_view table) {
+  const auto parts = split(table, ",");
+  return {parts.begin(), parts.end()};
+}
+
+/// A split's annotation file, or an empty path. An export with no split counts as `train`.
+inline std::filesystem::path find_coco_file(const std::filesystem::path& root,
+                                            const std::string& split) {
+  Names names = for_split({"annotations/instances_*2017.json", "annotations/instances_*2014.json",
+                           "annotations/instances_*.json", "annotations/*.json",
+                           "annotations/image_info_*2017.json", "*/_annotations.coco.json",
+                           "*/annotations.json", "*/result.json", "instances_*.json", "*.json"},
+                          split);
+  if (split == "train") {
+    append(names, {"annotations/instances_default.json", "annotations/instances.json",
+                   "_annotations.coco.json", "annotations.json", "result.json"});
+  }
+  return find_under(root, names);
+}
+
+inline bool has_coco_files(const std::filesystem::path& root, const Names& splits) {
+  return std::ranges::any_of(Names{"train", "val", splits.front()}, [&](const std::string& split) {
+    return !find_coco_file(root, split).empty();
+  });
+}
+
+/// Whether every id has COCO's name. Beside all 80 of them, other ids do no harm.
+inline bool has_coco_categories(const CocoFile& file) {
+  const Names names = names_in(coco_names);
+  const auto alike = std::ranges::count_if(file.categories, [&](const CocoCategory& category) {
+    const std::size_t id = parse_number<std::size_t>(category.id).value_or(0);
+    return id < names.size() && !names[id].empty() && names[id] == category.name;
+  });
+  return alike == 80 || (alike > 0 && alike == std::ssize(file.categories));
+}
+
+inline std::string class_name(const CocoCategory& category) {
+  return category.name.empty() ? category.id : category.name;
+}
+
+/// Background, then the categories by id. Splits are matched by name, as tools number each anew.
+inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>& files) {
+  std::set<std::string> used;
+  std::set<std::string> parents;
+  for (const auto& file : files) {
+    for (const CocoCategory& category : file->categories) {
+      if (category.used) used.insert(class_name(category));
+      if (category.parent != category.name) parents.insert(category.parent);
+    }
+  }
+  Names names{"background"};
+  for (const auto& file : files) {
+    std::vector<CocoCategory> categories = file->categories;
+    std::ranges::sort(categories, {},
+                      [](const auto& one) { return std::pair(parse_number(one.id), one.id); });
+    for (const CocoCategory& category : categories) {
+      const std::string name = class_name(category);
+      const bool idle = !used.contains(name) && (category.id == "0" || parents.contains(name));
+      if (!idle && !is_background(name) && std::ranges::count(names, name) == 0)
+        names.push_back(name);
+    }
+  }
+  return names;
+}
+
+/// The file that a `file_name` means. Exports may keep the folders of the machine that made them.
+inline std::string find_coco_image(const Names& folders, std::string file_name) {
+  std::ranges::replace(file_name, '\\', '/');
+  const std::string bare = file_name.substr(file_name.rfind('/') + 1);
+  for (const std::string& name : {file_name, bare, clean_name(bare)}) {
+    for (const std::filesystem::path folder : folders) {
+      if (is_file(folder / name)) return folder / name;
+    }
+  }
+  return {};
+}
+
+struct CocoPainting {
+  std::shared_ptr<const CocoFile> file;
+  std::vector<int> labels;  ///< Of each category; -1 leaves it out.
+  Overlap overlap = Overlap::first_wins;
+};
+
+/// The images that `wanted` accepts by position, in the file's order.
+inline Listing list_coco_images(CocoPainting recipe, const Names& folders,
+                                const std::function<bool(Index)>& wanted) {
+  const auto painting = std::make_shared<const CocoPainting>(std::move(recipe));
+  const CocoFile& file = *painting->file;
+  Listing listing{.place = file.path, .problems = file.problems};
+  if (file.empty_shapes > 0) {
+    listing.notices.push_back(
+        text(file.path, ": ", counted(file.empty_shapes, "annotation"),
+             " with an empty segmentation or a polygon under 3 points, which draws nothing"));
+  }
+  for (Index i = 0; i < std::ssize(file.images); ++i) {
+    const CocoImage& image = file.images[i];
+    if (image.bad || !wanted(i)) continue;
+    const std::string path = find_coco_image(folders, image.file_name);
+    if (path.empty()) {
+      const std::string sought = std::filesystem::path(folders.front()) / image.file_name;
+      listing.problems.push_back(
+          bad_sample("missing image", sought,
+                     text(sought, " is missing; it is image ", image.id, " of ", file.path),
+                     "add the image or give its folder as --image-dir"));
+      continue;
+    }
+    const auto draw = [painting, i] {
+      return paint(painting->file->images[i].drawing, painting->labels, painting->overlap);
+    };
+    listing.entries.push_back(
+        {std::filesystem::path(image.file_name).replace_extension(), path, file.path, draw});
+  }
+  return listing;
+}
+
+/// 1 for each image in which over 1000 pixels show one of the classes.
+inline std::vector<Index> well_covered(const CocoPainting& painting, const DataOptions& options) {
+  const CocoFile& file = *painting.file;
+  const Cache cache(options, "coco", file.path);
+  if (const auto* const kept = cache.find(file.stamp)) return *kept;
+  auto kept =
+      parallel_map<Index>(std::ssize(file.images), options, "selecting images", [&](Index i) {
+        return Index{!file.images[i].bad &&
+                     covers_more_than(file.images[i].drawing, painting.labels, 1000)};
+      });
+  if (file.stamp.settled()) cache.replace({{file.stamp.value(), kept}});
+  return kept;
+}
+
+inline Names coco_image_folders(const std::filesystem::path& root, const DataOptions& options,
+                                const std::string& split, const std::filesystem::path& json) {
+  if (!options.image_dir.empty()) return {root / options.image_dir};
+  const std::string year = json.stem().string().ends_with("2014") ? "2014" : "2017";
+  Names names = for_split({"*" + year, "images/*" + year, "*/images", "images/*", "*"}, split);
+  append(names, {"images/default", "images"});
+  Names folders;
+  for (const std::string& name : names) {
+    if (const auto folder = find_under(root, {name}); !folder.empty()) folders.push_back(folder);
+  }
+  if (folders.empty() && json.stem().string().ends_with(year)) folders.push_back(root / names[0]);
+  append(folders, {root.string(), json.parent_path().string()});
+  return folders;
+}
+
+inline std::vector<int> coco_labels(const CocoFile& file, const Names& classes, bool as_voc) {
+  std::vector<int> labels;
+  for (const CocoCategory& category : file.categories) {
+    const Index position =
+        as_voc ? std::ranges::find(coco_ids_of_voc, parse_number(category.id).value_or(0)) -
+                     coco_ids_of_voc.begin() + 1
+               : std::ranges::find(classes, class_name(category)) - classes.begin();
+    labels.push_back(position < std::ssize(classes) ? static_cast<int>(position) : -1);
+  }
+  return labels;
+}
+
+/// The background, and the categories that a class list names.
+inline Names chosen_coco_classes(const std::filesystem::path& path,
+                                 const std::vector<std::shared_ptr<const CocoFile>>& files) {
+  Names names = parse_lines(path, parse_class_list);
+  if (!is_background(names[0])) names.insert(names.begin(), "background");
+  std::set<std::string> known{names[0]};
+  for (const auto& file : files) {
+    for (const CocoCategory& category : file->categories) known.insert(class_name(category));
+  }
+  for (const std::string& name : names) {
+    require(known.contains(name), path.string(), ": '", name, "' is no category of ",
+            files[0]->path, "; they are ", listed(known, 100));
+  }
+  return names;
+}
+
+inline Source coco_source(const DataOptions& options, const Names& splits) {
+  std::filesystem::path root = options.root;
+  if (!has_coco_files(root, splits)) root = find_under(root, {"coco", "coco2017", "mscoco"});
+  if (root.empty() || !has_coco_files(root, splits)) refuse_root(options.root, coco_layout);
+
+  // COCO's classes show in any one file. Own classes are gathered from all, in a fixed order.
+  std::vector<std::shared_ptr<const CocoFile>> files;
+  const auto read = [&](const Names& wanted, std::size_t most) {
+    std::vector<std::shared_ptr<const CocoFile>> found;
+    for (const std::string& split : wanted) {
+      const auto path = find_coco_file(root, split);
+      if (!path.empty() && found.size() < most) found.push_back(read_coco_file(path));
+    }
+    files = std::move(found);
+  };
+  read({splits.front(), "val", "train"}, 1);
+  const bool as_voc = options.classes.empty() && has_coco_categories(*files[0]);
+  if (!as_voc && options.classes.empty()) read({"train", "val", "test", splits.front()}, 4);
+
+  Source source{root, std::string(coco_layout)};
+  if (as_voc) {
+    source.info = plain_classes(names_in(voc_names));
+    source.info.default_epochs = 30;
+    source.info.default_rate = 0.004;
+  } else {
+    source.info =
+        plain_classes(options.classes.empty() ? own_coco_classes(files)
+                                              : chosen_coco_classes(options.classes, files));
+  }
+  const Names& classes = source.info.class_names;
+  require(classes.size() > 1, files[0]->path, ": it has no category; export it with its labels");
+  source.reading = LabelReading::counting_from(0, std::ssize(classes));
+  source.list = [root, options, classes, as_voc,
+                 files](const std::string& split) -> std::optional<Listing> {
+    const auto path = find_coco_file(root, split);
+    if (path.empty()) return std::nullopt;
+    CocoPainting painting{read_coco_file(path)};
+    painting.labels = coco_labels(*painting.file, classes, as_voc);
+    const bool labelled =
+        split != "test" || std::ranges::any_of(painting.file->categories, &CocoCategory::used);
+    std::vector<Index> kept(painting.file->images.size(), 1);
+    if (as_voc && labelled) kept = well_covered(painting, options);
+    Listing listing = list_coco_images(painting, coco_image_folders(root, options, split, path),
+                                       [&](Index i) { return kept[i] != 0; });
+    if (const Index dropped = std::ranges::count(kept, 0); dropped > 0) {
+      listing.notices.push_back(text(path.string(), ": left out ", counted(dropped, "image"),
+                                     " with at most 1000 pixels of the 20 classes"));
+    }
+    for (Entry& entry : listing.entries) {
+      if (!labelled) entry = {entry.name, entry.image};
+    }
+    return listing;
+  };
+  return source;
+}
+
+}  // namespace encoding::detail

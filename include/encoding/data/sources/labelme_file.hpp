@@ -1,0 +1,148 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/regions.hpp"
+#include "encoding/data/sources/coco_file.hpp"
+#include "encoding/io/json_stream.hpp"
+#include "encoding/io/mask_file.hpp"
+
+// The JSON file that LabelMe saves beside each image.
+namespace encoding::detail {
+
+struct LabelMeFile {
+  Drawing drawing;
+  std::vector<std::string> labels;  ///< Of each region.
+  Index empty_shapes = 0;           ///< Points and lines, which have no area.
+};
+
+inline std::string from_base64(std::string_view code) {
+  constexpr std::string_view digits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string bytes;
+  std::size_t pending = 0;
+  int bits = 0;
+  for (const char letter : code) {
+    const std::size_t digit = digits.find(letter);
+    if (digit == std::string_view::npos) continue;
+    pending = pending << 6 | digit;
+    bits += 6;
+    if (bits < 8) continue;
+    bits -= 8;
+    bytes += static_cast<char>(pending >> bits);
+  }
+  return bytes;
+}
+
+class LabelMeParser {
+ public:
+  void enter(const JsonPath& path) {
+    if (path.empty() || path[0] != "shapes") return;
+    has_shapes_ = true;
+    if (path.size() == 2) shapes_.emplace_back();
+  }
+  void leave(const JsonPath& /*path*/) {}
+  void scalar(const JsonPath& path, std::string_view value) {
+    if (path.size() == 1 && path[0] == "imageHeight") size_.height = parse_extent(value);
+    if (path.size() == 1 && path[0] == "imageWidth") size_.width = parse_extent(value);
+    if (path.size() < 3 || path[0] != "shapes") return;
+    Outline& shape = shapes_.back();
+    if (path[2] == "label") shape.label = clean_name(value);
+    if (path[2] == "shape_type") shape.type = value;
+    if (path[2] == "mask") shape.png = from_base64(value);
+    if (path[2] != "points") return;
+    shape.points.push_back(parse_number<double>(value).value_or(NAN));
+    require(std::abs(shape.points.back()) <= max_coordinate / 8, "shape ", shapes_.size(), " has '",
+            value.substr(0, 40), "' among its points");
+  }
+
+  [[nodiscard]] LabelMeFile finish() const {
+    require(has_shapes_, "it has no \"shapes\" list, so it is no LabelMe file");
+    require(size_ != Size{}, "it has no imageHeight and imageWidth; save it again with LabelMe");
+    require_sane_size(size_);
+    LabelMeFile file{{size_}};
+    for (const Outline& shape : shapes_) {
+      Region region = shape.type == "mask" ? bitmap(shape) : polygon(shape);
+      if (region.is_polygon && region.numbers.size() < 6) {
+        ++file.empty_shapes;
+        continue;
+      }
+      require(!shape.label.empty(), "a ", shape.type, " has no label");
+      region.category = static_cast<int>(file.labels.size());
+      file.labels.push_back(shape.label);
+      file.drawing.regions.push_back(std::move(region));
+    }
+    return file;
+  }
+
+ private:
+  struct Outline {
+    std::string label;
+    std::string type = "polygon";
+    std::vector<double> points;
+    std::string png;
+  };
+
+  static Region polygon(const Outline& shape) {
+    const std::vector<double>& p = shape.points;
+    Region region;
+    const auto add = [&](double x, double y) {
+      region.numbers.insert(region.numbers.end(), {to_fifths(x), to_fifths(y)});
+    };
+    if (shape.type == "rectangle" && p.size() == 4) {
+      for (const auto& [x, y] : {std::pair{0, 1}, {2, 1}, {2, 3}, {0, 3}}) add(p[x], p[y]);
+    } else if (shape.type == "circle" && p.size() == 4) {
+      const double radius = std::hypot(p[2] - p[0], p[3] - p[1]);
+      for (int degrees = 0; degrees < 360; ++degrees) {
+        const double angle = degrees * std::numbers::pi / 180;
+        add(p[0] + radius * std::cos(angle), p[1] + radius * std::sin(angle));
+      }
+    } else if (!shape.type.starts_with("line") && !shape.type.starts_with("point")) {
+      for (std::size_t i = 0; i + 1 < p.size(); i += 2) add(p[i], p[i + 1]);
+    }
+    return region;
+  }
+
+  /// A PNG whose top left corner is the first point.
+  [[nodiscard]] Region bitmap(const Outline& shape) const {
+    require(shape.points.size() >= 2, "a mask shape has no points");
+    const StoredMask patch = decode_mask(shape.png);
+    const auto left = static_cast<Index>(shape.points[0]);
+    const auto top = static_cast<Index>(shape.points[1]);
+    Region region{.is_polygon = false};
+    Index end = 0;
+    for (Index x = greater<Index>(left, 0); x < lesser(size_.width, left + patch.codes.size.width);
+         ++x) {
+      for (Index y = greater<Index>(top, 0);
+           y < lesser(size_.height, top + patch.codes.size.height); ++y) {
+        if (patch.legend[*patch.codes.at(y - top, x - left)].value == 0) continue;
+        const Index pixel = x * size_.height + y;
+        if (pixel > end || end == 0) {
+          region.numbers.insert(region.numbers.end(), {static_cast<std::int32_t>(pixel - end), 0});
+        }
+        ++region.numbers.back();
+        end = pixel + 1;
+      }
+    }
+    return region;
+  }
+
+  Size size_;
+  std::vector<Outline> shapes_;
+  bool has_shapes_ = false;
+};
+
+inline LabelMeFile read_labelme_file(const std::filesystem::path& path) {
+  LabelMeParser parser;
+  stream_json(path, parser);
+  return naming_file(path, [&] { return parser.finish(); });
+}
+
+}  // namespace encoding::detail

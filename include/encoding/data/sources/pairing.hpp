@@ -1,0 +1,180 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/label_files.hpp"
+#include "encoding/data/source.hpp"
+
+// Images meet their masks by name, never by position.
+namespace encoding::detail {
+
+struct PairedFolders {
+  std::filesystem::path images;
+  std::filesystem::path masks;  ///< Empty for an unlabelled split.
+  std::filesystem::path list;   ///< If not empty, only the names in this file are wanted.
+  /// What follows the shared name. Without an extension, any image's may follow.
+  std::string image_suffix;
+  std::string mask_suffix;
+};
+
+using FilesByName = std::map<std::string, std::vector<std::string>>;
+
+/// The name less the suffix and extension, if it has them.
+inline std::optional<std::string> without_suffix(std::string name, std::string_view suffix) {
+  if (suffix.find('.') == std::string_view::npos) {
+    if (!has_image_extension(name)) return std::nullopt;
+    name.resize(name.rfind('.'));
+  }
+  if (!lower_case(name).ends_with(lower_case(suffix))) return std::nullopt;
+  name.resize(name.size() - suffix.size());
+  return name;
+}
+
+inline FilesByName files_by_name(const std::filesystem::path& folder, std::string_view suffix,
+                                 std::string_view not_suffix = "") {
+  FilesByName files;
+  for (const auto& path : find_files(folder, [](const auto& /*path*/) { return true; })) {
+    const std::string relative = composed(path.native().substr((folder / "").native().size()));
+    if (!not_suffix.empty() && without_suffix(relative, not_suffix)) continue;
+    if (const auto name = without_suffix(relative, suffix)) files[*name].push_back(path);
+  }
+  return files;
+}
+
+/// The ending, such as _mask, that all masks have and without which most of them meet an image.
+inline std::string common_ending(const FilesByName& masks, const FilesByName& images) {
+  const auto pairs_without = [&](const std::string& ending) {
+    Index pairs = 0;
+    for (const auto& [name, files] : masks) {
+      if (!name.ends_with(ending)) return Index{0};
+      pairs += Index{images.contains(name.substr(0, name.size() - ending.size()))};
+    }
+    return pairs;
+  };
+  std::string best;
+  const std::string first = masks.empty() ? "" : masks.begin()->first;
+  for (std::size_t at = 0; (at = first.find_first_of("_-. ", at + 1)) != std::string::npos;) {
+    if (pairs_without(first.substr(at)) > pairs_without(best)) best = first.substr(at);
+  }
+  return best;
+}
+
+class Pairing {
+ public:
+  explicit Pairing(PairedFolders folders) : folders_(std::move(folders)) {
+    const bool mixed = folders_.images == folders_.masks;
+    images_ =
+        files_by_name(folders_.images, folders_.image_suffix, mixed ? folders_.mask_suffix : "");
+    masks_ = files_by_name(folders_.masks, folders_.mask_suffix);
+    if (!folders_.mask_suffix.empty()) return;
+    folders_.mask_suffix = common_ending(masks_, images_);
+    FilesByName shortened;
+    for (auto& [name, files] : masks_) {
+      shortened[name.substr(0, name.size() - folders_.mask_suffix.size())] = std::move(files);
+    }
+    masks_ = std::move(shortened);
+  }
+
+  Listing list() && {
+    listing_.place = folders_.list.empty() ? folders_.images : folders_.list;
+    if (folders_.list.empty()) {
+      add_all();
+    } else {
+      parse_lines(folders_.list, [this](const auto& lines) { add_listed(lines); });
+    }
+    return std::move(listing_);
+  }
+
+ private:
+  void add_all() {
+    for (const auto& [name, files] : images_) add(name, "");
+    std::ranges::sort(listing_.entries, {}, &Entry::image);
+    Names unused;
+    for (const auto& [name, files] : masks_) {
+      if (!images_.contains(name)) unused.push_back(files[0]);
+    }
+    if (unused.empty()) return;
+    listing_.notices.push_back(text("passed over ", counted(std::ssize(unused), "mask"),
+                                    " with no image: ", listed(unused, 2)));
+  }
+
+  /// People list bare names, file names and paths, with either slash.
+  [[nodiscard]] std::optional<std::string> listed_name(std::string_view line) const {
+    std::string name(unquoted(line));
+    std::ranges::replace(name, '\\', '/');
+    if (images_.contains(name)) return name;
+    for (std::size_t start = 0; start < name.size();
+         start = lesser(name.find('/', start), name.size()) + 1) {
+      const std::string tail = name.substr(start);
+      const std::string stem = without_suffix(tail, folders_.image_suffix).value_or(tail);
+      // A folder is dropped only if it leads to the images: a/1 must not stand in for b/1.
+      const std::string head = '/' + name.substr(0, start);
+      const bool leads_here = start == 0 || head == "/./" ||
+                              head.ends_with('/' + folders_.images.filename().string() + '/');
+      if (leads_here && images_.contains(stem)) return stem;
+    }
+    return std::nullopt;
+  }
+
+  void add_listed(const std::vector<TextLine>& lines) {
+    std::set<std::string> seen;
+    Index repeats = 0;
+    for (const TextLine& line : lines) {
+      const std::string origin = text(folders_.list.string(), ", line ", line.number, ": ");
+      const auto name = listed_name(line.text);
+      if (!name) {
+        listing_.problems.push_back(
+            bad_sample("missing image", folders_.list,
+                       text(origin, "'", line.text, "' has no image in ", folders_.images.string()),
+                       "add the image or remove the line"));
+      } else if (seen.insert(*name).second) {
+        add(*name, origin);
+      } else {
+        ++repeats;
+      }
+    }
+    if (repeats == 0) return;
+    listing_.notices.push_back(
+        text("passed over ", counted(repeats, "repeated line"), " in ", folders_.list.string()));
+  }
+
+  void add(const std::string& name, const std::string& origin) {
+    const Names& images = images_.at(name);
+    const auto masks = masks_.find(name);
+    if (masks == masks_.end() && !folders_.masks.empty()) {
+      const std::string& suffix = folders_.mask_suffix;
+      const bool has_extension = suffix.find('.') != std::string::npos;
+      const std::string sought = folders_.masks / (name + suffix + (has_extension ? "" : ".png"));
+      listing_.problems.push_back(
+          bad_sample("missing mask", images[0],
+                     text(origin, images[0], " has no mask; sought ", sought), "add the mask"));
+      return;
+    }
+    const Names labels = masks == masks_.end() ? Names{""} : masks->second;
+    if (images.size() == 1 && labels.size() == 1) {
+      listing_.entries.push_back({name, images[0], labels[0]});
+      return;
+    }
+    const Names& twins = images.size() > 1 ? images : labels;
+    listing_.problems.push_back({"two files of one name", twins[0],
+                                 text(origin, listed(twins, 8, " and "), " are one sample"),
+                                 "remove or rename all but one"});
+  }
+
+  PairedFolders folders_;
+  FilesByName images_;
+  FilesByName masks_;
+  Listing listing_;
+};
+
+inline Listing pair_files(PairedFolders folders) { return Pairing(std::move(folders)).list(); }
+
+}  // namespace encoding::detail
