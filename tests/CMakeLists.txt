@@ -4,6 +4,7 @@
 #   FOLDER/**/*_test.cpp      tests-FOLDER           FOLDER      compiled as one unit
 #   FOLDER/NAME_test.cpp      test-FOLDER-NAME       none        for work on one file
 #   cli/NAME.sh               the programs           cli/NAME    given their folder; exit 77 skips
+#   fuzz/NAME_fuzz.cpp        fuzz-NAME              none        links under Clang only
 
 find_path(ENCODING_DOCTEST_INCLUDE_DIR doctest/doctest.h)
 if(NOT ENCODING_DOCTEST_INCLUDE_DIR)
@@ -27,6 +28,7 @@ function(encoding_add_test name)
   # Open MPI otherwise refuses to run as root, or with more ranks than cores.
   set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
+  list(APPEND environment "XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache")
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endfunction()
@@ -55,6 +57,21 @@ foreach(source IN LISTS sources)
   endif()
   target_sources(tests-${folder} PRIVATE ${source})
 endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  string(REGEX REPLACE "_fuzz$" "" name ${name})
+  add_executable(fuzz-${name} EXCLUDE_FROM_ALL "${source}")
+  target_include_directories(fuzz-${name} PRIVATE .)
+  target_link_libraries(fuzz-${name} PRIVATE encoding::io)
+  target_compile_options(fuzz-${name} PRIVATE -O1 $<$<CXX_COMPILER_ID:Clang>:-fsanitize=fuzzer>)
+  target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
+
+# CI builds this one as another project would; here it is only listed, for the linter.
+add_library(package-user OBJECT EXCLUDE_FROM_ALL package/main.cpp package/train.cpp)
+target_link_libraries(package-user PRIVATE ${ENCODING_TARGETS})
 
 file(GLOB scripts CONFIGURE_DEPENDS cli/*.sh)
 foreach(script IN LISTS scripts)

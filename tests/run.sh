@@ -34,4 +34,5 @@ if [[ $name == "$only" ]]; then target=tests-$name; else target=test-${name//\//
 export ENCODING_BUILD_DIR=$root/build-quick
 "$root/cmake/setup.sh" -DCMAKE_BUILD_TYPE=None -DCMAKE_COMPILE_WARNING_AS_ERROR=ON "$target"
 cd "$root"
+export XDG_CACHE_HOME=$ENCODING_BUILD_DIR/tests/cache
 exec "$ENCODING_BUILD_DIR/tests/$target" "${options[@]}"

@@ -2,7 +2,8 @@
 """Usage: check_torch_files.py build/examples/convert_weights [FOLDER]
 
 Compares reading and exporting with PyTorch (needs torch, torchvision and safetensors), on a
-ResNet-18 saved in many ways and on every checkpoint in the folder.
+ResNet-18 saved in many ways and on every checkpoint in the folder. PyTorch executes what is in
+those, so give it only files that you trust.
 """
 
 import subprocess
@@ -67,5 +68,5 @@ with tempfile.TemporaryDirectory() as folder:
     check("no checksums", file, saved, target)
 
     for given in sorted(Path(sys.argv[2]).iterdir()) if len(sys.argv) > 2 else []:
-        content = torch.load(given, map_location="cpu", weights_only=True)
+        content = torch.load(given, map_location="cpu", weights_only=False)
         check(given.name, given, content.get("state_dict", content))

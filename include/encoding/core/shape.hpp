@@ -43,8 +43,8 @@ inline std::ostream& operator<<(std::ostream& stream, const Size& size) {
   return stream << size.width << 'x' << size.height;
 }
 inline std::ostream& operator<<(std::ostream& stream, const Shape& shape) {
-  return stream << "[N " << shape.batch << ", H " << shape.height << ", W " << shape.width
-                << ", C " << shape.channels << ']';
+  return stream << "[N " << shape.batch << ", H " << shape.height << ", W " << shape.width << ", C "
+                << shape.channels << ']';
 }
 
 }  // namespace encoding

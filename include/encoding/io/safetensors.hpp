@@ -105,8 +105,9 @@ inline void write_safetensors(const std::filesystem::path& path, const StateDict
   nlohmann::json header = {{detail::safetensors_metadata_key, texts}};
 
   std::vector<const NamedArray*> arrays = detail::addresses_of(state);
-  std::ranges::stable_partition(arrays,
-                                [](const auto* array) { return detail::is_counter(*array); });
+  std::ranges::sort(arrays, {}, [](const NamedArray* array) {
+    return std::pair(!detail::is_counter(*array), array);
+  });
   std::size_t end = 0;
   for (const NamedArray* array : arrays) {
     detail::require_filled(*array);

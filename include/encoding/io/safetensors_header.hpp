@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -44,7 +45,8 @@ class SafetensorsHeader {
         }
       }
     }
-    std::ranges::stable_sort(header.entries, {}, &Entry::bytes);
+    std::ranges::sort(header.entries, {},
+                      [](const Entry& entry) { return std::tie(entry.bytes, entry.name); });
     Index end = 0;
     for (const Entry& entry : header.entries) {
       if (entry.bytes.first != end) {

@@ -42,7 +42,8 @@ inline bool is_counter(const NamedArray& array) {
 /// The sizes, as in "64,3,7,7".
 inline std::string joined(std::span<const Index> shape) {
   std::string sizes;
-  for (const Index size : shape) sizes += (sizes.empty() ? "" : ",") + std::to_string(size);
+  for (const Index size : shape)
+    sizes.append(sizes.empty() ? "" : ",").append(std::to_string(size));
   return sizes;
 }
 

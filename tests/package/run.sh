@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Usage: tests/package/run.sh BUILD_DIR COMPILER...
+# Trains a model outside the checkout, with the library taken in each way, under each compiler.
+set -euo pipefail
+checkout=$(realpath "$(dirname "$0")/../..")
+build=$(realpath "$1")
+dnnl=$(sed -n 's/^DNNL_ROOT:[A-Z]*=//p' "$build/CMakeCache.txt")
+unset DNNL_ROOT
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cp -r "$checkout/tests/package" "$scratch/user"
+cd "$scratch"
+
+quietly() { "$@" >log 2>&1 || { cat log && return 1; }; }
+
+quietly cmake --install "$build" --prefix installed
+mv installed "moved here"
+for program in "moved here"/bin/*; do [[ ! -e $program ]] || quietly "$program" --help; done
+
+for compiler in "${@:2}"; do
+  for way in find_package FetchContent add_subdirectory; do
+    if [[ $way == find_package ]]; then
+      options=("-DCMAKE_PREFIX_PATH=$scratch/moved here")
+    else
+      options=("-DDNNL_ROOT=$dnnl" "-DCHECKOUT=$checkout" "-DCOMMIT=$(git -C "$checkout" rev-parse HEAD)")
+    fi
+    rm -rf build
+    quietly cmake -S user -B build -G Ninja "-DCMAKE_CXX_COMPILER=$compiler" "-DWAY=$way" "${options[@]}"
+    quietly cmake --build build
+    build/user
+    echo "$way with $compiler: trained"
+  done
+
+  flags=()
+  [[ ${dnnl:-/usr} == /usr ]] || flags=("-I$dnnl/include" "-L$dnnl/lib" "-Wl,-rpath,$dnnl/lib")
+  "$compiler" -std=c++20 -march=native -fopenmp "-I$checkout/include" "${flags[@]}" user/*.cpp -ldnnl -lz
+  ./a.out
+  echo "a plain line with $compiler: trained"
+done
