@@ -65,7 +65,7 @@ TEST_CASE("a thread rank that never stops does not keep the process alive") {
   if (child == 0) {
     ::alarm(60);
     if (std::freopen((folder / "said").c_str(), "w", stderr) == nullptr) ::_exit(3);
-    std::setbuf(stderr, nullptr);
+    std::setvbuf(stderr, nullptr, _IONBF, 0);
     const auto body = [](ThreadRank& world) {
       if (world.rank() == 1) throw InputError("bad mask");
       ::pause();

@@ -107,9 +107,9 @@ TEST_CASE("weights: random views equal plain indexing, or are refused if they re
     const std::vector<Index> strides = draw(0, 6);
     std::vector<float> expected(static_cast<std::size_t>(detail::count_of(shape)));
     for (Index i = 0; i < std::ssize(expected); ++i) {
-      expected[i] =
-          static_cast<float>(offset + i / shape[2] / shape[1] * strides[0] +
-                             i / shape[2] % shape[1] * strides[1] + i % shape[2] * strides[2]);
+      const Index at = offset + i / shape[2] / shape[1] * strides[0] +
+                       i / shape[2] % shape[1] * strides[1] + i % shape[2] * strides[2];
+      expected[i] = static_cast<float>(at);
     }
     const std::string file = legacy_file(dict_of_view(24, offset, shape, strides), elements);
     if (expected.back() < 24) {
