@@ -31,10 +31,10 @@ struct NoiseSet {
 };
 
 std::vector<Batch> noise_batches(const LoaderOptions& options) {
-  const int shift = 3;
-  const auto capturing = [shift, augment = train_transform({.crop = {6, 7}, .base_size = 8})](
+  const std::vector<int> shifts{3};
+  const auto capturing = [shifts, augment = train_transform({.crop = {6, 7}, .base_size = 8})](
                              Sample sample, Random& random) {
-    sample.image.values[0] += shift;
+    sample.image.values[0] += shifts[0];
     return augment(std::move(sample), random);
   };
   std::vector<Batch> batches;

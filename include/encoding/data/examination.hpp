@@ -181,7 +181,7 @@ class Examination {
   }
 
   DataOptions options_;
-  Source source_;
+  DataSource source_;
   ReadingChoice choice_;
   LabelSet labels_;
   PaletteWatch palettes_;

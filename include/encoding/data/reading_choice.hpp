@@ -18,7 +18,7 @@ using LabelSet = std::set<StoredLabel>;
 /// Chooses the label reading of a whole data set, from the options and what its masks hold.
 class ReadingChoice {
  public:
-  ReadingChoice(const Source& source, const DataOptions& options)
+  ReadingChoice(const DataSource& source, const DataOptions& options)
       : classes_(std::ssize(source.info.class_names)), ignore_index_(options.ignore_index) {
     const Names& names = source.info.class_names;
     const Index ignore = ignore_index_.value_or(0);
@@ -92,7 +92,7 @@ class ReadingChoice {
     candidates_.push_back(std::move(reading));
   }
 
-  void add_defaults(const Source& source, const DataOptions& options) {
+  void add_defaults(const DataSource& source, const DataOptions& options) {
     if (!options.recorded_reading.empty() && !ignore_index_) {
       LabelReading recorded = reading_from_text(options.recorded_reading);
       if (recorded.classes == classes_) candidates_.push_back(std::move(recorded));

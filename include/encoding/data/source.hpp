@@ -48,7 +48,7 @@ struct Listing {
   std::vector<std::string> notices;
 };
 
-struct Source {
+struct DataSource {
   std::filesystem::path root;
   std::string layout;  ///< What is expected under the root, for messages.
   DatasetInfo info;

@@ -17,8 +17,8 @@
 namespace encoding::detail {
 
 /// Finds the data set that the options name.
-inline Source find_source(DataOptions options, const Names& splits) {
-  using Finder = Source (*)(const DataOptions&, const Names&);
+inline DataSource find_source(DataOptions options, const Names& splits) {
+  using Finder = DataSource (*)(const DataOptions&, const Names&);
   const std::map<std::string, Finder> finders{
       {"ade20k", ade20k_source},         {"citys", citys_source},
       {"cityscapes", citys_source},      {"coco", coco_source},
@@ -51,7 +51,7 @@ inline Listing carve(Listing all, double fraction, bool held_out) {
 }
 
 /// A split as it is on disk, or made from others: `trainval`, and `val` out of `train`.
-inline std::optional<Listing> list_split(const Source& source, const std::string& split,
+inline std::optional<Listing> list_split(const DataSource& source, const std::string& split,
                                          double val_fraction) {
   if (val_fraction > 0 && (split == "train" || split == "val")) {
     require(!source.list("val"), source.root.string(), " has a val split; drop --val-fraction");
@@ -70,7 +70,7 @@ inline std::optional<Listing> list_split(const Source& source, const std::string
   return listing;
 }
 
-inline Problem missing_split(const Source& source, const std::string& split) {
+inline Problem missing_split(const DataSource& source, const std::string& split) {
   return {"missing split", source.root,
           text(source.root.string(), " has no split '", split, "' with images and labels",
                layout_help(source.root, source.layout)),

@@ -92,7 +92,7 @@ struct SampleFiles {
 
 /// The facts of each entry, from the cache where its files have not changed. Of a mask with more
 /// than `most_labels` labels, which must be a photograph, only that many are kept.
-inline std::vector<SampleFacts> survey(const std::vector<Entry>& entries, const Source& source,
+inline std::vector<SampleFacts> survey(const std::vector<Entry>& entries, const DataSource& source,
                                        const std::string& split, const DataOptions& options,
                                        std::size_t most_labels) {
   const Cache cache(options, "check-" + options.dataset, source.root / split);

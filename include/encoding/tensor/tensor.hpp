@@ -46,14 +46,12 @@ class Tensor {
   /// The first element in the back end's memory; null for no tensor.
   template <class T = float>
   [[nodiscard]] const T* data() const {
-    return storage_ ? static_cast<const T*>(static_cast<const void*>(storage_->data() + offset_))
-                    : nullptr;
+    return storage_ ? reinterpret_cast<const T*>(storage_->data() + offset_) : nullptr;
   }
   /// Ask for it anew for each write: that is how cached, derived weights learn of a change.
   template <class T = float>
   [[nodiscard]] T* mutable_data() const {
-    return storage_ ? static_cast<T*>(static_cast<void*>(storage_->mutable_data() + offset_))
-                    : nullptr;
+    return storage_ ? reinterpret_cast<T*>(storage_->mutable_data() + offset_) : nullptr;
   }
   [[nodiscard]] Source source() const { return {data<void>(), stride_, type_}; }
   [[nodiscard]] Sink sink() const { return {mutable_data<void>(), stride_, type_}; }

@@ -16,8 +16,8 @@
 namespace encoding::detail {
 
 /// A set whose folder is the root or one of `places` under it, and holds one of the `marks`.
-inline Source benchmark(const DataOptions& options, const Names& places, const Names& marks,
-                        std::string layout) {
+inline DataSource benchmark(const DataOptions& options, const Names& places, const Names& marks,
+                            std::string layout) {
   require(options.classes.empty(), "--dataset ", options.dataset,
           " has its own classes; drop --classes, or use --dataset folder");
   for (const std::string& place : places) {
@@ -45,7 +45,7 @@ inline std::vector<int> id_range(int first, int last) {
   return ids;
 }
 
-inline void set_classes(Source& source, const BenchmarkClasses& classes) {
+inline void set_classes(DataSource& source, const BenchmarkClasses& classes) {
   DatasetInfo& info = source.info = plain_classes(names_in(classes.names));
   info.default_epochs = classes.epochs;
   info.default_rate = classes.rate;
@@ -73,8 +73,8 @@ inline auto listed_splits(const PairedFolders& folders, const std::filesystem::p
   };
 }
 
-inline Source pascal_voc_source(const DataOptions& options, const Names& /*splits*/) {
-  Source source =
+inline DataSource pascal_voc_source(const DataOptions& options, const Names& /*splits*/) {
+  DataSource source =
       benchmark(options, {"VOCdevkit/VOC2012", "VOC2012", "voc"}, {"ImageSets/Segmentation"},
                 "JPEGImages/, SegmentationClass/ and ImageSets/Segmentation/{train,val}.txt");
   set_classes(source, {voc_names, 50, 0.0001, id_range(0, 20), {255}});
@@ -86,9 +86,9 @@ inline Source pascal_voc_source(const DataOptions& options, const Names& /*split
   return source;
 }
 
-inline Source pascal_aug_source(const DataOptions& options, const Names& /*splits*/) {
-  Source source = benchmark(options, {"VOCaug/dataset", "benchmark_RELEASE/dataset", "dataset"},
-                            {"cls"}, "img/, cls/ID.mat, train.txt and val.txt");
+inline DataSource pascal_aug_source(const DataOptions& options, const Names& /*splits*/) {
+  DataSource source = benchmark(options, {"VOCaug/dataset", "benchmark_RELEASE/dataset", "dataset"},
+                                {"cls"}, "img/, cls/ID.mat, train.txt and val.txt");
   set_classes(source, {voc_names, 80, 0.001, id_range(0, 20), {255}});
   const auto& root = source.root;
   source.list =
@@ -96,8 +96,8 @@ inline Source pascal_aug_source(const DataOptions& options, const Names& /*split
   return source;
 }
 
-inline Source pcontext_source(const DataOptions& options, const Names& /*splits*/) {
-  Source source =
+inline DataSource pcontext_source(const DataOptions& options, const Names& /*splits*/) {
+  DataSource source =
       benchmark(options, {"VOCdevkit/VOC2010", "VOC2010"}, {"trainval_merged.json", "trainval"},
                 "JPEGImages/ and trainval_merged.json, or JPEGImages/, trainval/ID.mat "
                 "and ImageSets/Main/{train,val}.txt");
@@ -126,8 +126,8 @@ inline Source pcontext_source(const DataOptions& options, const Names& /*splits*
   return source;
 }
 
-inline Source ade20k_source(const DataOptions& options, const Names& /*splits*/) {
-  Source source = benchmark(
+inline DataSource ade20k_source(const DataOptions& options, const Names& /*splits*/) {
+  DataSource source = benchmark(
       options, {"ADEChallengeData2016", "ade20k/ADEChallengeData2016", "ade/ADEChallengeData2016"},
       {"images/training", "images/validation", "images/testing"},
       "images/{training,validation}/ and annotations/{training,validation}/");
@@ -142,11 +142,11 @@ inline Source ade20k_source(const DataOptions& options, const Names& /*splits*/)
   return source;
 }
 
-inline Source citys_source(const DataOptions& options, const Names& /*splits*/) {
+inline DataSource citys_source(const DataOptions& options, const Names& /*splits*/) {
   const Names image_folders{"leftImg8bit", "leftImg8bit_trainvaltest/leftImg8bit"};
-  Source source = benchmark(options, {"citys", "cityscapes"}, image_folders,
-                            "leftImg8bit/SPLIT/CITY/NAME_leftImg8bit.png and "
-                            "gtFine/SPLIT/CITY/NAME_gtFine_labelIds.png");
+  DataSource source = benchmark(options, {"citys", "cityscapes"}, image_folders,
+                                "leftImg8bit/SPLIT/CITY/NAME_leftImg8bit.png and "
+                                "gtFine/SPLIT/CITY/NAME_gtFine_labelIds.png");
   set_classes(source, {cityscapes_names,
                        240,
                        0.01,

@@ -194,7 +194,7 @@ inline Names chosen_coco_classes(const std::filesystem::path& path,
   return names;
 }
 
-inline Source coco_source(const DataOptions& options, const Names& splits) {
+inline DataSource coco_source(const DataOptions& options, const Names& splits) {
   std::filesystem::path root = options.root;
   if (!has_coco_files(root, splits)) root = find_under(root, {"coco", "coco2017", "mscoco"});
   if (root.empty() || !has_coco_files(root, splits)) refuse_root(options.root, coco_layout);
@@ -213,7 +213,7 @@ inline Source coco_source(const DataOptions& options, const Names& splits) {
   const bool as_voc = options.classes.empty() && has_coco_categories(*files[0]);
   if (!as_voc && options.classes.empty()) read({"train", "val", "test", splits.front()}, 4);
 
-  Source source{root, std::string(coco_layout)};
+  DataSource source{root, std::string(coco_layout)};
   if (as_voc) {
     source.info = plain_classes(names_in(voc_names));
     source.info.default_epochs = 30;

@@ -118,7 +118,7 @@ inline Names find_class_names(const DataOptions& options) {
   return names;
 }
 
-inline Source folder_source(const DataOptions& options, const Names& splits) {
+inline DataSource folder_source(const DataOptions& options, const Names& splits) {
   const FolderLayout layout(options);
   std::optional<PairedFolders> any;
   for (const std::string& split : {splits.front(), std::string("train"), std::string("val")}) {
@@ -129,7 +129,7 @@ inline Source folder_source(const DataOptions& options, const Names& splits) {
   if (!has_masks && has_coco_files(options.root, splits)) return coco_source(options, splits);
   if (!any) refuse_root(options.root, folder_layout);
 
-  Source source{options.root, std::string(folder_layout)};
+  DataSource source{options.root, std::string(folder_layout)};
   source.list = [layout](const std::string& split) -> std::optional<Listing> {
     const auto folders = layout.find(split);
     return folders ? std::optional(pair_files(*folders)) : std::nullopt;

@@ -78,8 +78,8 @@ struct LabelMeSplit {
 
 /// Turns a source that pairs images with LabelMe files into one that draws them. Without a class
 /// list, the classes are the background and then the labels of all splits in bytewise order.
-inline Source labelme_source(Source paired, Names classes, const DataOptions& options,
-                             Names splits) {
+inline DataSource labelme_source(DataSource paired, Names classes, const DataOptions& options,
+                                 Names splits) {
   append(splits, {"train", "val", "test"});
   std::map<std::string, LabelMeSplit> parsed;
   std::set<std::string> labels;

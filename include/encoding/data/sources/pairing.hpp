@@ -114,7 +114,7 @@ class Pairing {
     for (std::size_t start = 0; start < name.size();
          start = lesser(name.find('/', start), name.size()) + 1) {
       const std::string tail = name.substr(start);
-      const std::string stem = without_suffix(tail, folders_.image_suffix).value_or(tail);
+      std::string stem = without_suffix(tail, folders_.image_suffix).value_or(tail);
       // A folder is dropped only if it leads to the images: a/1 must not stand in for b/1.
       const std::string head = '/' + name.substr(0, start);
       const bool leads_here = start == 0 || head == "/./" ||
