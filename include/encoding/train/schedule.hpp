@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+#include "encoding/core/portable.hpp"
+
+namespace encoding {
+
+enum class Decay : std::uint8_t { poly, cosine, step };
+
+/// The learning rate as a function of the step alone, so that a resumed run has the same rates.
+///
+///     const Schedule rate{.base = 0.01, .steps = 40'000};
+struct Schedule {
+  Decay decay = Decay::poly;
+  double base = 0.01;
+  Index steps = 1;         ///< of the whole run, warm-up included
+  Index warmup_steps = 0;  ///< over which the rate rises in a line from 0
+  double minimum = 0;      ///< where the decay ends
+  double power = 0.9;      ///< of `Decay::poly`
+  Index period = 1;        ///< `Decay::step` divides the rate by 10 after each
+
+  /// The rate of a step, counted from 0.
+  [[nodiscard]] double operator()(Index step) const {
+    if (step < warmup_steps) return base * ratio(step, warmup_steps);
+    return minimum + (base - minimum) * share_left(step);
+  }
+
+ private:
+  static double ratio(Index part, Index whole) {
+    return part < whole ? static_cast<double>(part) / static_cast<double>(whole) : 1;
+  }
+  [[nodiscard]] double share_left(Index step) const {
+    const double done = ratio(step - warmup_steps, steps - warmup_steps);
+    if (decay == Decay::poly) return std::pow(1 - done, power);
+    if (decay == Decay::cosine) return (1 + std::cos(std::numbers::pi * done)) / 2;
+    const Index periods = step / greater<Index>(period, 1);
+    return std::pow(0.1, periods);
+  }
+};
+
+}  // namespace encoding
