@@ -26,6 +26,8 @@ struct TapeOptions {
   /// The position of this rank's first image in the global batch. By default, ranks are taken to
   /// hold equal shares in order.
   std::optional<Index> first_sample;
+  /// Replaces every batch norm's own. 1 / n in the nth pass makes running statistics plain means.
+  std::optional<float> norm_momentum;
 };
 
 /// The options of a pass that only predicts.

@@ -35,7 +35,9 @@ class BasicBatchNorm {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) const {
-    return batch_norm(tape, x, state(), statistics(tape), epilogue);
+    BatchNormState own = state();
+    own.momentum = tape.options().norm_momentum.value_or(own.momentum);
+    return batch_norm(tape, x, own, statistics(tape), epilogue);
   }
 
   /// The state, if this pass uses running statistics and wants no gradient of them.
