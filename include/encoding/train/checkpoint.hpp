@@ -1,0 +1,130 @@
+#pragma once
+
+// A checkpoint is a weights file that also holds the optimiser's tensors and a RunState.
+// docs/formats.md gives the layout.
+
+#include <algorithm>
+#include <filesystem>
+#include <iterator>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "encoding/io/read_weights.hpp"
+#include "encoding/io/safetensors.hpp"
+#include "encoding/train/run_state.hpp"
+
+namespace encoding {
+
+/// The version of the layout of checkpoints and of the weights that describe themselves.
+inline constexpr int checkpoint_format = 1;
+
+struct Checkpoint {
+  Weights weights;
+  StateDict optimizer;
+  std::optional<RunState> run;  ///< absent if the file held only weights
+};
+
+namespace detail {
+
+inline constexpr const char* format_key = "encoding.format";
+inline constexpr const char* run_key = "encoding.run";
+inline constexpr const char* identity_key = "encoding.run_id";
+inline constexpr std::string_view optimizer_prefix = "optimizer.";
+
+/// JSON as text. Bytes that are not UTF-8, as in some file names, become U+FFFD.
+inline std::string json_text(const nlohmann::ordered_json& value) {
+  return value.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
+template <class T>
+nlohmann::ordered_json or_null(const std::optional<T>& value) {
+  return value ? nlohmann::ordered_json(*value) : nlohmann::ordered_json();
+}
+
+/// `read(json)` of the metadata under a key, if there is any.
+template <class Read>
+auto read_entry(const std::filesystem::path& file, const Metadata& metadata, const char* key,
+                Read read) -> std::optional<decltype(read(nlohmann::json()))> {
+  const auto format = metadata.find(format_key);
+  if (format != metadata.end()) {
+    require(format->second == text(checkpoint_format), file.string(), " has format version ",
+            printable(format->second), ", but this program reads version ", checkpoint_format,
+            "; use a newer Encoding");
+  }
+  const auto entry = metadata.find(key);
+  if (entry == metadata.end()) return std::nullopt;
+  try {
+    return read(nlohmann::json::parse(entry->second));
+  } catch (const std::exception& error) {
+    refuse(file.string(), " is damaged: its metadata ", key, " cannot be read (",
+           printable(error.what()), ')');
+  }
+}
+
+inline std::optional<RunState> run_state_in(const std::filesystem::path& file,
+                                            const Metadata& metadata) {
+  return read_entry(file, metadata, run_key, [&](const nlohmann::json& json) {
+    RunState run{.identity = metadata.at(identity_key),
+                 .step = json.at("step"),
+                 .global_batch = json.at("global_batch"),
+                 .base_rate = json.at("base_rate"),
+                 .validations_since_best = json.at("validations_since_best"),
+                 .validation_due = json.at("validation_due")};
+    if (!json.at("best_score").is_null()) run.best_score = json.at("best_score").get<double>();
+    require(run.step >= 0 && run.global_batch >= 0 && run.base_rate >= 0, "a count is negative");
+    return run;
+  });
+}
+
+/// Without reading any tensor. A PyTorch file gives none.
+inline Metadata peek_metadata(const std::filesystem::path& path) {
+  WeightsFile file(path);
+  if (file.format() != WeightsFormat::safetensors) return {};
+  return SafetensorsHeader::read(file).metadata;
+}
+
+}  // namespace detail
+
+/// Writes a safetensors file, whole or not at all.
+inline void write_checkpoint(const std::filesystem::path& path, Checkpoint checkpoint) {
+  auto& [state, metadata] = checkpoint.weights;
+  for (NamedArray& array : checkpoint.optimizer) {
+    array.name.insert(0, detail::optimizer_prefix);
+    state.push_back(std::move(array));
+  }
+  metadata[detail::format_key] = detail::text(checkpoint_format);
+  if (const std::optional<RunState>& run = checkpoint.run) {
+    metadata[detail::identity_key] = run->identity;
+    metadata[detail::run_key] =
+        detail::json_text({{"step", run->step},
+                           {"global_batch", run->global_batch},
+                           {"base_rate", run->base_rate},
+                           {"best_score", detail::or_null(run->best_score)},
+                           {"validations_since_best", run->validations_since_best},
+                           {"validation_due", run->validation_due}});
+  }
+  write_safetensors(path, state, metadata);
+}
+
+/// Reads a checkpoint, or any weights file as one with no run.
+inline Checkpoint read_checkpoint(const std::filesystem::path& path) {
+  Checkpoint checkpoint{.weights = read_weights(path)};
+  auto& [state, metadata] = checkpoint.weights;
+  checkpoint.run = detail::run_state_in(path, metadata);
+  if (!checkpoint.run) return checkpoint;
+  metadata.erase(detail::run_key);
+  const auto rest = std::ranges::stable_partition(state, [](const NamedArray& array) {
+    return !array.name.starts_with(detail::optimizer_prefix);
+  });
+  for (NamedArray& array : rest) {
+    array.name.erase(0, detail::optimizer_prefix.size());
+    checkpoint.optimizer.push_back(std::move(array));
+  }
+  state.erase(rest.begin(), rest.end());
+  return checkpoint;
+}
+
+}  // namespace encoding

@@ -1,0 +1,74 @@
+#pragma once
+
+// A ModelCard to and from the metadata of a weights file.
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <vector>
+
+#include "encoding/train/checkpoint.hpp"
+#include "encoding/train/model_card.hpp"
+
+namespace encoding {
+namespace detail {
+
+inline constexpr const char* card_key = "encoding.segmenter";
+
+/// Calls `field(name, member)` for all that is stored as it is. A file that lacks a field leaves
+/// its default, so a new one needs no new format version.
+template <class Card, class Field>
+void card_fields(Card& card, Field field) {
+  field("model", card.spec.model);
+  field("backbone", card.spec.backbone);
+  field("classes", card.spec.classes);
+  field("output_stride", card.spec.output_stride);
+  field("in_channels", card.spec.in_channels);
+  field("aux", card.spec.aux);
+  field("align_corners", card.spec.align_corners);
+  field("mean", card.normalization.mean);
+  field("deviation", card.normalization.deviation);
+  field("class_names", card.class_names);
+  field("prediction_ids", card.prediction_ids);
+  field("dataset", card.dataset);
+  field("label_reading", card.label_reading);
+  field("base_size", card.base_size);
+  field("crop_height", card.crop.height);
+  field("crop_width", card.crop.width);
+}
+
+inline ModelCard parse_card(const nlohmann::json& json) {
+  ModelCard card;
+  card_fields(card, [&](const char* name, auto& member) {
+    if (json.contains(name)) json[name].get_to(member);
+  });
+  for (const Index hex : json.at("colors")) card.colors.push_back(Color::from_hex(hex));
+  const Index classes = card.spec.classes;
+  require(classes > 0 && classes <= max_classes && std::ssize(card.class_names) == classes &&
+              std::ssize(card.prediction_ids) == classes && std::ssize(card.colors) == classes,
+          "its lists do not describe ", classes, " classes");
+  const auto& [mean, deviation] = card.normalization;
+  require(std::ssize(mean) == card.spec.in_channels && deviation.size() == mean.size() &&
+              std::ranges::all_of(deviation, [](float value) { return value > 0; }),
+          "its normalisation does not describe ", card.spec.in_channels, " channels");
+  return card;
+}
+
+}  // namespace detail
+
+inline Metadata to_metadata(const ModelCard& card) {
+  nlohmann::ordered_json json;
+  detail::card_fields(card, [&](const char* name, const auto& member) { json[name] = member; });
+  for (const Color& color : card.colors) json["colors"].push_back(color.hex());
+  return {{detail::format_key, detail::text(checkpoint_format)},
+          {detail::card_key, detail::json_text(json)}};
+}
+
+/// The card in the metadata of `file`; none if another program wrote it.
+inline std::optional<ModelCard> model_card_in(const std::filesystem::path& file,
+                                              const Metadata& metadata) {
+  return detail::read_entry(file, metadata, detail::card_key, detail::parse_card);
+}
+
+}  // namespace encoding

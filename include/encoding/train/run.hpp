@@ -1,0 +1,268 @@
+#pragma once
+
+// The loop of a training run, for any task and any back end: steps, log, checkpoints, validation.
+
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+#include <cstdio>
+#include <functional>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/comm/host_collectives.hpp"
+#include "encoding/train/progress.hpp"
+#include "encoding/train/run_folder.hpp"
+#include "encoding/train/schedule.hpp"
+
+namespace encoding {
+
+struct Validation {
+  double score = 0;               ///< higher is better
+  nlohmann::ordered_json record;  ///< keys for the log
+  std::string summary;            ///< for people
+};
+
+/// One rank's model, optimiser and data.
+///
+/// - `feed()` takes the next step's samples to the back end, and returns their names.
+/// - `step(step, rate)` starts the update on them, and returns a function that waits for its loss.
+/// - `validate()` gives all ranks the same result, or none if it was interrupted.
+/// - `weights()` and `optimizer_state()` are asked of rank 0 alone.
+template <class T>
+concept TrainingTask = requires(T& task, Index step, double rate) {
+  { task.feed() } -> std::same_as<std::vector<std::string>>;
+  { task.step(step, rate) } -> std::convertible_to<std::function<double()>>;
+  { task.validate() } -> std::same_as<std::optional<Validation>>;
+  { task.weights() } -> std::same_as<Weights>;
+  { task.optimizer_state() } -> std::same_as<StateDict>;
+};
+
+/// Intervals are in steps, and 0 is never. Only `folder` and `out` may differ between ranks.
+struct RunOptions {
+  RunFolderOptions folder;
+  Schedule schedule;  ///< its `steps` are the run's
+  Index steps_per_epoch = 1;
+  Index max_steps = 0;         ///< where to pause
+  Index validate_every = 0;    ///< if at all, then also after the last step
+  Index checkpoint_every = 0;  ///< besides those before a validation and at the end
+  double checkpoint_minutes = 0;
+  Index patience = 0;  ///< how many validations with no new best end the run
+  /// Reads each loss only when the next step has been launched, so that a GPU never runs dry.
+  bool late_loss = false;
+  std::function<bool()> interrupted;  ///< asked after each step; one rank's yes stops all
+  std::FILE* out = stderr;            ///< for rank 0's progress; null for silence
+};
+
+enum class RunEnd : std::uint8_t { finished, stopped_early, paused, interrupted };
+
+struct RunResult {
+  RunEnd end = RunEnd::finished;
+  RunState state;
+  std::optional<double> loss;  ///< of the last step
+  std::optional<Validation> validation;
+};
+
+namespace detail {
+
+template <TrainingTask Task>
+class Run {
+ public:
+  Run(Task& task, CommunicatorRef host, const RunOptions& options, const RunState& state)
+      : task_(&task),
+        host_(host),
+        options_(options),
+        result_{.state = state},
+        saved_(state),
+        progress_({.total = options.max_steps > 0
+                                ? lesser(options.max_steps, options.schedule.steps)
+                                : options.schedule.steps,
+                   .done = state.step,
+                   .out = host.rank() == 0 ? options.out : nullptr}) {
+    if (host.rank() == 0) folder_.emplace(options.folder, state);
+    barrier(host);
+  }
+
+  RunResult operator()() {
+    RunState& state = result_.state;
+    std::optional<RunEnd> end;
+    while (true) {
+      if (state.validation_due && !interrupted_) validate();
+      if ((end = ending())) break;
+      step();
+    }
+    settle();
+    save();
+    if (folder_ && !state.best_score) folder_->save_best(task_->weights());
+    result_.end = *end;
+    return result_;
+  }
+
+ private:
+  /// A step whose loss is still on the back end.
+  struct Unsettled {
+    Index step;  // from 1
+    double rate;
+    double data_seconds;
+    std::vector<std::string> samples;
+    std::function<double()> loss;
+  };
+
+  [[nodiscard]] std::optional<RunEnd> ending() const {
+    const RunState& state = result_.state;
+    if (state.step >= options_.schedule.steps && !state.validation_due) return RunEnd::finished;
+    if (interrupted_) return RunEnd::interrupted;
+    if (options_.patience > 0 && state.validations_since_best >= options_.patience) {
+      return RunEnd::stopped_early;
+    }
+    if (options_.max_steps > 0 && state.step >= options_.max_steps) return RunEnd::paused;
+    return std::nullopt;
+  }
+  [[nodiscard]] bool is_multiple(Index interval) const {
+    return interval > 0 && result_.state.step % interval == 0;
+  }
+  /// From 0, of a step that is counted from 1.
+  [[nodiscard]] Index epoch_of(Index step) const { return (step - 1) / options_.steps_per_epoch; }
+
+  void step() {
+    RunState& state = result_.state;
+    if (!unsettled_) step_watch_ = {};
+    const Stopwatch feeding;
+    std::vector<std::string> samples = task_->feed();
+    Unsettled next{state.step + 1, options_.schedule(state.step), feeding.seconds(),
+                   std::move(samples)};
+    next.loss = task_->step(state.step++, next.rate);
+    settle();
+    unsettled_ = std::move(next);
+    if (!options_.late_loss) settle();
+
+    state.validation_due = is_multiple(options_.validate_every) ||
+                           (options_.validate_every > 0 && state.step == options_.schedule.steps);
+    const double minutes = options_.checkpoint_minutes;
+    interrupted_ = any_rank(host_, options_.interrupted && options_.interrupted());
+    if (any_rank(host_, minutes > 0 && save_watch_.seconds() >= 60 * minutes) ||
+        state.validation_due || is_multiple(options_.checkpoint_every)) {
+      settle();
+      save();
+    }
+  }
+
+  void settle() {
+    if (!unsettled_) return;
+    const Unsettled last = *std::exchange(unsettled_, std::nullopt);
+    const double loss = last.loss();
+    if (!std::isfinite(loss)) diverged(last);
+    const Index step = last.step;
+    result_.loss = loss;
+    if (folder_) {
+      folder_->append({{"step", step},
+                       {"epoch", epoch_of(step)},
+                       {"loss", loss},
+                       {"lr", last.rate},
+                       {"seconds", std::exchange(step_watch_, {}).seconds()},
+                       {"data_seconds", last.data_seconds}});
+    }
+    epoch_loss_ += loss;
+    ++epoch_steps_;
+    const std::string remark = text("epoch ", epoch_of(step) + 1, '/',
+                                    ceil_div(options_.schedule.steps, options_.steps_per_epoch),
+                                    "  loss ", decimals(epoch_loss_ / epoch_steps_, 4));
+    progress_.update(step, remark);
+    if (step % options_.steps_per_epoch == 0) epoch_loss_ = epoch_steps_ = 0;
+  }
+
+  /// All ranks have the same loss, so all come here.
+  [[noreturn]] void diverged(const Unsettled& last) {
+    std::string own;
+    for (const std::string& name : last.samples) own += (own.empty() ? "" : ", ") + name;
+    std::string all;
+    for (const std::string& names : gather(host_, own)) all += (all.empty() ? "" : ", ") + names;
+    throw Error(text("the loss is not finite at step ", last.step, ", on ", all, advice()));
+  }
+  [[nodiscard]] std::string advice() const {
+    const bool kept = has_saved_ || !options_.folder.resumed_from.empty();
+    return "; lower --lr" +
+           (kept ? text(". The checkpoint of step ", saved_.step, " is kept") : "");
+  }
+
+  // A finite loss can still have an infinite gradient, and that must not replace good weights.
+  void require_finite(const StateDict& state) const {
+    for (const NamedArray& array : state) {
+      if (std::ranges::all_of(array.values, [](float value) { return std::isfinite(value); })) {
+        continue;
+      }
+      throw Error(text(array.name, " is not finite after step ", result_.state.step, advice()));
+    }
+  }
+
+  void save() {
+    if (folder_ && (saved_ != result_.state || !exists(folder_->checkpoint()))) {
+      Checkpoint checkpoint{task_->weights(), task_->optimizer_state(), result_.state};
+      require_finite(checkpoint.weights.state);
+      folder_->save(std::move(checkpoint));
+    }
+    saved_ = result_.state;
+    has_saved_ = true;
+    save_watch_ = {};
+    barrier(host_);
+  }
+
+  void validate() {
+    RunState& state = result_.state;
+    if (options_.validate_every == 0) {  // It was due in the run that this one resumes.
+      state.validation_due = false;
+      return;
+    }
+    progress_.erase();
+    const std::optional<Validation> validation = task_->validate();
+    interrupted_ = !validation;
+    if (!validation) return;
+    const bool is_best = !state.best_score || validation->score > *state.best_score;
+    if (folder_) {
+      if (is_best) folder_->save_best(task_->weights());
+      nlohmann::ordered_json line{{"epoch", epoch_of(state.step)}};
+      line.update(validation->record);
+      folder_->append(line);
+    }
+    progress_.note(text("epoch ", epoch_of(state.step) + 1, ", step ", state.step, ": ",
+                        validation->summary, is_best ? "; best so far" : ""));
+    if (is_best) state.best_score = validation->score;
+    state.validations_since_best = is_best ? 0 : state.validations_since_best + 1;
+    state.validation_due = false;
+    result_.validation = validation;
+  }
+
+  Task* task_;
+  CommunicatorRef host_;
+  RunOptions options_;
+  RunResult result_;
+  RunState saved_;
+  std::optional<RunFolder> folder_;  // on rank 0
+  Progress progress_;
+  std::optional<Unsettled> unsettled_;
+  Stopwatch step_watch_;
+  Stopwatch save_watch_;
+  double epoch_loss_ = 0;
+  double epoch_steps_ = 0;
+  bool has_saved_ = false;
+  bool interrupted_ = false;
+};
+
+}  // namespace detail
+
+/// Trains from `state` on. Every rank calls it; `host` serves host memory, and rank 0 writes the
+/// folder. Until a validation has scored some, the best weights are those at the end.
+/// A loss that is not finite throws an Error and leaves the last checkpoint as it was.
+template <TrainingTask Task>
+RunResult run_training(Task& task, CommunicatorRef host, const RunOptions& options,
+                       const RunState& state = {}) {
+  detail::require(options.steps_per_epoch > 0, "run_training: an epoch cannot have ",
+                  options.steps_per_epoch, " steps");
+  return detail::Run<Task>(task, host, options, state)();
+}
+
+}  // namespace encoding

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "encoding/train/checkpoint.hpp"
+
+namespace encoding {
+
+struct RunFolderOptions {
+  std::filesystem::path path;
+  std::filesystem::path resumed_from;  ///< the checkpoint, if the run resumes
+  bool overwrite = false;              ///< whether another run's files may be replaced
+};
+
+/// The files of one run, held against other runs for as long as this object lives.
+class RunFolder {
+ public:
+  static constexpr const char* checkpoint_name = "checkpoint.safetensors";
+  static constexpr const char* best_name = "model_best.safetensors";
+
+  /// Refuses a folder with another run's weights. A run that resumes in its own folder loses the
+  /// lines that it logged after its checkpoint, since it will log them again.
+  RunFolder(const RunFolderOptions& options, const RunState& run)
+      : path_(options.path), identity_(run.identity) {
+    namespace fs = std::filesystem;
+    std::error_code error;
+    fs::create_directories(path_, error);
+    detail::require(!error, "cannot make the folder ", path_.string(), ": ", error.message(),
+                    "; give another --out");
+    lock();
+    const bool has_weights = fs::exists(checkpoint()) || fs::exists(best());
+    const bool resumes = !options.resumed_from.empty();
+    if (resumes && (is_own(checkpoint()) || is_own(best()))) {
+      check(::ftruncate(::fileno(log_.get()), logged_until(run)) == 0);
+      return;
+    }
+    detail::require(options.overwrite || !has_weights, path_.string(),
+                    " holds another run; continue that with --resume ", checkpoint().string(),
+                    ", give another --out, or replace it with --overwrite");
+    fs::remove(checkpoint());
+    fs::remove(best());
+    if (!options.overwrite && fs::file_size(log()) > 0) keep_earlier_log();
+    check(::ftruncate(::fileno(log_.get()), 0) == 0);
+    const fs::path earlier_best = options.resumed_from.parent_path() / best().filename();
+    if (resumes && run.best_score && is_own(earlier_best))
+      save_best(read_safetensors(earlier_best));
+  }
+
+  [[nodiscard]] std::filesystem::path checkpoint() const { return path_ / checkpoint_name; }
+  [[nodiscard]] std::filesystem::path best() const { return path_ / best_name; }
+  [[nodiscard]] std::filesystem::path log() const { return path_ / "log.jsonl"; }
+
+  void append(const nlohmann::ordered_json& line) {
+    check(std::fputs((detail::json_text(line) + '\n').c_str(), log_.get()) >= 0 &&
+          std::fflush(log_.get()) == 0);
+  }
+
+  /// The log reaches the disk first, so that it never lacks a step that the checkpoint has.
+  void save(Checkpoint content) {
+    check(::fsync(::fileno(log_.get())) == 0 || errno == EINVAL);
+    write_checkpoint(checkpoint(), std::move(content));
+  }
+  void save_best(Weights weights) const {
+    weights.metadata[detail::identity_key] = identity_;
+    write_checkpoint(best(), {.weights = std::move(weights)});
+  }
+
+ private:
+  void check(bool succeeded) const {
+    if (succeeded) return;
+    const std::string cause = std::generic_category().message(errno);
+    throw Error(detail::text("cannot write ", log().string(), ": ", cause));
+  }
+
+  // The system drops the lock however the process ends. Some file systems have none to give.
+  void lock() {
+    log_.reset(std::fopen(log().c_str(), "ae"));
+    check(log_ != nullptr);
+    const bool taken = ::flock(::fileno(log_.get()), LOCK_EX | LOCK_NB) != 0 && errno == EAGAIN;
+    detail::require(!taken, "another run is writing to ", path_.string(), "; give another --out");
+  }
+
+  [[nodiscard]] bool is_own(const std::filesystem::path& file) const {
+    try {
+      const auto owner = detail::peek_metadata(file).extract(detail::identity_key);
+      return owner && owner.mapped() == identity_;
+    } catch (const InputError&) {
+      return false;
+    }
+  }
+
+  /// The length of the whole lines that the run had logged when it stood at `run`.
+  [[nodiscard]] off_t logged_until(const RunState& run) const {
+    std::ifstream file(log(), std::ios::binary);
+    off_t length = 0;
+    Index step = 0;
+    for (std::string line; std::getline(file, line) && !file.eof();) {
+      const auto json = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+      if (json.contains("step") && json["step"].is_number()) {
+        step = json["step"];
+      } else if (step == run.step && run.validation_due) {
+        break;
+      }
+      if (step > run.step) break;
+      length += std::ssize(line) + 1;
+    }
+    return length;
+  }
+
+  // Of a run that ended before its first checkpoint.
+  void keep_earlier_log() const {
+    for (int number = 1;; ++number) {
+      const std::filesystem::path copy = path_ / detail::text("log.", number, ".jsonl");
+      if (copy_file(log(), copy, std::filesystem::copy_options::skip_existing)) return;
+    }
+  }
+
+  std::filesystem::path path_;
+  std::string identity_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> log_{nullptr, std::fclose};
+};
+
+}  // namespace encoding

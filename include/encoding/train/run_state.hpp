@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "encoding/core/portable.hpp"
+
+namespace encoding {
+
+/// Where a run stands. With the weights and the optimiser's state it is all that resuming needs,
+/// because rates, sample order and random draws follow from the step.
+struct RunState {
+  std::string identity;  ///< tells this run's folder from another's
+  Index step = 0;        ///< how many are done
+  Index global_batch = 0;
+  double base_rate = 0;  ///< after any scaling by ranks
+  std::optional<double> best_score;
+  Index validations_since_best = 0;
+  bool validation_due = false;  ///< a checkpoint is written before its validation
+
+  friend bool operator==(const RunState&, const RunState&) = default;
+};
+
+}  // namespace encoding

@@ -1,0 +1,105 @@
+#pragma once
+
+// Starting a segmentation network from weights that were made for another task.
+
+#include <algorithm>
+#include <cstddef>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "encoding/nn/state.hpp"
+
+namespace encoding {
+
+/// Which of a model's tensors some weights provide.
+struct Transfer {
+  Parameters loaded;                 ///< for `load_state_dict`
+  std::vector<std::string> fresh;    ///< the model's others
+  std::vector<std::string> skipped;  ///< the weights' others
+};
+
+namespace detail {
+
+inline constexpr std::string_view backbone_prefix = "pretrained.";
+
+/// The first few, and how many more there are.
+inline std::string some_of(const std::vector<std::string>& names, std::string_view separator = ", ",
+                           std::size_t most = 6) {
+  std::string joined;
+  for (std::size_t i = 0; i < lesser(most, names.size()); ++i) {
+    joined += text(i > 0 ? separator : "", names[i]);
+  }
+  return names.size() > most ? text(joined, separator, "and ", names.size() - most, " more")
+                             : joined;
+}
+
+/// A backbone's own ImageNet classifier, which segmentation has no use for.
+inline bool is_image_classifier(std::string_view name) {
+  return name.starts_with("pretrained.fc.") || name.starts_with("pretrained.classifier.");
+}
+
+}  // namespace detail
+
+/// Matches by name and shape. All names that begin with `required` must match in both directions,
+/// since the first blocks of a deeper network fit too; if not, it throws an InputError.
+inline Transfer match_weights(const Parameters& parameters, const StateDict& state,
+                              std::string_view required = detail::backbone_prefix) {
+  using detail::dimensions_text;
+  Transfer transfer;
+  std::vector<std::string> misfits;
+  std::set<std::string_view> wanted;
+  for (const NamedParameter& entry : parameters) {
+    const NamedArray* const given = find(state, entry.name);
+    if (given != nullptr && given->shape == entry.parameter.dimensions()) {
+      transfer.loaded.push_back(entry);
+    } else if (entry.name.starts_with(required)) {
+      misfits.push_back(detail::text(
+          entry.name, ": the model wants ", dimensions_text(entry.parameter.dimensions()),
+          ", the weights have ", given != nullptr ? dimensions_text(given->shape) : "none"));
+    } else {
+      transfer.fresh.push_back(entry.name);
+      continue;
+    }
+    wanted.insert(entry.name);
+  }
+  for (const NamedArray& array : state) {
+    if (wanted.contains(array.name)) continue;
+    transfer.skipped.push_back(array.name);
+    if (array.name.starts_with(required) && !detail::is_image_classifier(array.name)) {
+      misfits.push_back(detail::text(array.name, ": the model has none, the weights have ",
+                                     dimensions_text(array.shape)));
+    }
+  }
+  detail::require(misfits.empty(), misfits.size(), " tensors do not fit:\n  ",
+                  detail::some_of(misfits, "\n  "));
+  return transfer;
+}
+
+/// Makes a backbone's first convolution, trained on RGB, take another number of channels. For one,
+/// the three filters add up; more repeat them, scaled to keep the response. Says whether it did.
+inline bool adapt_input_channels(StateDict& state, Index channels) {
+  const auto first = std::ranges::find_if(state, [](const NamedArray& array) {
+    return array.name.starts_with(detail::backbone_prefix) && array.shape.size() == 4 &&
+           array.shape[1] == 3;
+  });
+  if (first == state.end() || channels == 3) return false;
+  const Index area = first->shape[2] * first->shape[3];
+  const Index spread = greater<Index>(channels, 3);
+  std::vector<float> values(first->shape[0] * channels * area);
+  for (Index out = 0; out < first->shape[0]; ++out) {
+    for (Index c = 0; c < spread; ++c) {
+      for (Index i = 0; i < area; ++i) {
+        values[(out * channels + c % channels) * area + i] +=
+            first->values[(out * 3 + c % 3) * area + i] * 3 / static_cast<float>(spread);
+      }
+    }
+  }
+  first->shape[1] = channels;
+  first->values = std::move(values);
+  return true;
+}
+
+}  // namespace encoding
