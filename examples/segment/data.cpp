@@ -1,0 +1,38 @@
+#include "segment/data.hpp"
+
+#include <utility>
+
+#include "encoding/data/check.hpp"
+#include "encoding/data/dataset.hpp"
+
+namespace segment {
+
+std::vector<Split> open_splits(const DataOptions& options, const std::vector<std::string>& names,
+                               const Process& process) {
+  DataOptions own = options;
+  if (!process.leads) own.progress = nullptr;
+  std::vector<Split> splits;
+  for (const SegmentationData& data : open_datasets(own, names)) {
+    Split split{.info = data.info(), .load = [data](Index i) { return data.load(i); }};
+    for (Index i = 0; i < data.size(); ++i) split.names.push_back(data.name(i));
+    for (const std::string& notice : split.info.notices) process.say("notice: " + notice);
+    splits.push_back(std::move(split));
+  }
+  return splits;
+}
+
+std::vector<Index> pixels_per_class(const DataOptions& options,
+                                    const std::vector<std::string>& names) {
+  const CheckReport report = check_dataset(options, names);
+  if (!report.problems.empty()) throw InputError(summarize(report.problems));
+  return report.splits.front().pixels_per_class;
+}
+
+LoaderOptions loader_options(const Rank& rank, const Normalization& normalization) {
+  return {.rank = rank.host.rank(),
+          .ranks = rank.ranks,
+          .workers = rank.workers,
+          .normalization = normalization};
+}
+
+}  // namespace segment

@@ -1,0 +1,31 @@
+#pragma once
+
+// The program's one way to data sets, so that their readers compile once.
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "encoding/data/loader.hpp"
+#include "segment/launch.hpp"
+
+namespace segment {
+
+struct Split {
+  DatasetInfo info;
+  std::vector<std::string> names;
+  std::function<Sample(Index)> load;
+
+  [[nodiscard]] Index size() const { return std::ssize(names); }
+};
+
+/// Checks and opens the splits, and says their notices.
+std::vector<Split> open_splits(const DataOptions& options, const std::vector<std::string>& names,
+                               const Process& process);
+std::vector<Index> pixels_per_class(const DataOptions& options,
+                                    const std::vector<std::string>& names);
+
+/// A rank's share of batches of one.
+LoaderOptions loader_options(const Rank& rank, const Normalization& normalization);
+
+}  // namespace segment

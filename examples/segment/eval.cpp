@@ -1,0 +1,225 @@
+#include <algorithm>
+#include <iomanip>
+#include <memory>
+#include <numeric>
+#include <sstream>
+#include <utility>
+
+#include "encoding/io/png.hpp"
+#include "encoding/io/text_lines.hpp"
+#include "encoding/train/evaluate.hpp"
+#include "segment/commands.hpp"
+#include "segment/model.hpp"
+#include "segment/output.hpp"
+#include "segment/scoring.hpp"
+
+namespace segment {
+namespace {
+
+using detail::decimals;
+using detail::require;
+using detail::text;
+
+Json json_of(const Scores& scores, const std::vector<std::string>& names, bool matrix) {
+  const Confusion& counts = scores.confusion;
+  Json json{{"pix_acc", counts.accuracy()}, {"miou", counts.mean_iou()},
+            {"pixels", counts.total()},     {"iou", Json::array()},
+            {"mdice", counts.mean_dice()},  {"classes", names}};
+  const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  for (Index c = 0; c < counts.classes(); ++c) {
+    json["iou"].push_back(or_null(counts.iou(c)));
+    json["dice"].push_back(or_null(counts.dice(c)));
+    json["recall"].push_back(or_null(counts.recall(c)));
+    if (matrix) json["confusion"].push_back(counts.row(c));
+  }
+  if (scores.loss) json["val_loss"] = *scores.loss;
+  return json;
+}
+
+std::string table_of(const Scores& scores, const std::vector<std::string>& names, bool matrix) {
+  const Confusion& counts = scores.confusion;
+  std::ostringstream table;
+  table << "  class     IoU    Dice  recall  name\n";
+  for (Index c = 0; c < counts.classes(); ++c) {
+    table << std::setw(7) << c;
+    for (const std::optional<double> value : {counts.iou(c), counts.dice(c), counts.recall(c)}) {
+      table << std::setw(8) << (value ? decimals(*value, 4) : "-");
+    }
+    table << "  " << names[c] << (counts.iou(c) ? "\n" : " (absent, so not in the means)\n");
+  }
+  if (!matrix) return table.str();
+  table << "pixels, with a row for each true class and a column for each predicted one:\n";
+  const int width = static_cast<int>(text(counts.total()).size()) + 1;
+  for (Index c = 0; c < counts.classes(); ++c) {
+    for (const std::int64_t count : counts.row(c)) table << std::setw(width) << count;
+    table << "  " << names[c] << '\n';
+  }
+  return table.str();
+}
+
+void print_scores(const EvalOptions& options, const Split& split, const Protocol& protocol,
+                  const Scores& scores) {
+  const std::vector<std::string>& names = split.info.class_names;
+  if (!options.json) {
+    print(text(table_of(scores, names, options.confusion), scores.summary(), " (", split.size(),
+               " of ", options.split, "; ", protocol.describe(), ")\n"));
+    return;
+  }
+  Json json = json_of(scores, names, options.confusion);
+  json["images"] = split.size();
+  json["protocol"] = protocol.describe();
+  print_json(json);
+}
+
+void accumulate_norms(Network& network, const EvalOptions& options, const ModelCard& card,
+                      const Split& split, const Rank& rank) {
+  LoaderOptions loading = loader_options(rank, card.normalization);
+  loading.batch_size = options.batch_size;
+  loading.seed = options.seed;
+  loading.epochs = options.norm_batches;
+  Loader batches = training_batches(
+      split, train_transform({.crop = card.crop, .base_size = card.base_size}), loading);
+  Progress progress(
+      {.unit = "step", .total = options.norm_batches, .out = rank.leads ? stderr : nullptr});
+  for (Index done = 0; done < options.norm_batches; ++done) {
+    network.average_norms(batches.next().value(), done);
+    progress.update(done + 1, "norm statistics");
+  }
+}
+
+}  // namespace
+
+std::string Protocol::describe() const {
+  if (center_crop) return text(*center_crop, " centre crops, single scale, no flip");
+  if (!tiles) return encoding::describe(predict);
+  return text("tiles of ", tiles->size, ", single scale, ", predict.flip ? "flip" : "no flip");
+}
+
+Protocol protocol_of(const ProtocolOptions& options, const ModelCard& card) {
+  Protocol protocol{{.scales = options.scales,
+                     .flip = options.flip || options.multi_scale,
+                     .base_size = options.base_size.value_or(card.base_size),
+                     .crop = options.crop.area() > 0 ? options.crop : card.crop,
+                     .normalization = card.normalization}};
+  if (options.multi_scale && options.scales.empty()) {
+    protocol.predict.scales = card.dataset == "citys"
+                                  ? std::vector{0.75, 1.0, 1.25, 1.5, 1.75, 2.0, 2.25}
+                                  : std::vector{0.5, 0.75, 1.0, 1.25, 1.5, 1.75};
+  }
+  if (options.tile) protocol.tiles = {*options.tile, options.tile_overlap};
+  return protocol;
+}
+
+std::string Scores::summary() const {
+  return text("pixel accuracy ", decimals(confusion.accuracy(), 4), ", mIoU ",
+              decimals(confusion.mean_iou(), 4), loss ? ", loss " + decimals(*loss, 4) : "");
+}
+
+std::optional<Scores> score(Network& network, const Split& split, const Protocol& protocol,
+                            const Rank& rank, const ScoringHooks& hooks) {
+  const PredictOptions& options = protocol.predict;
+  const bool plain = !protocol.tiles && options.scales.empty() && !options.flip;
+  double loss_sum = 0;
+  const auto predict_batch = [&](const Batch& batch) {
+    const Shape shape = batch.shape;
+    if (plain) {
+      ScoredPrediction scored = network.score(batch);
+      const Index labelled = shape.rows() - std::ranges::count(batch.labels, -1);
+      loss_sum += scored.cross_entropy * static_cast<double>(labelled);
+      return std::move(scored.prediction);
+    }
+    if (!protocol.tiles) return network.predict(shape, batch.images, options);
+    return predict_in_tiles(shape.size(), *protocol.tiles, [&](const Tile& tile) {
+      return network.predict(shape.with_size(tile.size),
+                             tile.cut(batch.images, shape.width, shape.channels), options);
+    });
+  };
+  const auto predictor = [&](const Batch& batch) {
+    Prediction prediction = predict_batch(batch);
+    if (hooks.predicted) hooks.predicted(batch, prediction);
+    return prediction;
+  };
+  AnyTransform transform = compose();
+  if (protocol.center_crop) transform = val_transform({.crop = *protocol.center_crop});
+  std::optional<Confusion> confusion = evaluate(
+      evaluation_batches(split, transform, loader_options(rank, options.normalization)), rank.host,
+      predictor, {std::ssize(split.info.class_names), split.size(), hooks.interrupted});
+  if (!confusion) return std::nullopt;
+  Scores scores{*std::move(confusion)};
+  if (plain && scores.confusion.total() > 0) {
+    const std::vector<double> sums = gather(rank.host, loss_sum);
+    scores.loss = std::accumulate(sums.begin(), sums.end(), 0.0) /
+                  static_cast<double>(scores.confusion.total());
+  }
+  return scores;
+}
+
+void write_mask(const std::filesystem::path& path, const Prediction& prediction,
+                const ModelCard& card, bool submission) {
+  Mask mask(prediction.shape.size());
+  std::ranges::transform(prediction.classes, mask.values.begin(), [&](std::int32_t c) {
+    return submission ? card.prediction_ids[c] : static_cast<std::uint16_t>(c);
+  });
+  Palette palette = card.colors;
+  if (submission) {
+    palette.assign(std::ranges::max(card.prediction_ids) + 1, {});
+    for (Index c = 0; c < card.spec.classes; ++c) palette[card.prediction_ids[c]] = card.colors[c];
+  }
+  write_png(path, mask, palette);
+}
+
+Work eval(const EvalOptions& options, const Process& process) {
+  auto model = std::make_shared<Model>(read_model(options.model.weights, options.model, process));
+  ModelCard& card = model->card;
+  DataOptions data = options.data;
+  data.recorded_reading = card.label_reading;
+  if (data.image.channels == 0 && card.spec.in_channels != 3) {
+    data.image.channels = card.spec.in_channels;
+  }
+  std::vector<std::string> names{options.split};
+  if (options.accumulate_norms && options.train_split != options.split) {
+    names.push_back(options.train_split);
+  }
+  const std::vector<Split> splits = open_splits(data, names, process);
+  const DatasetInfo& info = splits.front().info;
+  require(std::ssize(info.class_names) == card.spec.classes, model->file.string(), " has ",
+          card.spec.classes, " classes, but the data has ", info.class_names.size(),
+          "; fine-tune it first, with train --resume FILE --ft");
+  require(info.channels == card.spec.in_channels, model->file.string(), " takes ",
+          card.spec.in_channels, " channels, but --channels is ", info.channels);
+  require(info.labelled || !options.out.empty(), "the split ", options.split,
+          " has no masks to score against; give --out to write its predictions");
+  if (!card.dataset.empty() && card.class_names != info.class_names) {
+    process.say("notice: the weights and the data name their classes differently");
+  }
+  card.set_classes(info);
+  card.dataset = detail::lower_case(data.dataset);
+
+  return [&options, model, splits](const Rank& rank) {
+    const Split& split = splits.front();
+    rank.agree("their data", split.info.fingerprint);
+    const std::unique_ptr<Network> network = rank.make_network(model->card.spec, options.seed);
+    load_exactly(*network, *model, rank);
+    release(*model, rank);
+    if (options.accumulate_norms) {
+      accumulate_norms(*network, options, model->card, splits.back(), rank);
+    }
+    Protocol protocol = protocol_of(options.protocol, model->card);
+    if (options.center_crop) protocol.center_crop = protocol.predict.crop;
+    const auto write = [&](const Batch& batch, const Prediction& prediction) {
+      if (options.out.empty()) return;
+      write_mask(options.out / (split.names[batch.indices.front()] + ".png"), prediction,
+                 model->card, true);
+    };
+    const Scores scores = score(*network, split, protocol, rank, {.predicted = write}).value();
+    if (!rank.leads) return;
+    if (!options.out.empty()) rank.say("wrote the predictions to " + options.out.string());
+    if (split.info.labelled) {
+      print_scores(options, split, protocol, scores);
+    } else if (options.json) {
+      print_json({{"images", split.size()}, {"protocol", protocol.describe()}});
+    }
+  };
+}
+
+}  // namespace segment

@@ -1,0 +1,47 @@
+#pragma once
+
+// From the machine's flags to running ranks, be they threads or MPI processes.
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "segment/network.hpp"
+#include "segment/options.hpp"
+
+namespace segment {
+
+/// What a command knows before its ranks start.
+struct Process {
+  int ranks = 1;      ///< of the whole job
+  bool leads = true;  ///< whether it speaks for the job
+
+  /// A line on standard error, once for the job.
+  void say(const std::string& line) const;
+};
+
+struct Rank : Process {
+  CommunicatorRef host;  ///< serves host memory
+  Device device;
+  Index workers = 0;
+  bool has_own_process = false;
+
+  [[nodiscard]] std::unique_ptr<Network> make_network(const SegmenterSpec& spec,
+                                                      std::uint64_t seed) const;
+  /// Refuses to go on unless all ranks give the same value.
+  void agree(const std::string& what, const std::string& value) const;
+};
+
+/// Runs once in each process, to read what its ranks share, and returns the work of a rank.
+using Work = std::function<void(const Rank&)>;
+using Command = std::function<Work(const Process&)>;
+
+/// Runs the command, prints any error, and returns the exit code.
+int launch(const MachineOptions& options, const Command& command);
+
+/// Prints an error and returns its exit code.
+int report(const std::exception_ptr& error);
+
+}  // namespace segment

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+namespace segment {
+
+/// The objective and the optimiser.
+struct Learning {
+  float aux_weight = 0.2F;
+  std::vector<float> class_weights;
+
+  bool adamw = false;
+  float momentum = 0.9F;
+  std::optional<float> weight_decay;  ///< by default the optimiser's own
+  float head_rate = 10;               ///< a factor on the rate of all but the backbone
+  bool no_bn_decay = false;
+  float clip_norm = 0;
+  bool freeze_backbone = false;
+  bool freeze_bn = false;
+};
+
+}  // namespace segment

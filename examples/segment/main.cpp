@@ -1,0 +1,211 @@
+// encoding-segment: the command line, and which command it runs.
+
+#include <csignal>
+#include <iostream>
+#include <string>
+
+#include "segment/check.hpp"
+#include "segment/commands.hpp"
+#include "segment/model.hpp"
+#include "segment/train_flags.hpp"
+
+namespace segment {
+namespace {
+
+class Program {
+ public:
+  Program() {
+    app_.require_subcommand(1);
+    app_.set_version_flag("--version", ENCODING_VERSION);
+    app_.option_defaults()->take_last();
+    app_.footer(
+        "Examples:\n"
+        "  encoding-segment check --data-root data\n"
+        "  encoding-segment train --data-root data --model deeplab --backbone resnet18 --out run\n"
+        "  encoding-segment eval --weights run/model_best.safetensors --data-root data\n"
+        "  encoding-segment predict --weights run/model_best.safetensors photos --out masks\n"
+        "  encoding-segment train --help");
+    add_train();
+    add_eval();
+    add_predict();
+    add_export();
+    app_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+    add_check_command(app_);
+  }
+
+  int run(int count, char** arguments) {
+    try {
+      app_.parse(count, arguments);
+      return exit_code_;
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      if (count == 1) std::cerr << app_.help();
+      const bool unknown = count > 1 && app_.get_subcommands().empty();
+      throw InputError(unknown ? detail::text("'", arguments[1], "' is no command; there are ",
+                                              "train, eval, predict, export and check")
+                               : detail::text(error.what(), "; see --help"));
+    }
+  }
+
+ private:
+  template <class Options>
+  void start(const CLI::App& command, Options& options,
+             Work (*prepare)(const Options&, const Process&)) {
+    options.machine.shared =
+        given_flags(command, [](const CLI::Option& option) { return !is_local(option); });
+    options.machine.shared["the-command"] = {command.get_name()};
+    exit_code_ =
+        launch(options.machine, [&](const Process& process) { return prepare(options, process); });
+  }
+
+  void add_train() {
+    CLI::App& command =
+        *app_.add_subcommand("train", "Train a network, or resume or fine-tune one");
+    command.footer(
+        "Examples:\n"
+        "  encoding-segment train --data-root data --model deeplab --backbone resnet18 \\\n"
+        "      --pretrained timm/resnet18.a1_in1k --batch-size 8 --out run\n"
+        "  encoding-segment train --resume run/checkpoint.safetensors\n"
+        "  mpirun -n 3 encoding-segment train --dataset coco --data-root data \\\n"
+        "      --model deeplab --backbone resnest50 --aux --out run");
+    add_data_flags(command, train_.data);
+    add_model_flags(command, train_.model);
+    add_start_flags(command, train_);
+    add_run_flags(command, train_);
+    add_schedule_flags(command, train_);
+    add_optimizer_flags(command, train_.learning);
+    add_loss_flags(command, train_);
+    add_augment_flags(command, train_.augment);
+    add_machine_flags(command, train_);
+    add_legacy_flags(command);
+    command.callback([this, &command] { run_train(command); });
+  }
+
+  /// The rest of what PyTorch-Encoding's train_dist takes, so that its command lines carry over.
+  void add_legacy_flags(CLI::App& command) {
+    command.option_defaults()->group("");
+    command.add_flag("--eval");
+    command.add_option("--export", legacy_export_);
+    command.add_flag("--test-val");
+    for (const char* const name : {"--test-batch-size", "--test-folder", "--dist-url",
+                                   "--dist-backend", "--world-size", "--rank"}) {
+      command.add_option(name);
+    }
+  }
+
+  void run_train(CLI::App& command) {
+    const CLI::Option& nodes = *command.get_option("--world-size");
+    detail::require(nodes.empty() || nodes.as<std::string>() == "1",
+                    "--world-size does not join machines here; start them with mpirun");
+    if (!train_.resume.empty() && !train_.fine_tune) {
+      restore_flags(command, recorded_flags(train_.resume));
+    }
+    settle_dataset(command, train_.data);
+    if (command.count("--eval") == 0 && legacy_export_.empty()) {
+      train_.recorded = given_flags(command, is_recorded);
+      start(command, train_, train);
+      return;
+    }
+    if (!train_.resume.empty()) train_.model.weights = train_.resume;
+    const CommandOptions& common = train_;
+    if (legacy_export_.empty()) {
+      eval_ = {common, train_.data, "val", {.crop = train_.augment.crop}, true};
+      start(command, eval_, eval);
+    } else {
+      export_ = {common, legacy_export_ + ".pth"};
+      start(command, export_, export_model);
+    }
+  }
+
+  void add_eval() {
+    CLI::App& command = *app_.add_subcommand("eval", "Score weights on a split of a data set");
+    command.footer(
+        "Examples:\n"
+        "  encoding-segment eval --weights run/model_best.safetensors --data-root data --json\n"
+        "  encoding-segment eval --weights deeplab.pth --model deeplab --backbone resnest50 \\\n"
+        "      --dataset ade20k --data-root data --multi-scale");
+    command.add_option("--split", eval_.split, "The split to score")->capture_default_str();
+    command.add_flag("--confusion", eval_.confusion, "Print the confusion matrix too");
+    add_path_flag(command, "--out", eval_.out, "Write masks here, with the benchmark's own ids");
+    add_data_flags(command, eval_.data);
+    add_model_flags(command, eval_.model);
+    command.add_option("--resume", eval_.model.weights)->type_name("PATH")->group("");
+    add_protocol_flags(command, eval_.protocol);
+    CLI::Option* const crop =
+        command.add_flag("--center-crop", eval_.center_crop, "Score centre crops, as train does");
+    for (const char* const other : {"--scales", "--flip", "--multi-scale", "--tile", "--out"}) {
+      crop->excludes(other);
+    }
+    command.option_defaults()->group("Norm statistics");
+    command.add_flag("--acc-bn", eval_.accumulate_norms,
+                     "First average them over training batches");
+    command.add_option("--acc-bn-batches", eval_.norm_batches, "How many")
+        ->check(within(1, 1e6))
+        ->capture_default_str();
+    command.add_option("--batch-size", eval_.batch_size, "Of those batches, on each rank")
+        ->check(within(1, 1e6))
+        ->capture_default_str();
+    command.add_option("--train-split", eval_.train_split, "Their split")->capture_default_str();
+    add_machine_flags(command, eval_);
+    command.callback([this, &command] {
+      settle_dataset(command, eval_.data);
+      start(command, eval_, eval);
+    });
+  }
+
+  void add_predict() {
+    CLI::App& command = *app_.add_subcommand("predict", "Write a mask for each image");
+    command.footer(
+        "Examples:\n"
+        "  encoding-segment predict --weights run/model_best.safetensors photos --out masks\n"
+        "  encoding-segment predict --weights run/model_best.safetensors aerial.tif \\\n"
+        "      --tile 1024 --overlay --out masks");
+    command.add_option("images", predict_.inputs, "Images, or folders to search")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->required();
+    add_path_flag(command, "--out", predict_.out, "The folder for NAME.png")->required();
+    command.add_flag("--logits", predict_.logits, "Add NAME.npy: classes x height x width");
+    command.add_flag("--overlay", predict_.overlay, "Add NAME.overlay.png, to look at");
+    command.add_flag("--confidence", predict_.confidence,
+                     "Add NAME.confidence.png: the class's probability, with 255 for 1");
+    command.add_flag("--submission", predict_.submission, "Write the benchmark's ids, not classes");
+    command.add_flag("--skip-bad", predict_.skip_bad, "Pass over images that cannot be read");
+    add_image_flags(command, predict_.image);
+    add_model_flags(command, predict_.model);
+    add_protocol_flags(command, predict_.protocol);
+    command.get_option("--scales")->allow_extra_args(false);
+    add_machine_flags(command, predict_);
+    command.callback([this, &command] { start(command, predict_, predict); });
+  }
+
+  void add_export() {
+    CLI::App& command = *app_.add_subcommand("export", "Write bare weights that PyTorch loads");
+    command.footer(
+        "Example:\n  encoding-segment export --weights run/checkpoint.safetensors --out model.pth");
+    add_path_flag(command, "--out", export_.out, "A .pth or .safetensors file")->required();
+    add_model_flags(command, export_.model);
+    add_machine_flags(command, export_);
+    command.callback([this, &command] { start(command, export_, export_model); });
+  }
+
+  CLI::App app_{"Trains and runs semantic segmentation networks.", "encoding-segment"};
+  TrainOptions train_;
+  EvalOptions eval_;
+  PredictFilesOptions predict_;
+  ExportOptions export_;
+  std::string legacy_export_;
+  int exit_code_ = 0;
+};
+
+}  // namespace
+}  // namespace segment
+
+int main(int count, char** arguments) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A file over the size limit is then an error like a full disk.
+  try {
+    return segment::Program().run(count, arguments);
+  } catch (...) {
+    return segment::report(std::current_exception());
+  }
+}

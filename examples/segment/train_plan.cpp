@@ -1,0 +1,173 @@
+#include "segment/train_plan.hpp"
+
+#include <cmath>
+#include <random>
+#include <utility>
+
+#include "encoding/io/text_lines.hpp"
+#include "encoding/train/class_weights.hpp"
+#include "encoding/train/transfer.hpp"
+
+namespace segment {
+namespace {
+
+using detail::require;
+using detail::text;
+using Start = TrainPlan::Start;
+
+std::vector<std::string> split_names(const TrainOptions& options) {
+  if (options.no_val || options.train_split == "val") return {options.train_split};
+  return {options.train_split, "val"};
+}
+
+void read_source(TrainPlan& plan, const TrainOptions& options, const Process& process) {
+  const std::string& file = options.resume.empty() ? options.model.weights : options.resume;
+  if (file.empty()) {
+    require(!options.fine_tune, "--ft needs the weights to start from: --resume FILE");
+    plan.card.spec = spec_of(options.model);
+    return;
+  }
+  plan.start = options.resume.empty() || options.fine_tune ? Start::fine_tune : Start::resume;
+  require(plan.start == Start::resume || options.pretrained.empty(),
+          "--pretrained would be overwritten by ", file, "; give one of them");
+  plan.source = read_model(file, options.model, process);
+  require(plan.start == Start::fine_tune || plan.source.run, file,
+          " holds weights but no run to continue; give the run's checkpoint.safetensors, "
+          "or add --ft to start from these weights");
+  plan.card = plan.source.card;
+}
+
+void open_data(TrainPlan& plan, const TrainOptions& options, const Process& process) {
+  ModelCard& card = plan.card;
+  DataOptions data = options.data;
+  if (plan.start == Start::resume) data.recorded_reading = card.label_reading;
+  const std::vector<Split> splits = open_splits(data, split_names(options), process);
+  plan.train = splits.front();
+  if (!options.no_val) plan.val = splits.back();
+  const DatasetInfo& info = plan.train.info;
+  require(info.labelled, "the split ", options.train_split, " has no masks; change --train-split");
+  require(!plan.val || plan.val->info.labelled, "the split val has no masks; add --no-val");
+  require(plan.start != Start::resume || std::ssize(info.class_names) == card.spec.classes,
+          options.resume, " has ", card.spec.classes, " classes, but the data has ",
+          info.class_names.size(), "; add --ft to start a new run from its weights");
+
+  if (info.channels != card.spec.in_channels) {
+    require(
+        plan.start == Start::scratch || (plan.start == Start::fine_tune &&
+                                         adapt_input_channels(plan.source.state, info.channels)),
+        plan.source.file.string(), " takes ", card.spec.in_channels, " channels, not ",
+        info.channels, "; change --channels");
+    card.spec.in_channels = info.channels;
+    card.normalization = Normalization::imagenet(info.channels);
+  }
+  card.set_classes(info);
+  card.dataset = detail::lower_case(data.dataset);
+  card.base_size = options.augment.base_size;
+  card.crop = options.augment.crop;
+
+  plan.learning = options.learning;
+  if (options.class_balance) {
+    plan.learning.class_weights =
+        class_weights(pixels_per_class(data, split_names(options)), *options.class_balance);
+  }
+  const std::vector<float>& weights = plan.learning.class_weights;
+  require(weights.empty() || std::ssize(weights) == card.spec.classes, "--class-weights gives ",
+          weights.size(), " weights, but the data has ", card.spec.classes, " classes");
+}
+
+void start_state(TrainPlan& plan, const TrainOptions& options, const Process& process) {
+  std::random_device chance;
+  const Index global_batch = options.batch_size * process.ranks * options.accumulate;
+  const double by_table = plan.train.info.default_rate / 16 * static_cast<double>(global_batch);
+  plan.state = {.identity = text(std::hex, chance(), chance()),
+                .global_batch = global_batch,
+                .base_rate = options.rate ? *options.rate * process.ranks : by_table};
+  plan.batch_size = options.batch_size;
+}
+
+void resume_state(TrainPlan& plan, const TrainOptions& options, const Process& process) {
+  RunState& state = plan.state = plan.source.run.value();
+  const Index parts = process.ranks * options.accumulate;
+  require(state.global_batch > 0 && state.global_batch % parts == 0, options.resume,
+          " was trained on a global batch of ", state.global_batch, ", which cannot be cut into ",
+          parts, " equal parts; change --ranks");
+  plan.batch_size = state.global_batch / parts;
+  process.say(
+      text("resuming after step ", state.step, ", with its global batch of ", state.global_batch));
+  // The same --lr on other ranks means the same run. Only another --lr changes the rate.
+  const auto earlier = plan.source.flags.find("--lr");
+  const auto now = options.recorded.find("--lr");
+  if (!options.rate || (earlier != plan.source.flags.end() && earlier->second == now->second)) {
+    return;
+  }
+  const double rate = *options.rate * process.ranks;
+  if (std::abs(rate - state.base_rate) <= 1e-9 * rate) return;
+  process.say(text("notice: --lr changes the base rate from ", state.base_rate, " to ", rate));
+  state.base_rate = rate;
+}
+
+std::filesystem::path folder_of(const TrainPlan& plan, const TrainOptions& options) {
+  if (!options.out.empty()) return options.out;
+  if (plan.start == Start::resume) {
+    return plan.source.file.has_parent_path() ? plan.source.file.parent_path() : ".";
+  }
+  const ModelCard& card = plan.card;
+  return std::filesystem::path("runs") / card.dataset / card.spec.model / card.spec.backbone /
+         options.checkname;
+}
+
+void schedule_run(TrainPlan& plan, const TrainOptions& options) {
+  const Index epoch = plan.train.size() / plan.state.global_batch;
+  require(epoch > 0, "a global batch of ", plan.state.global_batch, " is larger than the ",
+          plan.train.size(), " training samples; lower --batch-size");
+  Schedule schedule = options.schedule;
+  schedule.base = plan.state.base_rate;
+  schedule.steps =
+      options.iterations.value_or(options.epochs.value_or(plan.train.info.default_epochs) * epoch);
+  schedule.warmup_steps += std::llround(options.warmup_epochs * static_cast<double>(epoch));
+  if (options.rate_step_epochs) schedule.period = *options.rate_step_epochs * epoch;
+  require(schedule.decay != Decay::step || options.rate_step_epochs,
+          "--lr-scheduler step needs --lr-step, the epochs between its drops");
+  require(schedule.warmup_steps < schedule.steps, "the warm-up takes ", schedule.warmup_steps,
+          " of the run's ", schedule.steps, " steps; shorten --warmup-epochs or --warmup-steps");
+  require(schedule.minimum <= schedule.base, "--min-lr is ", schedule.minimum,
+          ", above the base rate of ", schedule.base);
+  if (plan.start != Start::resume) {
+    plan.state.step = options.start_epoch * epoch;
+    require(plan.state.step < schedule.steps, "--start-epoch ", options.start_epoch,
+            " is past the end of the run; raise --epochs");
+  }
+  require(options.patience == 0 || !options.no_val, "--patience needs validation; drop --no-val");
+  plan.run = {
+      .folder = {folder_of(plan, options), plan.start == Start::resume ? plan.source.file : "",
+                 options.overwrite},
+      .schedule = schedule,
+      .steps_per_epoch = epoch,
+      .max_steps = options.max_steps,
+      .validate_every = options.no_val ? 0 : options.val_steps.value_or(options.val_epochs * epoch),
+      .checkpoint_every = options.checkpoint_steps.value_or(epoch),
+      .checkpoint_minutes = options.checkpoint_minutes,
+      .patience = options.patience};
+}
+
+}  // namespace
+
+TrainPlan plan_training(const TrainOptions& options, const Process& process) {
+  TrainPlan plan;
+  train_transform(options.augment);  // It refuses bad flags before the data is read.
+  read_source(plan, options, process);
+  open_data(plan, options, process);
+  if (plan.start == Start::resume) {
+    resume_state(plan, options, process);
+  } else {
+    start_state(plan, options, process);
+  }
+  schedule_run(plan, options);
+  if (plan.start == Start::scratch && !options.pretrained.empty()) {
+    plan.start = Start::backbone;
+    plan.source = read_backbone(options.pretrained, plan.card.spec, process);
+  }
+  return plan;
+}
+
+}  // namespace segment
