@@ -4,12 +4,12 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 
+#include "encoding/backend/cpu/convolution.hpp"
 #include "encoding/backend/cpu/memory.hpp"
-#include "encoding/backend/cpu/onednn_convolution.hpp"
 #include "encoding/backend/cpu/skeletons.hpp"
 #include "encoding/core/backend.hpp"
 #include "encoding/core/profile.hpp"
@@ -21,6 +21,8 @@ struct CpuOptions {
   Precision precision = Precision::fp32;
   std::size_t memory_limit = 0;  ///< bytes of tensors; 0 for the machine's memory
   Profile* profile = nullptr;    ///< where to add up launches, if anywhere
+  /// Leaves every convolution to oneDNN's direct algorithms: slower, with less rounding error.
+  bool onednn_only = false;
 };
 
 /// The back end that runs everywhere. Each call has finished when it returns.
@@ -34,7 +36,9 @@ class Cpu {
         precision_(options.precision),
         profile_(options.profile),
         allocator_(detail::make_host_allocator(options.memory_limit)),
-        onednn_(allocator_, threads_) {
+        convolution_({threads_, allocator_}, options.onednn_only
+                                                 ? std::optional(detail::Algorithm::onednn)
+                                                 : std::nullopt) {
     detail::require(precision_ != Precision::tf32,
                     "tf32 needs a CUDA device; on the CPU, use --precision fp32");
     detail::require(precision_ != Precision::bf16 || supports_bf16(),
@@ -42,8 +46,7 @@ class Cpu {
   }
 
   [[nodiscard]] static bool supports_bf16() {
-    constexpr auto wanted = static_cast<unsigned>(dnnl_cpu_isa_avx512_core_bf16);
-    return (static_cast<unsigned>(dnnl_get_effective_cpu_isa()) & wanted) == wanted;
+    return detail::onednn_uses(dnnl_cpu_isa_avx512_core_bf16);
   }
 
   [[nodiscard]] int threads() const { return threads_; }
@@ -81,26 +84,28 @@ class Cpu {
 
   void convolve(const Convolution& convolution, Source x, const float* weights, Sink y,
                 const ConvolutionTail& tail, PackedWeights* packed) {
-    const Timed timed = time_convolution(convolution, "forward");
-    onednn_.forward(convolution, x, weights, y, tail, packed);
+    const Timed timed = time_convolution(convolution, x.type, Pass::forward);
+    convolution_.forward(convolution, x, weights, y, tail, packed);
   }
   void convolve_backward_data(const Convolution& convolution, Source dy, const float* weights,
                               Sink dx) {
-    const Timed timed = time_convolution(convolution, "data gradient");
-    onednn_.backward_data(convolution, dy, weights, dx);
+    const Timed timed = time_convolution(convolution, dy.type, Pass::backward_data);
+    convolution_.backward_data(convolution, dy, weights, dx);
   }
   void convolve_backward_weights(const Convolution& convolution, Source x, Source dy,
                                  float* d_weights) {
-    const Timed timed = time_convolution(convolution, "weight gradient");
-    onednn_.backward_weights(convolution, x, dy, d_weights);
+    const Timed timed = time_convolution(convolution, x.type, Pass::backward_weights);
+    convolution_.backward_weights(convolution, x, dy, d_weights);
   }
 
   /// oneDNN's names for the convolution kernels in use.
   [[nodiscard]] std::set<std::string> onednn_implementations() const {
-    return onednn_.implementations();
+    return convolution_.onednn_implementations();
   }
 
  private:
+  using Pass = detail::onednn::Pass;
+
   /// Adds its own lifetime to a profile's entry.
   class Timed {
    public:
@@ -131,10 +136,9 @@ class Cpu {
                        static_cast<double>(size_of(activation_type(precision_)));
     return {(*profile_)[std::string(detail::kernel_name<K>())], 0, bytes};
   }
-  Timed time_convolution(const Convolution& convolution, std::string_view pass) {
+  Timed time_convolution(const Convolution& convolution, ElementType type, Pass pass) {
     if (profile_ == nullptr) return {};
-    const std::string name =
-        detail::text("Convolution ", convolution.kernel, "x", convolution.kernel, " ", pass);
+    const std::string name = convolution_.describe(convolution, type, pass);
     return {(*profile_)[name], convolution.flop(), 0};
   }
 
@@ -142,7 +146,7 @@ class Cpu {
   Precision precision_;
   Profile* profile_;
   std::shared_ptr<CachingAllocator> allocator_;
-  detail::OneDnnConvolution onednn_;
+  detail::CpuConvolution convolution_;
 };
 
 static_assert(Backend<Cpu>);

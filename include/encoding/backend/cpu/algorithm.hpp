@@ -1,0 +1,71 @@
+#pragma once
+
+// Which algorithm a convolution gets. Only shapes and the processor decide, so that a run repeats
+// bit for bit.
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "encoding/backend/cpu/gradient_operands.hpp"
+#include "encoding/backend/cpu/onednn_plan.hpp"
+#include "encoding/backend/cpu/tap_products.hpp"
+#include "encoding/backend/cpu/winograd_tiles.hpp"
+
+namespace encoding::detail {
+
+enum class Algorithm : std::uint8_t { onednn, taps, winograd3, winograd4, winograd5 };
+
+/// The cheapest of our own algorithms, by a count of multiply-adds and their equivalents.
+/// `direct_cost` is that of a multiply-add outside Winograd's method, which always works in fp32.
+inline Algorithm cheapest_algorithm(const Convolution& convolution, double direct_cost) {
+  if (convolution.kernel != 3 || convolution.stride != 1) return Algorithm::taps;
+  // Measured: what it costs to transform one value of a filter, and one of a tile.
+  constexpr double filter_cost = 32;
+  constexpr double tile_cost = 24;
+  const auto inputs =
+      static_cast<double>(std::min<Index>(group_inputs(convolution), block_columns));
+  const auto outputs = static_cast<double>(group_outputs(convolution));
+
+  Algorithm best = Algorithm::taps;
+  double least = direct_cost * static_cast<double>(products_by_taps(convolution));
+  for (const auto& [algorithm, side] :
+       {std::pair{Algorithm::winograd3, 3}, {Algorithm::winograd4, 4}, {Algorithm::winograd5, 5}}) {
+    const auto tiles =
+        static_cast<double>(round_up(winograd::Tiling(convolution, side).count(), tile_rows));
+    const double for_each_point = tiles * (1 + tile_cost / inputs + tile_cost / outputs) +
+                                  filter_cost * (1 + tiles / block_depth) / 2;
+    // A larger tile rounds worse, so it must win clearly.
+    const double cost = (side + 2) * (side + 2) * for_each_point * 1.03;
+    if (cost < least) {
+      best = algorithm;
+      least = cost / 1.03;
+    }
+  }
+  return best;
+}
+
+inline bool onednn_uses(dnnl_cpu_isa_t instructions) {
+  const auto wanted = static_cast<unsigned>(instructions);
+  return (static_cast<unsigned>(dnnl_get_effective_cpu_isa()) & wanted) == wanted;
+}
+
+/// Ours where they do less arithmetic or do it faster; oneDNN's for narrow groups, odd channel
+/// counts, strided data gradients, direct bf16 products but the weight gradient's, and AMX.
+inline Algorithm choose_algorithm(const Convolution& convolution, ElementType type,
+                                  onednn::Pass pass) {
+  const bool reverses = pass == onednn::Pass::backward_data;
+  if (group_inputs(convolution) % simd_width != 0 || group_outputs(convolution) % simd_width != 0 ||
+      (reverses && (convolution.stride != 1 || convolution.padding >= convolution.span()))) {
+    return Algorithm::onednn;
+  }
+  const Convolution work = reverses ? transposed(convolution) : convolution;
+  if (type == ElementType::float32) return cheapest_algorithm(work, 1);
+
+  if (onednn_uses(dnnl_cpu_isa_avx512_core_amx)) return Algorithm::onednn;
+  const Algorithm cheapest = cheapest_algorithm(work, 0.45);
+  const bool has_taps = has_pair_products && pass == onednn::Pass::backward_weights;
+  return cheapest != Algorithm::taps || has_taps ? cheapest : Algorithm::onednn;
+}
+
+}  // namespace encoding::detail

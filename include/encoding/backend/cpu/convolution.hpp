@@ -1,0 +1,159 @@
+#pragma once
+
+#include <any>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "encoding/backend/cpu/algorithm.hpp"
+#include "encoding/backend/cpu/onednn_convolution.hpp"
+#include "encoding/backend/cpu/tap_gradients.hpp"
+#include "encoding/backend/cpu/tap_products.hpp"
+#include "encoding/backend/cpu/winograd.hpp"
+
+namespace encoding::detail {
+
+inline void run(Algorithm algorithm, const Workshop& workshop, const Correlation& problem) {
+  if (algorithm == Algorithm::taps) convolve_by_taps(workshop, problem);
+  if (algorithm == Algorithm::winograd3) winograd::Forward<3>(workshop, problem).run();
+  if (algorithm == Algorithm::winograd4) winograd::Forward<4>(workshop, problem).run();
+  if (algorithm == Algorithm::winograd5) winograd::Forward<5>(workshop, problem).run();
+}
+
+inline void run(Algorithm algorithm, const Workshop& workshop,
+                const WeightGradient<float>& problem) {
+  if (algorithm == Algorithm::taps) weight_gradient_by_taps<FloatOperands>(workshop, problem);
+  if (algorithm == Algorithm::winograd3) winograd::Backward<3>(workshop, problem).run();
+  if (algorithm == Algorithm::winograd4) winograd::Backward<4>(workshop, problem).run();
+  if (algorithm == Algorithm::winograd5) winograd::Backward<5>(workshop, problem).run();
+}
+
+/// A source's rows if they are fp32, else a copy that is.
+class FloatRows {
+ public:
+  FloatRows(const Workshop& workshop, const Shape& shape, Source source)
+      : copy_(workshop, source.type == ElementType::float32 ? 0 : shape.count()),
+        rows_{static_cast<const float*>(source.data), source.stride} {
+    if (source.type == ElementType::float32) return;
+    cpu_map(workshop.threads, shape, Copy{source, {copy_.data(), shape.channels}});
+    rows_ = {copy_.data(), shape.channels};
+  }
+
+  [[nodiscard]] Rows<const float> rows() const { return rows_; }
+
+ private:
+  Scratch copy_;
+  Rows<const float> rows_;
+};
+
+/// Sends each convolution to the algorithm that suits it.
+class CpuConvolution {
+  using Pass = onednn::Pass;
+
+ public:
+  /// A `forced` algorithm must be able to do all that is asked.
+  CpuConvolution(Workshop workshop, std::optional<Algorithm> forced)
+      : workshop_(std::move(workshop)),
+        onednn_(workshop_.allocator, workshop_.threads),
+        forced_(forced) {}
+
+  void forward(const Convolution& convolution, Source x, const float* weights, Sink y,
+               const ConvolutionTail& tail, PackedWeights* kept) {
+    const Algorithm algorithm = choose(convolution, x.type, Pass::forward);
+    if (algorithm == Algorithm::onednn) {
+      onednn_.forward(convolution, x, weights, y, tail, kept);
+      return;
+    }
+    using Packed = std::shared_ptr<const PackedFilter>;
+    const auto* const known = std::any_cast<Packed>(kept);
+    const Packed filter =
+        known != nullptr ? *known
+                         : std::make_shared<PackedFilter>(workshop_, convolution, weights, false);
+    if (kept != nullptr) *kept = filter;
+    correlate(algorithm, convolution, x, *filter, y, tail);
+  }
+
+  void backward_data(const Convolution& convolution, Source dy, const float* weights, Sink dx) {
+    const Algorithm algorithm = choose(convolution, dy.type, Pass::backward_data);
+    if (algorithm == Algorithm::onednn) {
+      onednn_.backward_data(convolution, dy, weights, dx);
+      return;
+    }
+    const Convolution reverse = transposed(convolution);
+    correlate(algorithm, reverse, dy, PackedFilter(workshop_, reverse, weights, true), dx, {});
+  }
+
+  void backward_weights(const Convolution& convolution, Source x, Source dy, float* d_weights) {
+    const Algorithm algorithm = choose(convolution, x.type, Pass::backward_weights);
+    if (algorithm == Algorithm::onednn) {
+      onednn_.backward_weights(convolution, x, dy, d_weights);
+      return;
+    }
+#ifdef ENCODING_BF16_PAIRS
+    if (algorithm == Algorithm::taps && x.type == ElementType::bfloat16) {
+      const auto rows = [](Source source) {
+        return Rows<const std::uint16_t>{static_cast<const std::uint16_t*>(source.data),
+                                         source.stride};
+      };
+      weight_gradient_by_taps<PairOperands>(workshop_, {convolution, rows(x), rows(dy), d_weights});
+      return;
+    }
+#endif
+    const FloatRows inputs(workshop_, convolution.input, x);
+    const FloatRows gradients(workshop_, convolution.output(), dy);
+    run(algorithm, workshop_,
+        WeightGradient<float>{convolution, inputs.rows(), gradients.rows(), d_weights});
+  }
+
+  /// The name of a launch in a profile.
+  [[nodiscard]] std::string describe(const Convolution& convolution, ElementType type,
+                                     Pass pass) const {
+    constexpr std::array passes{"forward", "data gradient", "weight gradient"};
+    constexpr std::array algorithms{"oneDNN", "taps", "Winograd", "Winograd", "Winograd"};
+    return text("Convolution ", convolution.kernel, "x", convolution.kernel, " ",
+                passes.at(static_cast<std::size_t>(pass)), " (",
+                algorithms.at(static_cast<std::size_t>(choose(convolution, type, pass))), ")");
+  }
+
+  [[nodiscard]] std::set<std::string> onednn_implementations() const {
+    return onednn_.implementations();
+  }
+
+ private:
+  [[nodiscard]] Algorithm choose(const Convolution& convolution, ElementType type,
+                                 Pass pass) const {
+    return forced_ ? *forced_ : choose_algorithm(convolution, type, pass);
+  }
+
+  /// Our algorithms read and write fp32; other rows pass through a copy.
+  void correlate(Algorithm algorithm, const Convolution& convolution, Source x,
+                 const PackedFilter& filter, Sink y, const ConvolutionTail& tail) const {
+    const FloatRows input(workshop_, convolution.input, x);
+    if (y.type == ElementType::float32) {
+      run(algorithm, workshop_,
+          Correlation{convolution,
+                      input.rows(),
+                      &filter,
+                      {static_cast<float*>(y.data), y.stride},
+                      y.accumulate,
+                      tail});
+      return;
+    }
+    const Shape shape = convolution.output();
+    const Scratch output(workshop_, shape.count());
+    run(algorithm, workshop_,
+        Correlation{
+            convolution, input.rows(), &filter, {output.data(), shape.channels}, false, tail});
+    cpu_map(workshop_.threads, shape, Copy{{output.data(), shape.channels}, y});
+  }
+
+  Workshop workshop_;
+  OneDnnConvolution onednn_;
+  std::optional<Algorithm> forced_;
+};
+
+}  // namespace encoding::detail
