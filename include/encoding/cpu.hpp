@@ -3,3 +3,4 @@
 // The CPU back end. It needs oneDNN and OpenMP: link encoding::cpu.
 
 #include "encoding/backend/cpu/backend.hpp"
+#include "encoding/backend/cpu/peak.hpp"

@@ -60,6 +60,9 @@ TEST_CASE("recomputing gives the same gradients in less memory") {
   CHECK(recomputed.gradients.size() == 2);
   CHECK(recomputed.gradients == kept.gradients);
   CHECK(recomputed.bytes_kept < kept.bytes_kept * 6 / 10);
+  const TapePass by_blocks = tape_pass({.recompute_blocks = true});
+  CHECK(by_blocks.gradients == kept.gradients);
+  CHECK(by_blocks.bytes_kept < recomputed.bytes_kept * 6 / 10);
 }
 
 TEST_CASE("a pass without parameter gradients still gives the input's") {

@@ -21,7 +21,9 @@ struct TapeOptions {
   bool gradients = true;            ///< whether operations are recorded
   bool parameter_gradients = true;  ///< off where only inputs are optimised
   bool recompute = true;            ///< recompute cheap activations instead of keeping them
-  std::uint64_t seed = 1;           ///< with `step`, the key of dropout
+  /// Also recompute all that is inside residual blocks: less memory for the same gradients.
+  bool recompute_blocks = false;
+  std::uint64_t seed = 1;  ///< with `step`, the key of dropout
   Index step = 0;
   /// The position of this rank's first image in the global batch. By default, ranks are taken to
   /// hold equal shares in order.
@@ -110,6 +112,18 @@ class Tape {
     return result;
   }
 
+  /// Runs `body()` as a block: with `recompute_blocks`, only its result is kept.
+  template <std::invocable Body>
+  Variable block(const Body& body) {
+    const bool outer = std::exchange(in_recomputed_block_, options_.recompute_blocks);
+    Variable result = body();
+    in_recomputed_block_ = outer;
+    if (options_.recompute_blocks) result.keep();
+    return result;
+  }
+  /// Whether even a costly result should be recomputed.
+  [[nodiscard]] bool in_recomputed_block() const { return in_recomputed_block_; }
+
   /// Where a backward kernel writes its part of an input's gradient: dense rows, which accumulate
   /// if another part came first. The kernel must store every element. Absent for no slot.
   [[nodiscard]] Sink gradient(const GradientSlot& input) {
@@ -174,6 +188,7 @@ class Tape {
   Gradients gradients_;
   Tensor random_key_;
   Index random_streams_ = 0;
+  bool in_recomputed_block_ = false;
   bool spent_ = false;
 };
 

@@ -22,8 +22,10 @@ class Residual {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) {
-    return encoding::apply(
-        tape, body_, x, {.residual = shortcut_(tape, x), .activation = activation_.activation()});
+    return tape.block([&] {
+      return encoding::apply(
+          tape, body_, x, {.residual = shortcut_(tape, x), .activation = activation_.activation()});
+    });
   }
 
   void visit(const Visitor& visitor) {

@@ -55,6 +55,14 @@ Tensor convolve(Context<B>& context, const Convolution& convolution, const Tenso
   return y;
 }
 
+/// Widening convolutions of few terms, as in a network's early stages, hold much memory for the
+/// little time that they take.
+inline bool is_cheap_to_recompute(const Convolution& convolution) {
+  constexpr Index most_terms = 160;
+  return convolution.weights().count() / convolution.out_channels <= most_terms &&
+         convolution.output().count() >= 2 * convolution.input.count();
+}
+
 template <Backend B>
 struct ConvolutionBackward {
   Convolution convolution;
@@ -99,9 +107,20 @@ Variable conv2d(Tape<B>& tape, const Variable& x, const Variable& weight, const 
   const Tensor y = detail::convolve(tape.context(), convolution, x.value(), weight.value(),
                                     bias.value(), {}, nullptr);
   if (!tape.tracks(x, weight, bias)) return y;
-  return tape.record(y, detail::ConvolutionBackward<B>{
-                            convolution, tape.tracks(weight) ? x.save() : Saved(), weight.value(),
-                            tape.slot(x), tape.slot(weight), tape.slot(bias)});
+
+  const Saved input = x.save();
+  Saved output;
+  if (tape.in_recomputed_block() || detail::is_cheap_to_recompute(convolution)) {
+    output = Saved([&context = tape.context(), convolution, input, weights = weight.value(),
+                    biases = bias.value()] {
+      return detail::convolve(context, convolution, input.get(), weights, biases, {}, nullptr);
+    });
+  }
+  return tape.record(y,
+                     detail::ConvolutionBackward<B>{
+                         convolution, tape.tracks(weight) ? input : Saved(), weight.value(),
+                         tape.slot(x), tape.slot(weight), tape.slot(bias)},
+                     output);
 }
 
 }  // namespace encoding
