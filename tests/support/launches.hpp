@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <utility>
 
@@ -16,9 +17,13 @@ struct CountingContext {
   /// The launches since the last call, as "Copy 2, Fill 1".
   std::string launches() {
     context.backend().synchronize();
-    std::string list;
+    std::map<std::string, Index> counts;
     for (const auto& [name, totals] : std::exchange(profile, {})) {
-      list += detail::text(list.empty() ? "" : ", ", name, " ", totals.launches);
+      counts[name.substr(0, name.find(" ("))] += totals.launches;  // whatever the algorithm
+    }
+    std::string list;
+    for (const auto& [name, count] : counts) {
+      list += detail::text(list.empty() ? "" : ", ", name, " ", count);
     }
     return list;
   }
