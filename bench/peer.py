@@ -1,0 +1,125 @@
+"""Times the benchmark's network in PyTorch or ONNX Runtime, and prints each step's seconds as JSON."""
+
+import argparse
+import json
+import time
+from collections.abc import Callable
+
+CLASSES = 21
+TIMM_NAMES = {"resnest50": "resnest50d", "resnet50": "resnet50"}
+
+
+def make_network(backbone: str):
+    """DeepLabV3 at output stride 8, with the auxiliary head."""
+    import timm
+    import torch
+    from torch import nn
+    from torch.nn import functional
+
+    def unit(inputs: int, outputs: int, kernel: int = 1, rate: int = 1) -> nn.Module:
+        padding = rate * (kernel // 2)
+        conv = nn.Conv2d(inputs, outputs, kernel, padding=padding, dilation=rate, bias=False)
+        return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(True))
+
+    def classifier(inputs: int) -> nn.Module:
+        return nn.Sequential(unit(inputs, 256, 3), nn.Dropout(0.1), nn.Conv2d(256, CLASSES, 1))
+
+    class DeepLab(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.body = timm.create_model(
+                TIMM_NAMES[backbone], features_only=True, output_stride=8, out_indices=(3, 4)
+            )
+            self.rates = nn.ModuleList(
+                [unit(2048, 256)] + [unit(2048, 256, 3, rate) for rate in (12, 24, 36)]
+            )
+            self.pooled = unit(2048, 256)
+            self.head = nn.Sequential(unit(1280, 256), nn.Dropout2d(0.5), classifier(256))
+            self.aux = classifier(1024)
+
+        def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
+            c3, c4 = self.body(images)
+            whole = self.pooled(c4.mean((2, 3), keepdim=True)).expand(-1, -1, *c4.shape[2:])
+            outputs = [self.head(torch.cat([branch(c4) for branch in self.rates] + [whole], 1))]
+            if self.training:
+                outputs.append(self.aux(c3))
+            size = images.shape[2:]
+            return [
+                functional.interpolate(output, size, mode="bilinear", align_corners=True)
+                for output in outputs
+            ]
+
+    return DeepLab()
+
+
+def torch_step(options: argparse.Namespace) -> Callable[[], object]:
+    import torch
+    from torch.nn import functional
+
+    torch.set_num_threads(options.threads)
+    torch.manual_seed(1)
+    net = make_network(options.backbone).train(options.job == "train")
+    images = torch.randn(options.batch, 3, options.crop, options.crop)
+    labels = torch.randint(CLASSES, (options.batch, options.crop, options.crop))
+    if options.job == "export":
+        return lambda: torch.onnx.export(net, (images,), options.onnx, dynamo=False)
+    if options.mode != "eager":
+        net = net.to(memory_format=torch.channels_last)
+        images = images.contiguous(memory_format=torch.channels_last)
+
+    def forward() -> torch.Tensor:
+        with torch.autocast("cpu", enabled=options.precision == "bf16"):
+            outputs = net(images)
+            if options.job == "infer":
+                return outputs[0].argmax(1)
+            main, aux = (functional.cross_entropy(output, labels) for output in outputs)
+            return main + 0.2 * aux
+
+    run = torch.compile(forward) if options.mode == "compile" else forward
+    if options.job == "infer":
+        return torch.no_grad()(run)
+    sgd = torch.optim.SGD(net.parameters(), lr=1e-3, momentum=0.9, weight_decay=1e-4)
+
+    def train() -> None:
+        sgd.zero_grad()
+        run().backward()
+        sgd.step()
+
+    return train
+
+
+def onnxruntime_step(options: argparse.Namespace) -> Callable[[], object]:
+    import numpy
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = options.threads
+    runtime = onnxruntime.InferenceSession(options.onnx, settings, ["CPUExecutionProvider"])
+    shape = (options.batch, 3, options.crop, options.crop)
+    images = numpy.random.default_rng(1).standard_normal(shape, numpy.float32)
+    # It stops at the logits: its slow ArgMax would flatter us.
+    return lambda: runtime.run(None, {runtime.get_inputs()[0].name: images})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=["train", "infer", "export"])
+    parser.add_argument("mode", choices=["eager", "channels-last", "compile", "onnxruntime"])
+    parser.add_argument("--backbone", choices=list(TIMM_NAMES), default="resnest50")
+    parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
+    parser.add_argument("--onnx", help="the file that export writes and onnxruntime reads")
+    for name, default in (("batch", 2), ("crop", 480), ("steps", 4), ("threads", 2)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options = parser.parse_args()
+
+    step = onnxruntime_step(options) if options.mode == "onnxruntime" else torch_step(options)
+    seconds = []
+    for _ in range(options.steps):
+        start = time.perf_counter()
+        step()
+        seconds.append(time.perf_counter() - start)
+    print(json.dumps(seconds))
+
+
+if __name__ == "__main__":
+    main()
