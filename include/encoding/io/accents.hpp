@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
@@ -43,6 +44,9 @@ inline std::string composed(std::string_view text) {
     rest.remove_prefix(length);
     return letter;
   };
+  if (std::ranges::none_of(text, [](unsigned char byte) { return byte >= 0x80; })) {
+    return std::string(text);
+  }
   std::string result;
   while (!text.empty()) {
     std::string_view letter = take_letter(text);

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <rapidjson/error/en.h>
-#include <rapidjson/filereadstream.h>
 #include <rapidjson/reader.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
@@ -32,12 +32,78 @@ concept JsonVisitor = requires(T& visitor, const JsonPath& path, std::string_vie
 };
 
 // NOLINTBEGIN(readability-identifier-naming): RapidJSON calls these by name.
+/// A file as RapidJSON reads it. A number's text stays in the buffer, which spares two copies of
+/// it.
+class JsonInput {
+ public:
+  using Ch = char;
+
+  explicit JsonInput(std::FILE* file) : file_(file) { refill(); }
+  JsonInput(const JsonInput&) = delete;
+  JsonInput& operator=(const JsonInput&) = delete;
+  ~JsonInput() = default;
+
+  [[nodiscard]] char Peek() const { return *next_; }
+  __attribute__((always_inline)) char Take() {
+    const char letter = *next_;
+    if (next_ != end_ && ++next_ == end_) refill();
+    return letter;
+  }
+  [[nodiscard]] std::size_t Tell() const { return bytes_read_ - (end_ - next_); }
+  // Only parsing in place writes.
+  static char* PutBegin() { return nullptr; }
+  static void Put(char /*letter*/) {}
+  static std::size_t PutEnd(char* /*begin*/) { return 0; }
+
+  /// The number that was just taken.
+  [[nodiscard]] std::string_view last_number() const {
+    const char* first = next_;
+    while (first[-1] > ',' ? first[-1] != ':' && first[-1] != '[' : first[-1] == '+') --first;
+    require(next_ - first < history, "the JSON has a number of over ", history - 1,
+            " characters before byte ", Tell());
+    return {first, next_};
+  }
+  void skip_byte_order_mark() {
+    for (const char byte : utf8_mark) {
+      if (Peek() != byte) return;
+      *next_ = ' ';
+      Take();
+    }
+  }
+
+ private:
+  static constexpr std::ptrdiff_t history = 1024;
+  static constexpr std::size_t chunk = 1 << 16;
+
+  /// The buffer is a zero, the end of the chunk before, a chunk and a zero.
+  __attribute__((noinline)) void refill() {
+    std::copy(end_ - history, end_, buffer_.data() + 1);
+    next_ = buffer_.data() + 1 + history;
+    const std::size_t count = std::fread(next_, 1, chunk, file_);
+    end_ = next_ + count;
+    *end_ = '\0';
+    bytes_read_ += count;
+  }
+
+  std::FILE* file_;
+  std::vector<char> buffer_ = std::vector<char>(history + chunk + 2);
+  char* next_ = nullptr;
+  char* end_ = &buffer_.back();
+  std::size_t bytes_read_ = 0;
+};
+
 template <JsonVisitor Visitor>
 class JsonEvents : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonEvents<Visitor>> {
  public:
-  explicit JsonEvents(Visitor& visitor) : visitor_(&visitor) {}
+  JsonEvents(const JsonInput& input, Visitor& visitor) : input_(&input), visitor_(&visitor) {}
 
-  // Numbers arrive here too, so that they are converted only where needed, and rounded exactly.
+  // RapidJSON's own value of a long number may be off in its last bit, which can move a pixel.
+  bool Default() {
+    visitor_->scalar(path_, input_->last_number());
+    return true;
+  }
+  static bool Null() { return true; }
+  static bool Bool(bool /*value*/) { return true; }
   bool String(const char* text, rapidjson::SizeType length, bool /*copy*/) {
     visitor_->scalar(path_, {text, length});
     return true;
@@ -62,6 +128,7 @@ class JsonEvents : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonEv
   bool EndArray(rapidjson::SizeType count) { return EndObject(count); }
 
  private:
+  const JsonInput* input_;
   Visitor* visitor_;
   JsonPath path_;
 };
@@ -69,14 +136,10 @@ class JsonEvents : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonEv
 
 template <JsonVisitor Visitor>
 void stream_json(std::FILE* file, Visitor& visitor) {
-  std::vector<char> buffer(1 << 16);
-  rapidjson::FileReadStream stream(file, buffer.data(), buffer.size());
-  for (const char byte : utf8_mark) {
-    if (stream.Peek() == byte) stream.Take();
-  }
-  JsonEvents events(visitor);
-  constexpr unsigned flags = rapidjson::kParseNumbersAsStringsFlag |
-                             rapidjson::kParseNanAndInfFlag | rapidjson::kParseTrailingCommasFlag;
+  JsonInput stream(file);
+  stream.skip_byte_order_mark();
+  JsonEvents events(stream, visitor);
+  constexpr unsigned flags = rapidjson::kParseNanAndInfFlag | rapidjson::kParseTrailingCommasFlag;
   const rapidjson::ParseResult result = rapidjson::Reader().Parse<flags>(stream, events);
   if (!result.IsError()) return;
   if (stream.Peek() == '\0') {

@@ -84,6 +84,8 @@ inline std::string decode_text(std::string_view bytes) {
 inline std::string_view trimmed(std::string_view text) {
   constexpr std::array<std::string_view, 10> blanks{
       " ", "\t", "\r", "\n", "\f", "\x1A", "\xC2\xA0", "\xE2\x80\x8B", "\xE3\x80\x80", utf8_mark};
+  const auto is_plain = [](char letter) { return letter > ' ' && letter <= '~'; };
+  if (!text.empty() && is_plain(text.front()) && is_plain(text.back())) return text;
   for (std::size_t before = 0; before != text.size();) {
     before = text.size();
     for (const std::string_view blank : blanks) {
