@@ -127,6 +127,11 @@ inline void add_augment_flags(CLI::App& app, encoding::AugmentOptions& options) 
   const auto set_pipeline = [&options](const std::string& word) {
     options.pipeline = word == "mmseg" ? encoding::Pipeline::mmseg : encoding::Pipeline::encoding;
   };
+  const CLI::Validator only_mmseg(
+      [&options](const std::string& /*value*/) {
+        return options.pipeline == encoding::Pipeline::mmseg ? "" : "it needs --pipeline mmseg";
+      },
+      "");
   const auto set_ratios = [&options](const std::pair<double, double>& range) {
     options.scale.min_ratio = range.first;
     options.scale.max_ratio = range.second;
@@ -134,24 +139,23 @@ inline void add_augment_flags(CLI::App& app, encoding::AugmentOptions& options) 
   const auto set_share = [&options](double share) { options.max_class_share = share; };
   const auto set_colors = [&options](std::int64_t count) { options.photometric = count > 0; };
   const CLI::Range fraction(0.0, 1.0);
-  CLI::Option* const pipeline = app.add_option_function<std::string>(
-                                       "--pipeline", set_pipeline,
-                                       "Resize, crop and pad as PyTorch-Encoding or mmsegmentation")
-                                    ->check(CLI::IsMember({"encoding", "mmseg"}))
-                                    ->default_str("encoding");
   for (CLI::Option* const flag : {
-           pipeline,
+           app.add_option_function<std::string>(
+                  "--pipeline", set_pipeline,
+                  "Resize, crop and pad as PyTorch-Encoding or mmsegmentation")
+               ->check(CLI::IsMember({"encoding", "mmseg"}))
+               ->default_str("encoding"),
            add_size_flag(app, "--crop-size", options.crop, "The size of a training sample"),
            app.add_option("--base-size", options.base_size,
                           "encoding: the long side is drawn between half and twice this")
                ->capture_default_str(),
            add_size_flag(app, "--img-scale", options.scale.frame,
                          "mmseg: the frame that an image is fitted into")
-               ->needs(pipeline),
+               ->check(only_mmseg),
            app.add_option_function<std::pair<double, double>>(
                   "--ratio-range", set_ratios, "mmseg: the frame's least and greatest factor")
                ->default_str("0.5 2")
-               ->needs(pipeline),
+               ->check(only_mmseg),
            app.add_option_function<double>("--max-class-share,--cat-max-ratio", set_share,
                                            "Draw a crop again if one class has this share of it "
                                            "(mmseg: 0.75; else 1, which is off)")

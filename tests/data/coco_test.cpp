@@ -101,8 +101,8 @@ TEST_CASE("COCO: polygons and both kinds of run lengths") {
   CHECK(root.drawn("[1, 1, 6, 2, 3, 5.5]") == triangle_mask());
   CHECK(root.drawn(R"({"counts": [8,1,6,3,4,4,4,2,5,1,18], "size": [7, 8]})") == triangle_mask());
   CHECK(root.drawn(R"({"size": [7, 8], "counts": "8162N10N1O="})") == triangle_mask());
-  CHECK(root.drawn("[[-9e7, -9e7, 9e7, -9e7, 0, 9e7]]") == Targets(56, 1));
   CHECK(root.notices().empty());
+  CHECK(root.drawn("[[-9e7, -9e7, 9e7, -9e7, 0, 9e7]]") == Targets(56, 1));
 }
 
 TEST_CASE("COCO: crossings equal those of a walk along the edges, and areas those painted") {
@@ -184,12 +184,43 @@ TEST_CASE("COCO: Label Studio's and CVAT's exports") {
     root.image("images/a.jpg", {7, 8});
     root.write("result.json", text(R"(C:\\Users\\me\\upload\\a.jpg)"));
   }
+  SUBCASE("an address, and accents as macOS spells them") {
+    root.image("images/7/cafe\xCC\x81 1.jpg", {7, 8});
+    root.write("result.json", text("/data/upload/7/caf%C3%A9%201.jpg"));
+  }
+  SUBCASE("one file of any name") {
+    root.image("a.jpg", {7, 8});
+    root.write("package.json", "{}");
+    root.write("labels_my-project.json", text("a.jpg"));
+  }
+  SUBCASE("files that name their split") {
+    root.image("train_images/a.jpg", {7, 8});
+    root.write("annotations/cats_train.json", text("a.jpg"));
+    root.write("annotations/cats_val.json", text("b.jpg"));
+  }
   SUBCASE("CVAT") {
     root.image("images/Train/a.jpg", {7, 8});
     root.write("annotations/instances_Train.json", text("a.jpg"));
   }
   CHECK(root.open().info().class_names == Names{"background", "cat"});
   CHECK(root.targets() == triangle_mask());
+}
+
+TEST_CASE("COCO: an image with no size takes its file's") {
+  const CocoRoot root;
+  const std::string image = R"({"id": 7, "file_name": "a.jpg", "width": null, "height": null})";
+  root.json(coco_json(image, ""));
+  CHECK(root.targets() == Targets(56, 0));
+  for (const std::string& shape : Names{triangle, R"({"size": [7, 8], "counts": "8162N10N1O="})"}) {
+    root.json(coco_json(image, coco_annotation("7", 1, shape)));
+    CHECK(root.targets() == triangle_mask());
+  }
+}
+
+TEST_CASE("COCO: two images whose folders were merged are refused") {
+  const CocoRoot root;
+  root.json(coco_json(coco_image("1", "june/a.jpg") + "," + coco_image("2", "july/a.jpg"), ""));
+  root.check_refused({"june/a.jpg", "july/a.jpg", "train2017/a.jpg"});
 }
 
 TEST_CASE("COCO: its own categories give VOC's classes, first come, over 1000 pixels") {
@@ -221,6 +252,7 @@ TEST_CASE("COCO: its own categories give VOC's classes, first come, over 1000 pi
     CHECK(data.size() == 1);
     CHECK(data.class_count() == 21);
     CHECK(data.info().default_epochs == 30);
+    check_mentions(data.info().notices.at(0), {"21 classes", "--classes"});
     const Targets mask = data.load(0).mask.values;
     CHECK(mask[0] == 15);
     CHECK(std::ranges::count(mask, 12) == 1000);

@@ -173,6 +173,27 @@ TEST_CASE("folder: other layouts") {
     root.image("valid/a.jpg", {1, 2});
     root.write("valid/a_mask.png", mask);
   }
+  SUBCASE("PASCAL VOC's, whose Annotations hold no masks") {
+    root.image("JPEGImages/a.jpg", {1, 2});
+    root.write("Annotations/a.xml", "");
+    root.write("SegmentationClass/a.png", mask);
+    root.write("ImageSets/Segmentation/val.txt", "/JPEGImages/a.jpg /SegmentationClass/a.png");
+  }
+  SUBCASE("folders side by side") {
+    root.image("val_images/a.png", {1, 2});
+    root.write("val_masks/a.png", mask);
+  }
+  SUBCASE("colours that a table names") {
+    std::filesystem::remove(root.options.root / "classes.txt");
+    root.write("class_dict.csv", "name,r,g,b\n\"c0\", 0, 9, 0\nc1;200;0;0;\n");
+    root.image("val/a.png", {1, 2});
+    root.write("val_labels/a_L.png", png_file(pixels({1, 2}, {200, 0, 0, 0, 9, 0}, 3)));
+  }
+  SUBCASE("a numbered class list") {
+    root.write("classes.txt", "0: c0\n1: c1\n");
+    root.image("images/val/a.png", {1, 2});
+    root.write("masks/val/mask_a.png", mask);
+  }
   SUBCASE("named folders and suffixes") {
     root.image("left/val/a_left.png", {1, 2});
     root.write("gt/val/a_ids.png", mask);
@@ -185,6 +206,68 @@ TEST_CASE("folder: other layouts") {
   CHECK(root.names("val") == Names{"a"});
   CHECK(root.targets(0, "val") == Targets{1, 0});
   CHECK(root.open("val").info().class_names == Names{"c0", "c1"});
+}
+
+TEST_CASE("folder: only an affix that speaks of labels stands in for another") {
+  const auto with = [](const std::string& image, const std::string& mask) {
+    DataRoot root(2);
+    for (int i = 0; i < 2; ++i) {
+      const auto named = [&](std::string pattern) {
+        return pattern.replace(pattern.find('*'), 1, std::to_string(i)) + ".png";
+      };
+      root.image("images/" + named(image), {1, 1});
+      root.write("masks/" + named(mask), png_file(pixels({1, 1}, {i})));
+    }
+    return check_dataset(root.options).problems.empty() && root.targets(1) == Targets{1};
+  };
+  CHECK(with("img_*", "mask_*"));
+  CHECK(with("*_sat", "*_GT"));
+  CHECK(with("a*", "a*.jpg"));
+  CHECK_FALSE(with("left_*", "right_*"));
+  CHECK_FALSE(with("*_left", "*_length"));
+}
+
+TEST_CASE("folder: a list's second column must name the image's own mask") {
+  DataRoot root(2);
+  for (const std::string name : {"a 1", "b"}) root.add_row(name, {0, 1});
+  root.write("train.txt", "images/b.png,masks/b.png\nimages/a 1.png masks/a 1.png\n");
+  CHECK(root.names() == Names{"b", "a 1"});
+  root.write("train.txt", "images/b.png masks/a 1.png\n");
+  root.check_refused({"train.txt, line 1"});
+}
+
+TEST_CASE("folder: YOLO's text labels are recognised") {
+  const DataRoot root;
+  root.image("train/images/a.jpg", {1, 2});
+  root.write("train/labels/a.txt", "0 0.1 0.1 0.9 0.1 0.5 0.9\n");
+  root.check_refused({"train/labels", "YOLO", "COCO JSON"});
+}
+
+TEST_CASE("folder: what would spoil a run without stopping it is a notice") {
+  DataRoot root(3);
+  root.add_row("a", {0, 1}, {.palette = {{}, {255, 0, 0}}});
+  root.add_row("b", {1, 1}, {.palette = {{}, {0, 255, 0}}});
+  root.write("images/b.png", png_file(pixels({1, 2}, {4095}), {.bits = 16}));
+  root.write("train.txt", "a\nb\n");
+  root.write("val.txt", "b\n");
+  const CheckReport report = check_dataset(root.options);
+  CHECK(report.problems.empty());
+  check_mentions(detail::listed(report.notices),
+                 {"train and val share 1 image", "val: the only class that occurs is c1",
+                  "index 1 is 255,0,0", "but 0,255,0", "1 image of over 8 bits nearly black"});
+}
+
+TEST_CASE("folder: five bands need --channels, and then reach the batch") {
+  DataRoot root(2);
+  root.write("images/a.tif", tiff_file({1, 1}, 5, {"\1\2\3\4\xFF"}));
+  root.write("masks/a.png", png_file(pixels({1, 1}, {1})));
+  root.check_refused({"a.tif", "--channels 5"});
+  root.options.image.channels = 5;
+  const SegmentationData data = root.open();
+  const LoaderOptions options{.normalization = Normalization::imagenet(data.info().channels)};
+  const Batch batch = evaluation_batches(data, compose(), options).next().value();
+  REQUIRE(batch.shape == Shape{1, 1, 1, 5});
+  CHECK(batch.images[4] == doctest::Approx((1 - 0.449) / 0.226));
 }
 
 TEST_CASE("folder: one folder is divided by name") {
@@ -230,7 +313,7 @@ TEST_CASE("check: the cache spares reading, sees changes and survives damage") {
   CHECK(counts() == std::vector<Index>{1, 2});
 
   int reads = 0;
-  const auto draw = [&] { return ++reads, Mask({1, 4}); };
+  const auto draw = [&](Size size) { return ++reads, Mask(size); };
   const std::string image = root.options.root / "images/train/a.png";
   for (int pass = 0; pass < 2; ++pass) {
     const auto facts = detail::survey({{"a", image, image, draw}}, {}, "own", root.options, 9);
@@ -268,6 +351,9 @@ TEST_CASE("LabelMe: shapes are drawn in order, with classes from all splits") {
   CHECK(root.targets() == Targets{2, 2, ignored, ignored, 2, 2, 2, 0});
   check_mentions(root.notices(), {"1 shape"});
   CHECK(root.targets(0, "val") == Targets{1, 1, 0, 0, 1, 1, 2, 0});
+  root.write("train/a.json", R"({"imageData": ")" + std::string(5000, 'A') + R"(", "shapes": [
+      {"label": "weed", "points": [[0, 0], [3, 0], [3, 2], [0, 2]]}]})");
+  CHECK(root.targets() == Targets{2, 2, 2, 0, 2, 2, 2, 0});
   root.write("labels.txt", "__ignore__\n_background_\nweed\n");
   root.check_refused({"val/a.json", "'crop'"}, {"val"});
   root.write("train/a.json", R"({"shapes": [)");

@@ -153,6 +153,68 @@ inline std::string jpeg_file(const Mask& blocks, const JpegStyle& style = {}) {
   return file + "\xFF\xD9";
 }
 
+struct TiffStyle {
+  int bits = 8;
+  int format = 1;       ///< 1 is unsigned, 2 signed and 3 floating.
+  int photometric = 1;  ///< 0 is white at 0, 1 black at 0, 2 RGB and 5 CMYK.
+  bool planar = false;
+  int orientation = 1;
+};
+
+/// An uncompressed TIFF with a page for each of `pages`, whose bytes are as the file stores them.
+inline std::string tiff_file(Size size, Index bands, const std::vector<std::string>& pages,
+                             const TiffStyle& style = {}) {
+  std::string file = "II" + little_endian(42, 2);
+  for (const std::string& page : pages) {
+    const std::size_t strips = style.planar ? bands : 1;
+    const std::size_t start = file.size() + 4;
+    std::string body = page;
+    const auto list = [&](std::size_t first, std::size_t step) {
+      const std::size_t offset = start + body.size();
+      for (std::size_t i = 0; i < strips; ++i) body += little_endian(first + i * step);
+      return strips == 1 ? first : offset;
+    };
+    const std::size_t offsets = list(start, page.size() / strips);
+    const std::size_t lengths = list(page.size() / strips, 0);
+    const auto tag = [](int number, std::size_t value, std::size_t count = 1) {
+      return little_endian(number, 2) + little_endian(4, 2) + little_endian(count) +
+             little_endian(value);
+    };
+    file += little_endian(start + body.size()) + body + little_endian(10, 2) +
+            tag(256, size.width) + tag(257, size.height) + tag(258, style.bits) +
+            tag(262, style.photometric) + tag(273, offsets, strips) + tag(274, style.orientation) +
+            tag(277, bands) + tag(279, lengths, strips) + tag(284, style.planar ? 2 : 1) +
+            tag(339, style.format);
+  }
+  return file + little_endian(0);
+}
+
+/// The values in the processor's order of bytes, which is a little-endian TIFF's.
+template <class Number>
+std::string raw(const std::vector<Number>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Number)};
+}
+
+/// An 8-bit BMP.
+inline std::string bmp_file(const Mask& indices, const Palette& palette) {
+  std::string body;
+  for (const Color color : palette) body += little_endian(color.hex());
+  const std::size_t start = 54 + body.size();
+  for (Index y = indices.size.height - 1; y >= 0; --y) {
+    body.append(indices.at(y), indices.at(y + 1)).append(-indices.size.width & 3, '\0');
+  }
+  return "BM" + little_endian(54 + body.size()) + little_endian(0) + little_endian(start) +
+         little_endian(40) + little_endian(indices.size.width) +
+         little_endian(indices.size.height) + little_endian(8 << 16 | 1) + std::string(24, '\0') +
+         body;
+}
+
+/// One row of the indices 0, 2 and 1, which are black, 0,128,9 and red.
+inline std::string gif_file() {
+  using namespace std::string_literals;
+  return "GIF87a\3\0\1\0\x81\0\0\0\0\0\xFF\0\0\0\x80\t\0\0\0,\0\0\0\0\3\0\1\0\0\b\6\0\1\b\b\x10\x10\0;"s;
+}
+
 inline std::string mat_element(int type, const std::string& data) {
   if (!data.empty() && data.size() <= 4) {
     return little_endian(data.size() << 16 | type) + data + std::string(4 - data.size(), '\0');

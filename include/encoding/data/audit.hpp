@@ -108,6 +108,13 @@ class PaletteWatch {
   std::optional<Problem> add(const std::string& file, const SampleFacts& facts) {
     if (facts.palette_hash == 0) return std::nullopt;
     for (const auto& [label, pixels] : facts.counts) {
+      const auto& [color, where] =
+          colors_.try_emplace(label.value, label.color, file).first->second;
+      if (color != label.color && recolored_.empty()) {
+        recolored_ = text("index ", label.value, " is ", Color::from_hex(color), " in ", where,
+                          " but ", Color::from_hex(label.color), " in ", file,
+                          "; the index is the label, unless --label-map goes by colour");
+      }
       const Use& first =
           uses_.try_emplace(label.color, Use{label.value, facts.palette_hash, file}).first->second;
       if (first.index == label.value || first.palette_hash == facts.palette_hash) continue;
@@ -120,6 +127,9 @@ class PaletteWatch {
     return std::nullopt;
   }
 
+  /// One index in two colours may be no more than a change of looks.
+  [[nodiscard]] Names notices() const { return recolored_.empty() ? Names{} : Names{recolored_}; }
+
  private:
   struct Use {
     int index = 0;
@@ -127,6 +137,8 @@ class PaletteWatch {
     std::string file;
   };
   std::map<int, Use> uses_;
+  std::map<int, std::pair<int, std::string>> colors_;
+  std::string recolored_;
 };
 
 /// What the user should know of how the images are read.
@@ -135,11 +147,13 @@ inline Names image_notices(const std::vector<SampleFacts>& all, const ImageOptio
   Index unturned = 0;
   Index filled = 0;
   Index cut = 0;
+  Index dim = 0;
   for (const SampleFacts& facts : all) {
     if (facts.orientation != 1)
       ++(chosen_orientation(facts, options.exif) == 1 ? unturned : turned);
     filled +=
         Index{options.channels == 4 && facts.stored_channels % 2 == 1 && facts.stored_channels < 4};
+    dim += Index{facts.dim};
     cut += Index{options.channels == 0 && facts.stored_channels == 4};
   }
   Names notices;
@@ -154,6 +168,8 @@ inline Names image_notices(const std::vector<SampleFacts>& all, const ImageOptio
   }
   note(filled, " with no fourth channel given an opaque one");
   note(cut, " read without alpha or a fourth band; --channels 4 keeps it");
+  note(dim,
+       " of over 8 bits nearly black, as 65535 is white; stretch such values to the full range");
   return notices;
 }
 

@@ -4,6 +4,8 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -30,6 +32,7 @@ class Examination {
       : options_(options),
         source_(find_source(options, names.empty() ? Names{"train", "val"} : names)),
         choice_(source_, options) {
+    notices = source_.info.notices;
     list(names);
     const bool thorough = options.check || options.skip_bad;
     for (ExaminedSplit& split : splits) {
@@ -38,6 +41,8 @@ class Examination {
     choose_reading(thorough);
     for (ExaminedSplit& split : splits) judge(split);
     advise_on_numbering();
+    append(notices, palettes_.notices());
+    note_shared_images();
   }
 
   [[nodiscard]] const DatasetInfo& info() const { return source_.info; }
@@ -135,6 +140,12 @@ class Examination {
            text("every pixel in the masks of ", listing.place, " is ignored"),
            "check --ignore-index and --label-map against the masks' values"});
     }
+    const auto& pixels = split.pixels_per_class;
+    if (listing.problems.empty() && std::ranges::count(pixels, 0) + 1 == std::ssize(pixels)) {
+      listing.notices.push_back(
+          text(split.name, ": the only class that occurs is ",
+               info().class_names[std::ranges::max_element(pixels) - pixels.begin()]));
+    }
     append(problems, listing.problems);
   }
 
@@ -163,6 +174,18 @@ class Examination {
     for (const std::string& notice : image_notices(split.facts, options_.image)) {
       listing.notices.push_back(split.name + ": " + notice);
     }
+  }
+
+  void note_shared_images() {
+    if (splits.size() != 2 || splits[0].name == splits[1].name) return;
+    std::unordered_set<std::string_view> images;
+    for (const Entry& entry : splits[1].listing.entries) images.insert(entry.image);
+    const Index shared = std::ranges::count_if(splits[0].listing.entries, [&](const Entry& entry) {
+      return images.contains(entry.image);
+    });
+    if (shared == 0) return;
+    notices.push_back(text(splits[0].name, " and ", splits[1].name, " share ",
+                           counted(shared, "image"), ", which flatters the scores"));
   }
 
   /// Masks that count from 1 are never shifted unasked, but the user is told the ways out.

@@ -4,12 +4,14 @@
 #include <filesystem>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "encoding/data/label_reading.hpp"
+#include "encoding/data/problem.hpp"
 #include "encoding/io/text_lines.hpp"
 
 // The small text files in which people and labelling tools name classes and map labels to them.
@@ -29,9 +31,57 @@ inline std::string_view unquoted(std::string_view field) {
   return quoted ? trimmed(field.substr(1, field.size() - 2)) : field;
 }
 
+/// The fields of a spreadsheet's row that are not empty.
+inline std::vector<std::string_view> table_fields(std::string_view row) {
+  std::vector<std::string_view> fields;
+  bool quoted = false;
+  for (std::size_t begin = 0, end = 0; end <= row.size(); ++end) {
+    if (end < row.size()) {
+      quoted = quoted != (row[end] == '"');
+      if (quoted || (row[end] != ',' && row[end] != ';' && row[end] != '\t')) continue;
+    }
+    const std::string_view field = trimmed(row.substr(begin, end - begin));
+    if (!field.empty() && field != "\"\"") fields.push_back(unquoted(field));
+    begin = end + 1;
+  }
+  return fields;
+}
+
 inline bool is_background(std::string_view name) {
   const std::string lower = lower_case(name);
   return lower == "background" || lower == "_background_" || lower == "__background__";
+}
+
+/// Cuts up to `count` numbers off the front of a line, with what separates them from the rest.
+inline std::vector<std::string_view> take_numbers(std::string_view& rest, std::size_t count) {
+  std::vector<std::string_view> numbers;
+  while (numbers.size() < count) {
+    const std::size_t start = rest.starts_with('"') || rest.starts_with('(') ? 1 : 0;
+    const std::size_t end = lesser(rest.find_first_not_of("0123456789", start), rest.size());
+    std::string_view after = trimmed(rest.substr(end));
+    if (start == 1 || numbers.size() == 2) {
+      if (after.starts_with(')') || (end < rest.size() && rest[end] == '"')) after.remove_prefix(1);
+    }
+    for (const std::string_view mark : {"->", "=>", ",", ";", ":", "="}) {
+      if (trimmed(after).starts_with(mark)) after = trimmed(after).substr(mark.size());
+    }
+    after = trimmed(after);
+    if (end == start || after.empty() || end + after.size() == rest.size()) break;
+    numbers.push_back(rest.substr(start, end - start));
+    rest = after;
+  }
+  return numbers;
+}
+
+/// The names of lines such as `0 road` or `0: road`, if all are numbered in order from 0.
+inline void drop_numbering(std::vector<std::string>& names) {
+  std::vector<std::string> bare;
+  for (std::string_view rest : names) {
+    const auto numbers = take_numbers(rest, 1);
+    if (numbers.empty() || parse_number(numbers[0]) != std::ssize(bare)) return;
+    bare.emplace_back(unquoted(rest));
+  }
+  if (bare.size() > 1) names = std::move(bare);
 }
 
 /// One name a line. LabelMe's `__ignore__` is no class.
@@ -43,6 +93,7 @@ inline std::vector<std::string> parse_class_list(const std::vector<TextLine>& li
   require(!names.empty(), "it names no class; write one name a line");
   require(std::ssize(names) <= max_classes, "it names ", names.size(),
           " classes, over the limit of ", max_classes);
+  drop_numbering(names);
   return names;
 }
 
@@ -50,13 +101,12 @@ inline std::vector<std::string> parse_class_list(const std::vector<TextLine>& li
 inline std::vector<std::string> parse_class_table(const std::vector<TextLine>& lines) {
   std::vector<TextLine> names;
   for (const TextLine& line : lines) {
-    const std::string_view row = line.text;
-    const std::size_t comma = row.find_first_of(",;\t");
-    const auto value = parse_number(unquoted(trimmed(row.substr(0, comma))));
-    if (!value && names.empty()) continue;
-    require(value == std::ssize(names) && comma != std::string_view::npos, "line ", line.number,
-            " is '", row, "', but should be '", names.size(), ", NAME'");
-    names.push_back({line.number, std::string(trimmed(row.substr(comma + 1)))});
+    const std::vector<std::string_view> fields = table_fields(line.text);
+    const auto value = fields.empty() ? std::nullopt : parse_number(fields[0]);
+    if (fields.empty() || (!value && names.empty())) continue;
+    require(value == std::ssize(names) && fields.size() > 1, "line ", line.number, " is '",
+            line.text, "', but should be '", names.size(), ", NAME'");
+    names.push_back({line.number, listed(std::span(fields).subspan(1), fields.size())});
   }
   return parse_class_list(names);
 }
@@ -83,6 +133,32 @@ inline std::vector<ColoredClass> parse_cvat_labels(const std::vector<TextLine>& 
   return classes;
 }
 
+/// A class_dict.csv: a header, then `NAME,R,G,B`.
+inline std::vector<ColoredClass> parse_color_table(const std::vector<TextLine>& lines) {
+  std::vector<ColoredClass> classes;
+  for (const TextLine& line : lines) {
+    std::vector<std::string_view> fields = table_fields(line.text);
+    if (fields.empty()) continue;
+    const auto color = parse_color({fields.begin() + 1, fields.end()});
+    if (!color && classes.empty() && line.text.find_first_of("0123456789") == std::string::npos) {
+      continue;
+    }
+    if (!color) refuse("line ", line.number, " is '", line.text, "', but should be NAME,R,G,B");
+    classes.push_back({std::string(fields[0]), *color});
+  }
+  return classes;
+}
+
+inline bool is_color_list(const std::filesystem::path& path) {
+  const std::string name = lower_case(path.filename().string());
+  return name == "labelmap.txt" || name.ends_with("class_dict.csv");
+}
+
+inline std::vector<ColoredClass> read_color_list(const std::filesystem::path& path) {
+  const bool table = lower_case(path.extension().string()) == ".csv";
+  return parse_lines(path, table ? parse_color_table : parse_cvat_labels);
+}
+
 /// The target that a label map's CLASS stands for: a number, a name or `ignore`.
 inline std::uint16_t parse_target(std::string_view word, const std::vector<std::string>& classes) {
   if (lower_case(word) == "ignore") return ignored;
@@ -93,27 +169,6 @@ inline std::uint16_t parse_target(std::string_view word, const std::vector<std::
   require(matches == 1, "'", word, "' is no class; give a number in the range 0-",
           classes.size() - 1, ", a class name or 'ignore'");
   return static_cast<std::uint16_t>(std::ranges::find(classes, word) - classes.begin());
-}
-
-/// Cuts up to `count` numbers off the front of a line, with what separates them from the rest.
-inline std::vector<std::string_view> take_numbers(std::string_view& rest, std::size_t count) {
-  std::vector<std::string_view> numbers;
-  while (numbers.size() < count) {
-    const std::size_t start = rest.starts_with('"') || rest.starts_with('(') ? 1 : 0;
-    const std::size_t end = lesser(rest.find_first_not_of("0123456789", start), rest.size());
-    std::string_view after = trimmed(rest.substr(end));
-    if (start == 1 || numbers.size() == 2) {
-      if (after.starts_with(')') || (end < rest.size() && rest[end] == '"')) after.remove_prefix(1);
-    }
-    for (const std::string_view mark : {"->", "=>", ",", ";", ":", "="}) {
-      if (trimmed(after).starts_with(mark)) after = trimmed(after).substr(mark.size());
-    }
-    after = trimmed(after);
-    if (end == start || after.empty() || end + after.size() == rest.size()) break;
-    numbers.push_back(rest.substr(start, end - start));
-    rest = after;
-  }
-  return numbers;
 }
 
 inline void add_label_rule(LabelReading& reading, std::string_view line,

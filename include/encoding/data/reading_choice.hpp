@@ -97,17 +97,18 @@ class ReadingChoice {
       LabelReading recorded = reading_from_text(options.recorded_reading);
       if (recorded.classes == classes_) candidates_.push_back(std::move(recorded));
     }
-    if (const auto path = find_under(source.root, {"labelmap.txt"}); !path.empty()) {
-      add(parse_lines(
-          path, [&](const auto& lines) { return cvat_reading(lines, source.info.class_names); }));
+    if (!source.color_list.empty()) {
+      const std::vector<ColoredClass> colored = read_color_list(source.color_list);
+      add(naming_file(source.color_list,
+                      [&] { return color_reading(colored, source.info.class_names); }));
     }
     plain_ = candidates_.size();
     add(LabelReading::counting_from(0, classes_));
   }
 
-  static LabelReading cvat_reading(const std::vector<TextLine>& lines, const Names& names) {
+  static LabelReading color_reading(const std::vector<ColoredClass>& colored, const Names& names) {
     LabelReading reading{std::ssize(names)};
-    for (const auto& [name, color] : parse_cvat_labels(lines)) {
+    for (const auto& [name, color] : colored) {
       const auto found = std::ranges::find(names, name);
       const bool unlabelled = name == "ignored" || name == "ignore" || name == "void";
       require(found != names.end() || unlabelled, "'", name,

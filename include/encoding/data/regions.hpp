@@ -25,7 +25,7 @@ struct Region {
 
 /// What annotations say of one image, in their order.
 struct Drawing {
-  Size size;
+  Size size;  ///< Empty if the annotations do not give it.
   std::vector<Region> regions;
 };
 
@@ -120,8 +120,9 @@ inline std::vector<Index> region_toggles(const Region& region, Size size) {
 enum class Overlap : std::uint8_t { first_wins, last_wins };
 
 /// Paints each region with its category's label, on 0. A negative label leaves the region out.
-inline Mask paint(const Drawing& drawing, std::span<const int> labels, Overlap overlap) {
-  const Size size = drawing.size;
+inline Mask paint(const Drawing& drawing, std::span<const int> labels, Overlap overlap,
+                  Size image_size = {}) {
+  const Size size = drawing.size == Size{} ? image_size : drawing.size;
   Mask mask(size);
   for (const Region& region : drawing.regions) {
     const int label = labels[region.category];

@@ -19,7 +19,7 @@ struct Window {
 
 /// How an image is resampled. A mask takes the nearest pixel, by the same library's rule.
 enum class Filter : std::uint8_t {
-  bilinear,  ///< Pillow's, bit for bit. It smooths when it shrinks.
+  bilinear,  ///< Pillow's, bit for bit: across, then down. It smooths when it shrinks.
   bicubic,   ///< Pillow's, bit for bit.
   opencv     ///< OpenCV's bilinear, within one level. It never smooths.
 };

@@ -26,11 +26,12 @@ namespace encoding::detail {
 struct Entry {
   std::string name;
   std::string image;
-  std::string labels;          ///< Its mask or annotation file; empty if it has none.
-  std::function<Mask()> draw;  ///< Makes the mask, where annotations describe it.
+  std::string labels;  ///< Its mask or annotation file; empty if it has none.
+  /// Makes the mask, where annotations describe it. They may leave its size to the image.
+  std::function<Mask(Size image_size)> draw;
 
-  [[nodiscard]] StoredMask read_labels() const {
-    return draw ? numbered_mask(draw()) : read_stored_mask(labels);
+  [[nodiscard]] StoredMask read_labels(Size image_size) const {
+    return draw ? numbered_mask(draw(image_size)) : read_stored_mask(labels);
   }
 };
 
@@ -54,6 +55,8 @@ struct DataSource {
   DatasetInfo info;
   /// Set where the format fixes how labels are read.
   std::optional<LabelReading> reading;
+  /// A file that gives the classes' colours in the masks, if there is one.
+  std::filesystem::path color_list;
   /// Nothing, if there is no such split.
   std::function<std::optional<Listing>(const std::string& split)> list;
 };

@@ -74,9 +74,9 @@ inline Problem missing_split(const DataSource& source, const std::string& split)
   return {"missing split", source.root,
           text(source.root.string(), " has no split '", split, "' with images and labels",
                layout_help(source.root, source.layout)),
-          split == "val"
-              ? "add it, hold a part of train out with --val-fraction 0.1, or train with --no-val"
-              : "add it, or name another with --train-split or --split"};
+          split == "val" ? "add it, hold a part of train out with --val-fraction 0.1, train with "
+                           "--no-val, or score another with --split"
+                         : "add it, or name another with --train-split or --split"};
 }
 
 }  // namespace encoding::detail

@@ -22,14 +22,16 @@ struct SampleFacts {
   Size mask_size;
   int orientation = 1;
   Index stored_channels = 0;
+  bool dim = false;
   bool lossy = false;
   int palette_hash = 0;
   std::vector<LabelCount> counts;
   std::vector<Problem> problems;  ///< Files that could not be read.
 
   [[nodiscard]] std::vector<Index> to_row() const {
-    std::vector<Index> row{image_size.height, image_size.width, mask_size.height, mask_size.width,
-                           orientation,       stored_channels,  Index{lossy},     palette_hash};
+    std::vector<Index> row{image_size.height, image_size.width, mask_size.height,
+                           mask_size.width,   orientation,      stored_channels,
+                           Index{dim},        Index{lossy},     palette_hash};
     for (const auto& [label, pixels] : counts)
       row.insert(row.end(), {label.value, label.color, pixels});
     return row;
@@ -37,13 +39,9 @@ struct SampleFacts {
 
   static SampleFacts from_row(const std::vector<Index>& row) {
     const auto narrow = [&](std::size_t i) { return static_cast<int>(row.at(i)); };
-    SampleFacts facts{{narrow(0), narrow(1)},
-                      {narrow(2), narrow(3)},
-                      narrow(4),
-                      narrow(5),
-                      narrow(6) != 0,
-                      narrow(7)};
-    for (std::size_t i = 8; i + 2 < row.size(); i += 3) {
+    SampleFacts facts{{narrow(0), narrow(1)}, {narrow(2), narrow(3)}, narrow(4), narrow(5),
+                      narrow(6) != 0,         narrow(7) != 0,         narrow(8)};
+    for (std::size_t i = 9; i + 2 < row.size(); i += 3) {
       facts.counts.push_back({{narrow(i), narrow(i + 1)}, row[i + 2]});
     }
     return facts;
@@ -58,12 +56,17 @@ struct SampleFiles {
 
   SampleFiles(const Entry& entry, const ImageOptions& options) {
     attempt(entry.image, [&] { photograph = read_photograph(entry.image, options.channels); });
-    if (!entry.labels.empty()) attempt(entry.labels, [&] { mask = entry.read_labels(); });
+    const Size shown = upright_size(photograph.image.size,
+                                    options.exif == Exif::ignore ? 1 : photograph.orientation);
+    if (!entry.labels.empty() && (!entry.draw || facts.problems.empty())) {
+      attempt(entry.labels, [&] { mask = entry.read_labels(shown); });
+    }
     if (options.exif != Exif::ignore) mask.codes = upright(std::move(mask.codes), mask.orientation);
     facts.image_size = photograph.image.size;
     facts.mask_size = mask.codes.size;
     facts.orientation = photograph.orientation;
     facts.stored_channels = photograph.stored_channels;
+    facts.dim = photograph.dim;
     facts.lossy = mask.lossy;
     facts.palette_hash = mask.palette_hash;
     std::vector<Index> pixels(mask.legend.size());

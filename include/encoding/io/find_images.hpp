@@ -76,6 +76,21 @@ std::vector<std::filesystem::path> find_files(const std::filesystem::path& folde
   return files;
 }
 
+/// Whether `find_files` would find any, within a few levels.
+template <class Predicate>
+bool has_file(const std::filesystem::path& folder, const Predicate& wanted, int levels = 4) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator next(folder, error), end; !error && next != end;
+       next.increment(error)) {
+    const std::filesystem::path& path = next->path();
+    if (is_clutter(path)) continue;
+    if (is_folder(path) ? levels > 1 && has_file(path, wanted, levels - 1) : wanted(path)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace detail
 
 /// The image files under a folder, at any depth, in bytewise order. Hidden files are passed over.

@@ -43,11 +43,15 @@ using Mask = Raster<std::uint16_t>;
 
 namespace detail {
 
+inline bool is_sane_size(Size size) {
+  return size.height > 0 && size.width > 0 && size.height <= max_pixels / size.width;
+}
+
 /// Refuses a size that a file claims, before anything is allocated for it.
 inline void require_sane_size(Size size) {
   require(size.height > 0 && size.width > 0, "its size is ", size, ", which holds no pixel");
-  require(size.height <= max_pixels / size.width, "its size is ", size, ", over the limit of ",
-          max_pixels, " pixels; cut it into tiles");
+  require(is_sane_size(size), "its size is ", size, ", over the limit of ", max_pixels,
+          " pixels; cut it into tiles");
 }
 
 }  // namespace detail

@@ -26,6 +26,7 @@ struct Photograph {
   Image image;
   int orientation = 1;
   Index stored_channels = 3;
+  bool dim = false;  ///< Its 16-bit values keep to the lowest sixteenth of their range.
 };
 
 inline bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG"); }
@@ -47,6 +48,22 @@ inline bool is_tiff(std::string_view bytes) {
   refuse("it is no JPEG, PNG, TIFF, BMP or GIF image; copy or export it again");
 }
 
+/// The decoder would make up the rows that are missing.
+inline void require_whole_bmp(std::string_view bytes) {
+  const auto field = [&](std::size_t offset, std::size_t width) {
+    return Index{static_cast<std::int32_t>(integer_at(bytes, offset, width, false))};
+  };
+  const std::size_t width = field(14, 4) == 12 ? 2 : 4;  // The oldest header has short sizes.
+  const Size size{std::abs(field(18 + width, width)), field(18, width)};
+  require(bytes.size() >= 26, "the BMP is cut off; copy it again");
+  require_sane_size(size);
+  require(width == 2 || field(30, 4) == 0 || field(30, 4) == 3,
+          "the BMP is compressed; convert it to PNG");
+  const Index row_bytes = ceil_div(size.width * field(20 + 2 * width, 2), 32) * 4;
+  require(field(10, 4) >= 26 && field(10, 4) + row_bytes * size.height <= std::ssize(bytes),
+          "the BMP is cut off; copy it again");
+}
+
 /// JPEG, BMP and GIF.
 inline Photograph decode_with_stb(std::string_view bytes) {
   Photograph photograph;
@@ -55,7 +72,7 @@ inline Photograph decode_with_stb(std::string_view bytes) {
     photograph.orientation = outline.orientation;
     bytes = bytes.substr(0, outline.length);
   } else if (bytes.starts_with("BM")) {
-    require(integer_at(bytes, 2, 4, false) <= bytes.size(), "the BMP is cut off; copy it again");
+    require_whole_bmp(bytes);
   } else if (bytes.starts_with("GIF8")) {
     require(bytes.ends_with(';'), "the GIF is cut off; copy it again");
   } else {
@@ -68,7 +85,7 @@ inline Photograph decode_with_stb(std::string_view bytes) {
   int height = 0;
   int channels = 0;
   if (stb::stbi_info_from_memory(data, length, &width, &height, &channels) != 0) {
-    require_sane_size({std::abs(Index{height}), width});  // A BMP may count rows downwards.
+    require_sane_size({std::abs(Index{height}), width});  // A BMP may count its rows downwards.
   }
   const std::unique_ptr<stb::stbi_uc, void (*)(void*)> pixels(
       stb::stbi_load_from_memory(data, length, &width, &height, &channels, 0),
@@ -146,6 +163,7 @@ inline Photograph decode_photograph(std::string_view bytes, Index channels) {
         is_png(bytes) ? decode_png(bytes) : decode_tiff(bytes, Content::brightness);
     photograph = {eight_bit_image(stored), stored.orientation};
     photograph.stored_channels = photograph.image.channels;
+    photograph.dim = stored.white > 255 && std::ranges::max(stored.raster.values) < 4096;
   } else {
     photograph = decode_with_stb(bytes);
   }

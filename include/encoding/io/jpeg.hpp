@@ -21,6 +21,7 @@ inline JpegOutline outline_jpeg(std::string_view bytes) {
     const auto marker = static_cast<std::uint8_t>(bytes[++at]);
     if (marker == 0xD9) {
       outline.length = at + 1;
+      if (outline.size.area() / 512 > static_cast<Index>(at)) break;  // A block takes a bit.
       return outline;
     }
     const bool has_length = marker >= 0xC0 && marker != 0xFF && (marker < 0xD0 || marker > 0xD8);

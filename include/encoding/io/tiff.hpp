@@ -45,6 +45,13 @@ class TiffFile {
   void check(bool succeeded) const {
     require(succeeded, "the TIFF is damaged or cut off (", error_, "); copy or export it again");
   }
+  /// Refuses pixels that cannot be in a file this short, before room is made for them.
+  void require_room(Index pixel_bytes) const {
+    constexpr Index best_ratio = 1 << 16;
+    const bool raw = field<std::uint16_t>(TIFFTAG_COMPRESSION, 0) == COMPRESSION_NONE;
+    require(pixel_bytes / (raw ? 1 : best_ratio) <= std::ssize(bytes_),
+            "the TIFF is cut off; copy or export it again");
+  }
   template <class Field>
   [[nodiscard]] Field field(std::uint32_t tag, Field fallback) const {
     TIFFGetField(get(), tag, &fallback);
@@ -128,8 +135,10 @@ struct TiffValues {
 };
 
 /// Reads strips or tiles, with their bands interleaved or in planes.
-inline void read_tiff_blocks(const TiffFile& file, const TiffValues& stored, Mask& raster) {
+inline void read_tiff_blocks(const TiffFile& file, const TiffValues& stored, Mask& raster,
+                             Index first_band) {
   const Size size = raster.size;
+  const Index page_bands = file.field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1);
   const bool tiled = TIFFIsTiled(file.get()) != 0;
   const Index strip_rows = file.field<std::uint32_t>(TIFFTAG_ROWSPERSTRIP, UINT32_MAX);
   const Size block = tiled ? Size{file.field<std::uint32_t>(TIFFTAG_TILELENGTH, 0),
@@ -137,14 +146,15 @@ inline void read_tiff_blocks(const TiffFile& file, const TiffValues& stored, Mas
                            : Size{lesser(strip_rows, size.height), size.width};
   require_sane_size(block);
   const bool planar = file.field<std::uint16_t>(TIFFTAG_PLANARCONFIG, 0) == PLANARCONFIG_SEPARATE;
-  const Index bands = planar ? 1 : raster.channels;
+  const Index bands = planar ? 1 : page_bands;
   const Index row_bytes = ceil_div(block.width * bands * stored.bits, 8);
+  file.require_room(row_bytes * block.height);
   const auto read = tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
   std::vector<std::uint8_t> packed(row_bytes * block.height);
   std::vector<std::uint16_t> row(block.width * bands);
   const Index across = ceil_div(size.width, block.width);
   const Index per_plane = across * ceil_div(size.height, block.height);
-  for (Index number = 0; number < per_plane * raster.channels / bands; ++number) {
+  for (Index number = 0; number < per_plane * page_bands / bands; ++number) {
     const Index top = number % per_plane / across * block.height;
     const Index left = number % across * block.width;
     const Size used{lesser(block.height, size.height - top),
@@ -153,7 +163,7 @@ inline void read_tiff_blocks(const TiffFile& file, const TiffValues& stored, Mas
                     std::ssize(packed)) >= used.height * row_bytes);
     for (Index y = 0; y < used.height; ++y) {
       stored.unpack(&packed[y * row_bytes], used.width * bands, row.data());
-      std::uint16_t* const target = raster.at(top + y, left) + number / per_plane;
+      std::uint16_t* const target = raster.at(top + y, left) + first_band + number / per_plane;
       for (Index i = 0; i < used.width * bands; ++i) target[i * (raster.channels / bands)] = row[i];
     }
   }
@@ -182,6 +192,25 @@ inline Palette read_tiff_palette(const TiffFile& file, int bits) {
   return palette;
 }
 
+/// How many pages in a row, from the first, are one band of its size and type. Scientific tools
+/// store bands so; previews and masks are pages of another kind.
+inline int count_band_pages(const TiffFile& file) {
+  const auto kind = [&] {
+    return std::array<std::uint32_t, 6>{
+        file.field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1),
+        file.field<std::uint32_t>(TIFFTAG_IMAGELENGTH, 0),
+        file.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH, 0),
+        file.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE, 1),
+        file.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT),
+        file.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK)};
+  };
+  const auto first = kind();
+  if (first.front() != 1 || first.back() > PHOTOMETRIC_MINISBLACK) return 1;
+  int pages = 1;
+  while (pages <= max_channels && TIFFReadDirectory(file.get()) != 0 && kind() == first) ++pages;
+  return pages;
+}
+
 /// The first picture of a TIFF or BigTIFF.
 inline StoredPixels decode_tiff(std::string_view bytes, Content content) {
   const TiffFile file(bytes);
@@ -191,7 +220,10 @@ inline StoredPixels decode_tiff(std::string_view bytes, Content content) {
   const Size size{file.field<std::uint32_t>(TIFFTAG_IMAGELENGTH, 0),
                   file.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH, 0)};
   require_sane_size(size);
-  const int bands = field(TIFFTAG_SAMPLESPERPIXEL, 1);
+  const int pages = count_band_pages(TiffFile(bytes));
+  require(pages == 1 || content == Content::brightness, "it has ", pages,
+          " pages, but a mask has one; save a file for each image");
+  const int bands = pages * field(TIFFTAG_SAMPLESPERPIXEL, 1);
   require(bands >= 1 && bands <= max_channels, "it has ", bands, " channels, over the limit of ",
           max_channels);
   require(size.area() * bands <= 4 * max_pixels, "it has ", size, " pixels of ", bands,
@@ -201,6 +233,7 @@ inline StoredPixels decode_tiff(std::string_view bytes, Content content) {
   StoredPixels pixels{.orientation = std::clamp(field(TIFFTAG_ORIENTATION, 1), 1, 8),
                       .lossy = compression == COMPRESSION_JPEG || compression == COMPRESSION_OJPEG,
                       .inverted = colors == PHOTOMETRIC_MINISWHITE};
+  file.require_room(size.area() * bands / 8);
   if (colors > PHOTOMETRIC_PALETTE) {
     pixels.raster = read_tiff_as_rgb(file, size, pixels.orientation);
     return pixels;
@@ -211,7 +244,10 @@ inline StoredPixels decode_tiff(std::string_view bytes, Content content) {
           "-bit values are not read; export 8 or 16-bit integers");
   pixels.white = (1 << lesser(stored.bits, 16)) - 1;
   pixels.raster = Mask(size, bands);
-  read_tiff_blocks(file, stored, pixels.raster);
+  for (int page = 0; page < pages; ++page) {
+    file.check(page == 0 || TIFFReadDirectory(file.get()) != 0);
+    read_tiff_blocks(file, stored, pixels.raster, page);
+  }
   if (colors == PHOTOMETRIC_PALETTE && bands == 1) {
     pixels.palette = read_tiff_palette(file, stored.bits);
   }

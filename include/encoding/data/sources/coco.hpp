@@ -6,6 +6,8 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -13,39 +15,14 @@
 #include "encoding/data/source.hpp"
 #include "encoding/data/sources/benchmark_classes.hpp"
 #include "encoding/data/sources/coco_file.hpp"
+#include "encoding/data/sources/coco_layout.hpp"
 
 // COCO itself, and what CVAT, Roboflow and Label Studio export in its format.
 namespace encoding::detail {
 
-inline constexpr std::string_view coco_layout =
-    "annotations/instances_{train,val}2017.json and {train,val}2017/, or an export of CVAT "
-    "(annotations/instances_*.json), Roboflow ({train,valid}/_annotations.coco.json) or Label "
-    "Studio (result.json)";
-
 inline Names names_in(std::string_view table) {
   const auto parts = split(table, ",");
   return {parts.begin(), parts.end()};
-}
-
-/// A split's annotation file, or an empty path. An export with no split counts as `train`.
-inline std::filesystem::path find_coco_file(const std::filesystem::path& root,
-                                            const std::string& split) {
-  Names names = for_split({"annotations/instances_*2017.json", "annotations/instances_*2014.json",
-                           "annotations/instances_*.json", "annotations/*.json",
-                           "annotations/image_info_*2017.json", "*/_annotations.coco.json",
-                           "*/annotations.json", "*/result.json", "instances_*.json", "*.json"},
-                          split);
-  if (split == "train") {
-    append(names, {"annotations/instances_default.json", "annotations/instances.json",
-                   "_annotations.coco.json", "annotations.json", "result.json"});
-  }
-  return find_under(root, names);
-}
-
-inline bool has_coco_files(const std::filesystem::path& root, const Names& splits) {
-  return std::ranges::any_of(Names{"train", "val", splits.front()}, [&](const std::string& split) {
-    return !find_coco_file(root, split).empty();
-  });
 }
 
 /// Whether every id has COCO's name. Beside all 80 of them, other ids do no harm.
@@ -87,18 +64,6 @@ inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>
   return names;
 }
 
-/// The file that a `file_name` means. Exports may keep the folders of the machine that made them.
-inline std::string find_coco_image(const Names& folders, std::string file_name) {
-  std::ranges::replace(file_name, '\\', '/');
-  const std::string bare = file_name.substr(file_name.rfind('/') + 1);
-  for (const std::string& name : {file_name, bare, clean_name(bare)}) {
-    for (const std::filesystem::path folder : folders) {
-      if (is_file(folder / name)) return folder / name;
-    }
-  }
-  return {};
-}
-
 struct CocoPainting {
   std::shared_ptr<const CocoFile> file;
   std::vector<int> labels;  ///< Of each category; -1 leaves it out.
@@ -116,10 +81,12 @@ inline Listing list_coco_images(CocoPainting recipe, const Names& folders,
         text(file.path, ": ", counted(file.empty_shapes, "annotation"),
              " with an empty segmentation or a polygon under 3 points, which draws nothing"));
   }
+  CocoImageFinder find_image(folders);
+  std::unordered_map<std::string, std::string_view> claims;
   for (Index i = 0; i < std::ssize(file.images); ++i) {
     const CocoImage& image = file.images[i];
     if (image.bad || !wanted(i)) continue;
-    const std::string path = find_coco_image(folders, image.file_name);
+    const std::string path = find_image(image.file_name);
     if (path.empty()) {
       const std::string sought = std::filesystem::path(folders.front()) / image.file_name;
       listing.problems.push_back(
@@ -128,8 +95,17 @@ inline Listing list_coco_images(CocoPainting recipe, const Names& folders,
                      "add the image or give its folder as --image-dir"));
       continue;
     }
-    const auto draw = [painting, i] {
-      return paint(painting->file->images[i].drawing, painting->labels, painting->overlap);
+    const std::string_view first = claims.try_emplace(path, image.file_name).first->second;
+    if (first != image.file_name) {
+      listing.problems.push_back(
+          {"two names of one file", path,
+           text(file.path, ": both ", first, " and ", image.file_name, " lead to ", path),
+           "keep the images in the folders that their file_name gives"});
+      continue;
+    }
+    const auto draw = [painting, i](Size image_size) {
+      return paint(painting->file->images[i].drawing, painting->labels, painting->overlap,
+                   image_size);
     };
     listing.entries.push_back(
         {std::filesystem::path(image.file_name).replace_extension(), path, file.path, draw});
@@ -144,26 +120,13 @@ inline std::vector<Index> well_covered(const CocoPainting& painting, const DataO
   if (const auto* const kept = cache.find(file.stamp)) return *kept;
   auto kept =
       parallel_map<Index>(std::ssize(file.images), options, "selecting images", [&](Index i) {
-        return Index{!file.images[i].bad &&
-                     covers_more_than(file.images[i].drawing, painting.labels, 1000)};
+        const Drawing& drawing = file.images[i].drawing;
+        const bool unmeasured = drawing.size == Size{} && !drawing.regions.empty();
+        return Index{file.images[i].bad || unmeasured ||
+                     covers_more_than(drawing, painting.labels, 1000)};
       });
   if (file.stamp.settled()) cache.replace({{file.stamp.value(), kept}});
   return kept;
-}
-
-inline Names coco_image_folders(const std::filesystem::path& root, const DataOptions& options,
-                                const std::string& split, const std::filesystem::path& json) {
-  if (!options.image_dir.empty()) return {root / options.image_dir};
-  const std::string year = json.stem().string().ends_with("2014") ? "2014" : "2017";
-  Names names = for_split({"*" + year, "images/*" + year, "*/images", "images/*", "*"}, split);
-  append(names, {"images/default", "images"});
-  Names folders;
-  for (const std::string& name : names) {
-    if (const auto folder = find_under(root, {name}); !folder.empty()) folders.push_back(folder);
-  }
-  if (folders.empty() && json.stem().string().ends_with(year)) folders.push_back(root / names[0]);
-  append(folders, {root.string(), json.parent_path().string()});
-  return folders;
 }
 
 inline std::vector<int> coco_labels(const CocoFile& file, const Names& classes, bool as_voc) {
@@ -218,6 +181,11 @@ inline DataSource coco_source(const DataOptions& options, const Names& splits) {
     source.info = plain_classes(names_in(voc_names));
     source.info.default_epochs = 30;
     source.info.default_rate = 0.004;
+    if (files[0]->categories.size() < 80) {
+      source.info.notices.push_back(
+          "the categories have COCO's ids and names, so they are read as PASCAL VOC's 21 classes; "
+          "--classes FILE chooses others");
+    }
   } else {
     source.info =
         plain_classes(options.classes.empty() ? own_coco_classes(files)

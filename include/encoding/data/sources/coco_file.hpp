@@ -53,9 +53,27 @@ inline std::string canonical_id(std::string_view id) {
   return std::string(id.ends_with(".0") ? id.substr(0, id.size() - 2) : id);
 }
 
+/// The nearest double, or NaN. Most of a file is short decimals, which one division rounds exactly.
+inline double parse_coordinate(std::string_view number) {
+  Index digits = 0;
+  Index scale = 0;
+  for (const char letter : number) {
+    if (letter == '.' && scale == 0 && number.size() > 1) {
+      scale = 1;
+    } else if (letter >= '0' && letter <= '9' && number.size() <= 15) {
+      digits = 10 * digits + (letter - '0');
+      scale *= 10;
+    } else {
+      return parse_number<double>(number).value_or(NAN);
+    }
+  }
+  if (number.empty()) return NAN;
+  return static_cast<double>(digits) / static_cast<double>(greater<Index>(scale, 1));
+}
+
 /// A count of pixels, or -1.
 inline Index parse_extent(std::string_view digits) {
-  const double number = parse_number<double>(trimmed(digits)).value_or(-1);
+  const double number = parse_coordinate(trimmed(digits));
   return number >= 0 && number < 1e15 && number == std::floor(number) ? std::llrint(number) : -1;
 }
 
@@ -84,7 +102,8 @@ class CocoParser {
   void leave(const JsonPath& path) {
     if (!in_shape_ || path.size() > 4 || (path.size() == 4 && !path[3].empty())) return;
     if (!shape_.is_polygon || shape_.numbers.size() >= 6) {
-      annotations_.back().regions.push_back(shape_);
+      regions_.push_back(shape_);
+      ++annotations_.back().regions;
     } else if (!shape_.numbers.empty()) {
       annotations_.back().has_empty_shape = true;
     }
@@ -123,8 +142,10 @@ class CocoParser {
       require(categories_.try_emplace(category.id, categories_.size()).second, file_.path,
               ": two categories have the id ", category.id, "; give each its own");
     }
+    find_images();
     for (Index number = 1; !annotations_.empty(); ++number, annotations_.pop_front()) {
       join(annotations_.front(), number);
+      for (Index i = 0; i < annotations_.front().regions; ++i) regions_.pop_front();
     }
     return std::move(file_);
   }
@@ -136,7 +157,8 @@ class CocoParser {
     std::string id;
     std::string image;
     std::string category;
-    std::vector<Region> regions;
+    CocoImage* found = nullptr;
+    Index regions = 0;
     std::vector<Index> code_sizes;  ///< The height and width that each run-length code claims.
     std::unique_ptr<std::string> fault;
     bool has_empty_shape = false;
@@ -148,7 +170,7 @@ class CocoParser {
     const std::string_view key = path[path.size() - (in_list ? 2 : 1)];
     bool good = true;
     if (in_list && (key.empty() || path.size() == 4)) {
-      const double coordinate = parse_number<double>(value).value_or(NAN);
+      const double coordinate = parse_coordinate(value);
       good = std::abs(coordinate) <= max_coordinate;
       if (good) shape_.numbers.push_back(to_fifths(coordinate));
     } else if (key == "size") {
@@ -178,7 +200,7 @@ class CocoParser {
       try {
         require(fresh, "its id is also that of ", known->second->file_name);
         require(!image.file_name.empty(), "it has no file_name");
-        require_sane_size(image.drawing.size);
+        if (image.drawing.size != Size{}) require_sane_size(image.drawing.size);
       } catch (const InputError& error) {
         known->second->bad = true;
         complain(&image, "image ", image.id, " (", image.file_name, "): ", error.what());
@@ -186,9 +208,22 @@ class CocoParser {
     }
   }
 
+  /// Also makes room for each image's regions, as growing them in random order is slow.
+  void find_images() {
+    std::vector<Index> regions(file_.images.size());
+    for (Annotation& annotation : annotations_) {
+      const auto found = images_.find(annotation.image);
+      if (found == images_.end()) continue;
+      annotation.found = found->second;
+      regions[annotation.found - file_.images.data()] += annotation.regions;
+    }
+    for (std::size_t i = 0; i < regions.size(); ++i) {
+      file_.images[i].drawing.regions.reserve(regions[i]);
+    }
+  }
+
   void join(Annotation& annotation, Index number) {
-    const auto found = images_.find(annotation.image);
-    CocoImage* const image = found == images_.end() ? nullptr : found->second;
+    CocoImage* const image = annotation.found;
     const auto fail = [&](const auto&... parts) {
       complain(image, "annotation ", annotation.id.empty() ? "" : "id " + annotation.id + ", ",
                "number ", number, " in the list, ", parts...);
@@ -202,15 +237,17 @@ class CocoParser {
       return fail("has the unknown category_id ", annotation.category);
     }
     if (annotation.fault) return fail("has '", *annotation.fault, "' in its segmentation");
-    const Size size = image->drawing.size;
+    Size& size = image->drawing.size;
     for (std::size_t i = 0; i + 1 < annotation.code_sizes.size(); i += 2) {
       const Size claimed{annotation.code_sizes[i], annotation.code_sizes[i + 1]};
+      if (size == Size{} && is_sane_size(claimed)) size = claimed;
       if (claimed != size) return fail("is ", claimed, ", but ", image->file_name, " is ", size);
     }
     if (image->bad) return;
     file_.categories[category->second].used = true;
-    if (annotation.regions.empty() || annotation.has_empty_shape) ++file_.empty_shapes;
-    for (Region& region : annotation.regions) {
+    if (annotation.regions == 0 || annotation.has_empty_shape) ++file_.empty_shapes;
+    for (Index i = 0; i < annotation.regions; ++i) {
+      Region& region = regions_[i];
       const Index total = region.is_polygon ? 0
                                             : std::accumulate(region.numbers.begin(),
                                                               region.numbers.end(), Index{0});
@@ -224,6 +261,7 @@ class CocoParser {
 
   CocoFile file_;
   std::deque<Annotation> annotations_;
+  std::deque<Region> regions_;  ///< Of all annotations, in order.
   std::unordered_map<std::string, CocoImage*> images_;
   std::unordered_map<std::string, std::size_t> categories_;
   List list_ = List::other;

@@ -23,9 +23,7 @@ inline bool holds_labelme_files(const std::filesystem::path& folder) {
   auto files = find_files(folder, [](const auto& path) { return path.extension() == ".json"; });
   files.resize(lesser<std::size_t>(files.size(), 5));
   return std::ranges::any_of(files, [](const auto& path) {
-    std::string start(4096, '\0');
-    start.resize(std::fread(start.data(), 1, start.size(), open_input(path).get()));
-    return decode_text(start).find("\"shapes\"") != std::string::npos;
+    return starts_with_keys(path, {"shapes", "imageData", "imagePath"});
   });
 }
 
@@ -51,7 +49,14 @@ class FolderLayout {
     if (is_folder(own_folder) &&
         own_folder != images) {  // train/images and train/masks, or all in train
       const auto inner = image_folder(own_folder);
-      return complete({inner.empty() ? own_folder : inner, mask_folder(own_folder)}, split);
+      auto own_masks = mask_folder(own_folder);
+      if (own_masks.empty()) own_masks = masks_beside(split);
+      if (own_masks.empty()) own_masks = find_under(masks, split_names(split));
+      return complete({inner.empty() ? own_folder : inner, own_masks}, split);
+    }
+    if (const auto beside = find_under(root, for_split({"*_images", "images_*"}, split));
+        !beside.empty()) {  // train_images and train_masks
+      return complete({beside, masks_beside(split)}, split);
     }
     if (!list.empty()) return complete({images.empty() ? root : images, masks, list}, split);
     if (split != "train" || has_splits(images)) return std::nullopt;
@@ -68,8 +73,19 @@ class FolderLayout {
   }
   [[nodiscard]] std::filesystem::path mask_folder(const std::filesystem::path& parent) const {
     if (!options_.mask_dir.empty()) return find_under(parent, {options_.mask_dir});
-    return find_under(parent, {"masks", "mask", "labels", "label", "annotations", "ann_dir",
-                               "SegmentationClass"});
+    // Exports keep XML, text or NumPy files under some of these names, beside the masks.
+    std::filesystem::path first;
+    for (const char* name : {"masks", "mask", "labels", "label", "annotations", "ann_dir",
+                             "SegmentationClass", "SegmentationClassPNG", "gt", "ground_truth"}) {
+      auto folder = find_under(parent, {name});
+      if (has_file(folder, has_image_extension)) return folder;
+      if (first.empty()) first = std::move(folder);
+    }
+    return first;
+  }
+  [[nodiscard]] std::filesystem::path masks_beside(const std::string& split) const {
+    return find_under(options_.root,
+                      for_split({"*_masks", "*_labels", "masks_*", "labels_*", "*annot"}, split));
   }
 
   [[nodiscard]] bool has_splits(const std::filesystem::path& images) const {
@@ -104,17 +120,18 @@ class FolderLayout {
 
 /// The class names, from whichever list the root has; none if it has none.
 inline Names find_class_names(const DataOptions& options) {
-  const auto path = !options.classes.empty()
-                        ? options.classes
-                        : find_under(options.root, {"classes.txt", "labelmap.txt",
-                                                    "class_names.txt", "labels.txt", "_classes.csv",
-                                                    "train/_classes.csv", "valid/_classes.csv"});
+  const auto path =
+      !options.classes.empty()
+          ? options.classes
+          : find_under(options.root, {"classes.txt", "labelmap.txt", "class_names.txt",
+                                      "labels.txt", "_classes.csv", "train/_classes.csv",
+                                      "valid/_classes.csv", "class_dict.csv"});
   if (path.empty()) return {};
   const std::string name = lower_case(path.filename().string());
   if (name == "_classes.csv") return parse_lines(path, parse_class_table);
-  if (name != "labelmap.txt") return parse_lines(path, parse_class_list);
+  if (!is_color_list(path)) return parse_lines(path, parse_class_list);
   Names names;
-  for (const ColoredClass& one : parse_lines(path, parse_cvat_labels)) names.push_back(one.name);
+  for (const ColoredClass& one : read_color_list(path)) names.push_back(one.name);
   return names;
 }
 
@@ -128,6 +145,9 @@ inline DataSource folder_source(const DataOptions& options, const Names& splits)
   const bool has_masks = any && !files_by_name(any->masks, any->mask_suffix).empty();
   if (!has_masks && has_coco_files(options.root, splits)) return coco_source(options, splits);
   if (!any) refuse_root(options.root, folder_layout);
+  const auto is_text = [](const auto& path) { return path.extension() == ".txt"; };
+  require(has_masks || !has_file(any->masks, is_text), any->masks.string(),
+          " holds text files, as YOLO's format has, and no masks; export COCO JSON or PNG masks");
 
   DataSource source{options.root, std::string(folder_layout)};
   source.list = [layout](const std::string& split) -> std::optional<Listing> {
@@ -144,6 +164,9 @@ inline DataSource folder_source(const DataOptions& options, const Names& splits)
           "', but two classes are the least; "
           "add a first line for the background");
   source.info = plain_classes(std::move(classes));
+  source.color_list = is_color_list(options.classes)
+                          ? options.classes
+                          : find_under(options.root, {"labelmap.txt", "class_dict.csv"});
   return source;
 }
 

@@ -68,8 +68,9 @@ struct LabelMeSplit {
                                               : static_cast<int>(found - classes.begin()));
     }
     if (!entry.labels.empty()) {
-      entry.draw = [drawing = std::make_shared<const Drawing>(std::move(file.drawing)), labels] {
-        return paint(*drawing, labels, Overlap::last_wins);
+      entry.draw = [drawing = std::make_shared<const Drawing>(std::move(file.drawing)),
+                    labels](Size image_size) {
+        return paint(*drawing, labels, Overlap::last_wins, image_size);
       };
     }
     listing.entries.push_back(std::move(entry));

@@ -58,15 +58,14 @@ class LabelMeParser {
     if (path[2] == "shape_type") shape.type = value;
     if (path[2] == "mask") shape.png = from_base64(value);
     if (path[2] != "points") return;
-    shape.points.push_back(parse_number<double>(value).value_or(NAN));
+    shape.points.push_back(parse_coordinate(value));
     require(std::abs(shape.points.back()) <= max_coordinate / 8, "shape ", shapes_.size(), " has '",
             value.substr(0, 40), "' among its points");
   }
 
   [[nodiscard]] LabelMeFile finish() const {
     require(has_shapes_, "it has no \"shapes\" list, so it is no LabelMe file");
-    require(size_ != Size{}, "it has no imageHeight and imageWidth; save it again with LabelMe");
-    require_sane_size(size_);
+    if (size_ != Size{}) require_sane_size(size_);
     LabelMeFile file{{size_}};
     for (const Outline& shape : shapes_) {
       Region region = shape.type == "mask" ? bitmap(shape) : polygon(shape);
@@ -113,6 +112,7 @@ class LabelMeParser {
   /// A PNG whose top left corner is the first point.
   [[nodiscard]] Region bitmap(const Outline& shape) const {
     require(shape.points.size() >= 2, "a mask shape has no points");
+    require(size_ != Size{}, "it has no imageHeight and imageWidth; save it again with LabelMe");
     const StoredMask patch = decode_mask(shape.png);
     const auto left = static_cast<Index>(shape.points[0]);
     const auto top = static_cast<Index>(shape.points[1]);

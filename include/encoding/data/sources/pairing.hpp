@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -49,20 +50,61 @@ inline FilesByName files_by_name(const std::filesystem::path& folder, std::strin
   return files;
 }
 
-/// The ending, such as _mask, that all masks have and without which most of them meet an image.
-inline std::string common_ending(const FilesByName& masks, const FilesByName& images) {
-  const auto pairs_without = [&](const std::string& ending) {
-    Index pairs = 0;
-    for (const auto& [name, files] : masks) {
-      if (!name.ends_with(ending)) return Index{0};
-      pairs += Index{images.contains(name.substr(0, name.size() - ending.size()))};
+/// What all names of a folder may have around the part that they share with another's.
+struct Affixes {
+  std::string before;
+  std::string after;
+
+  [[nodiscard]] bool fit(std::string_view name) const {
+    return name.size() > before.size() + after.size() && name.starts_with(before) &&
+           name.ends_with(after);
+  }
+  [[nodiscard]] std::string core(const std::string& name) const {
+    return name.substr(before.size(), name.size() - before.size() - after.size());
+  }
+  [[nodiscard]] bool speak_of_labels() const {
+    const std::string both = lower_case(before + after);
+    for (const std::string_view word : split(both, "_-. /")) {
+      for (const char* start : {"mask", "label", "gt", "seg", "ann"}) {
+        if (word.starts_with(start)) return true;
+      }
     }
-    return pairs;
-  };
-  std::string best;
-  const std::string first = masks.empty() ? "" : masks.begin()->first;
+    return false;
+  }
+};
+
+/// No affix, and then each ending and beginning, such as _mask and mask_, that all names have.
+inline std::vector<Affixes> common_affixes(const FilesByName& files) {
+  std::vector<Affixes> all(1);
+  const std::string first = files.empty() ? "" : files.begin()->first;
   for (std::size_t at = 0; (at = first.find_first_of("_-. ", at + 1)) != std::string::npos;) {
-    if (pairs_without(first.substr(at)) > pairs_without(best)) best = first.substr(at);
+    for (Affixes affixes : {Affixes{"", first.substr(at)}, Affixes{first.substr(0, at + 1), ""}}) {
+      if (std::ranges::all_of(files, [&](const auto& file) { return affixes.fit(file.first); })) {
+        all.push_back(std::move(affixes));
+      }
+    }
+  }
+  return all;
+}
+
+/// The affixes of the images and of the masks with which most of them meet. Only an affix that
+/// speaks of labels may take another's place: img_1 meets mask_1, but left_1 never meets right_1.
+inline std::pair<Affixes, Affixes> best_affixes(const FilesByName& images,
+                                                const FilesByName& masks) {
+  std::pair<Affixes, Affixes> best;
+  std::size_t most = 0;
+  const std::vector<Affixes> of_masks = common_affixes(masks);
+  for (const Affixes& image : common_affixes(images)) {
+    for (const Affixes& mask : of_masks) {
+      if (most == lesser(images.size(), masks.size())) return best;
+      const bool only_ending = image.before.empty() && image.after.empty() && mask.before.empty();
+      if (!only_ending && !mask.speak_of_labels()) continue;
+      const std::size_t pairs = std::ranges::count_if(masks, [&](const auto& file) {
+        return images.contains(image.before + mask.core(file.first) + image.after);
+      });
+      if (pairs > most) best = {image, mask};
+      most = greater(most, pairs);
+    }
   }
   return best;
 }
@@ -75,12 +117,10 @@ class Pairing {
         files_by_name(folders_.images, folders_.image_suffix, mixed ? folders_.mask_suffix : "");
     masks_ = files_by_name(folders_.masks, folders_.mask_suffix);
     if (!folders_.mask_suffix.empty()) return;
-    folders_.mask_suffix = common_ending(masks_, images_);
-    FilesByName shortened;
-    for (auto& [name, files] : masks_) {
-      shortened[name.substr(0, name.size() - folders_.mask_suffix.size())] = std::move(files);
+    std::tie(of_images_, of_masks_) = best_affixes(images_, masks_);
+    for (auto& [name, files] : std::exchange(masks_, {})) {
+      masks_[of_images_.before + of_masks_.core(name) + of_images_.after] = std::move(files);
     }
-    masks_ = std::move(shortened);
   }
 
   Listing list() && {
@@ -124,17 +164,33 @@ class Pairing {
     return std::nullopt;
   }
 
+  /// Some lists give an image and then its mask, which must be the one of its name.
+  [[nodiscard]] std::optional<std::string> listed_pair(std::string line) const {
+    std::ranges::replace(line, '\\', '/');
+    for (std::size_t at = 0; (at = line.find_first_of(" \t,;", at + 1)) != std::string::npos;) {
+      auto name = listed_name(trimmed(std::string_view(line).substr(0, at)));
+      if (!name) continue;
+      const auto masks = masks_.find(*name);
+      if (masks == masks_.end()) return name;
+      const std::filesystem::path given = unquoted(trimmed(std::string_view(line).substr(at + 1)));
+      const std::filesystem::path found = composed(masks->second[0]);
+      if (given.empty() || given.filename() == found.filename()) return name;
+    }
+    return std::nullopt;
+  }
+
   void add_listed(const std::vector<TextLine>& lines) {
     std::set<std::string> seen;
     Index repeats = 0;
     for (const TextLine& line : lines) {
       const std::string origin = text(folders_.list.string(), ", line ", line.number, ": ");
-      const auto name = listed_name(line.text);
+      auto name = listed_name(line.text);
+      if (!name) name = listed_pair(line.text);
       if (!name) {
         listing_.problems.push_back(
             bad_sample("missing image", folders_.list,
                        text(origin, "'", line.text, "' has no image in ", folders_.images.string()),
-                       "add the image or remove the line"));
+                       "add the image, or correct or remove the line"));
       } else if (seen.insert(*name).second) {
         add(*name, origin);
       } else {
@@ -152,7 +208,9 @@ class Pairing {
     if (masks == masks_.end() && !folders_.masks.empty()) {
       const std::string& suffix = folders_.mask_suffix;
       const bool has_extension = suffix.find('.') != std::string::npos;
-      const std::string sought = folders_.masks / (name + suffix + (has_extension ? "" : ".png"));
+      const std::string sought =
+          folders_.masks / (of_masks_.before + of_images_.core(name) + of_masks_.after + suffix +
+                            (has_extension ? "" : ".png"));
       listing_.problems.push_back(
           bad_sample("missing mask", images[0],
                      text(origin, images[0], " has no mask; sought ", sought), "add the mask"));
@@ -171,7 +229,9 @@ class Pairing {
 
   PairedFolders folders_;
   FilesByName images_;
-  FilesByName masks_;
+  FilesByName masks_;  ///< By the names of their images.
+  Affixes of_images_;
+  Affixes of_masks_;
   Listing listing_;
 };
 
