@@ -1,0 +1,145 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "encoding/data/label_files.hpp"
+#include "encoding/data/sources/coco_layout.hpp"
+#include "encoding/data/sources/labelme_file.hpp"
+#include "support/data_files.hpp"
+
+// Every parser of images, masks, annotations and lists, with sound inputs to mutate. Whatever the
+// bytes, a parser throws an InputError or gives a result that keeps its promises.
+namespace encoding::testing {
+
+struct DataParser {
+  const char* name;
+  void (*parse)(std::string_view bytes);
+  std::vector<std::string> samples;
+};
+
+inline void parse_or_refuse(const DataParser& parser, std::string_view bytes) {
+  try {
+    parser.parse(bytes);
+  } catch (const InputError& error) {
+    if (*error.what() == '\0') throw;
+  }
+}
+
+inline void promise(bool kept, const char* what) {
+  if (!kept) throw std::logic_error(what);
+}
+
+inline void parse_image(std::string_view bytes) {
+  detail::Photograph photograph = detail::decode_photograph(bytes, 3);
+  const Image image = detail::upright(std::move(photograph.image), photograph.orientation);
+  promise(image.size.area() > 0 && std::ssize(image.values) == 3 * image.size.area(), "it is RGB");
+}
+
+inline void parse_mask(std::string_view bytes) {
+  const detail::StoredMask mask = detail::decode_mask(bytes);
+  promise(std::ssize(mask.codes.values) == mask.codes.size.area(), "each pixel has one code");
+  promise(std::ranges::max(mask.codes.values) < mask.legend.size(), "each code has a label");
+}
+
+template <class Parser>
+Parser parse_json(std::string_view bytes, Parser parser) {
+  std::string text = std::string(bytes) + ' ';
+  detail::stream_json(detail::InputFile(::fmemopen(text.data(), text.size(), "r")).get(), parser);
+  return parser;
+}
+
+inline void check_drawing(detail::Drawing drawing, std::size_t categories) {
+  if (drawing.size == Size{}) drawing.size = {5, 6};
+  if (drawing.size.area() > 100'000) return;
+  const std::vector labels(categories, 1);
+  const Index area =
+      std::ranges::count(paint(drawing, labels, detail::Overlap::first_wins).values, 1);
+  promise(covers_more_than(drawing, labels, area - 1) && !covers_more_than(drawing, labels, area),
+          "the painted area is the measured one");
+}
+
+inline void parse_coco(std::string_view bytes) {
+  const detail::CocoFile file = parse_json(bytes, detail::CocoParser("a.json")).finish();
+  for (const detail::CocoImage& image : file.images) {
+    promise(!image.bad || !file.problems.empty(), "a bad image is reported");
+    promise(detail::percent_decoded(image.file_name).size() <= image.file_name.size(),
+            "it shrinks");
+    if (!image.bad) check_drawing(image.drawing, file.categories.size());
+  }
+}
+
+inline void parse_labelme(std::string_view bytes) {
+  const detail::LabelMeFile file = parse_json(bytes, detail::LabelMeParser()).finish();
+  check_drawing(file.drawing, file.labels.size());
+}
+
+inline void check_reading(const detail::LabelReading& reading) {
+  for (const auto& rules : {reading.values, reading.colors}) {
+    for (const auto& [label, target] : rules) {
+      promise(target == ignored || target < reading.classes, "each target is a class");
+    }
+  }
+  promise(detail::reading_from_text(to_text(reading)) == reading, "its text gives it back");
+}
+
+template <auto Parse>
+void parse_list(std::string_view bytes) {
+  const std::vector<TextLine> lines = detail::text_lines(bytes);
+  for (const TextLine& line : lines) promise(detail::is_utf8(line.text), "lines are UTF-8");
+  promise(Parse(lines).size() <= lines.size(), "a line names at most one class");
+}
+
+inline void parse_map(std::string_view bytes) {
+  check_reading(detail::parse_label_map(detail::text_lines(bytes), {"a", "b c", "1 d"}));
+}
+
+inline void parse_reading(std::string_view bytes) {
+  check_reading(detail::reading_from_text(bytes));
+}
+
+inline std::vector<DataParser> data_parsers() {
+  const Mask ids = pixels({2, 3}, {0, 1, 2, 1});
+  std::vector<std::string> files{
+      png_file(ids, {.bits = 2, .palette = voc_palette(3), .interlaced = true}),
+      png_file(pixels({2, 2}, {1, 2, 3, 255}, 4), {.chunks = png_chunk("eXIf", exif_block(6))}),
+      jpeg_file(ids, {.orientation = 7}),
+      jpeg_file(pixels({1, 1}, {9, 90, 200}, 3), {.progressive = true}),
+      tiff_file({1, 2}, 3, {"abcdef"}, {.photometric = 2, .planar = true}),
+      tiff_file({1, 1}, 4, {"abcd"}, {.photometric = 5}),
+      tiff_file({1, 1}, 1, {raw<float>({1})}, {.bits = 32, .format = 3}),
+      bmp_file(ids, voc_palette(3)),
+      gif_file()};
+  std::vector<std::string> images = files;
+  images.push_back(tiff_file({1, 2}, 1, {"ab", "cd", "ef"}));
+  files.insert(files.end(), {mat_file(ids, true), mat_file(ids, false)});
+  return {
+      {"image", parse_image, images},
+      {"mask", parse_mask, files},
+      {"COCO", parse_coco, {R"({"images":[{"id":7,"file_name":"a%20b","height":7,"width":8},
+          {"id":"8","file_name":"b"}],"categories":[{"id":1,"name":"a"}],"annotations":[
+          {"image_id":7,"category_id":1,"segmentation":[[1,1,6,2,3,5.5],[-1,0,9e1,3,2,9]]},
+          {"image_id":7,"category_id":1,"segmentation":{"size":[7,8],"counts":[8,1,6,3]}},
+          {"image_id":8,"category_id":1,"segmentation":{"size":[7,8],"counts":"8162N10N1O="}}]})"}},
+      {"LabelMe", parse_labelme, {R"({"imageHeight":4,"imageWidth":5,"shapes":[
+          {"label":"a","points":[[0,0],[3,0],[3,2.5]]},
+          {"label":"b","points":[[4,1],[2,0]],"shape_type":"rectangle"},
+          {"label":"b","points":[[1,1],[1,2]],"shape_type":"circle"},
+          {"label":"a","points":[[2,1],[3,1]],"shape_type":"mask","mask":
+          "iVBORw0KGgoAAAANSUhEUgAAAAIAAAABAQAAAADcWUInAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="}]})"}},
+      {"class list",
+       parse_list<detail::parse_class_list>,
+       {"\xEF\xBB\xBF\"road\"\r\nfore\u0302t\n", "0: a\n1: b",
+        raw<char16_t>({0xFEFF, u'é', 0xD83C, 0xDF32})}},
+      {"class table", parse_list<detail::parse_class_table>, {"Value, Class\n0, a\n1,\"b, c\"\n"}},
+      {"CVAT's labels", parse_list<detail::parse_cvat_labels>, {"a:0,0,0::\nb:c:1,2,3::\n"}},
+      {"colour table", parse_list<detail::parse_color_table>, {"name,r,g,b\na,0,0,0\nb;1;2;3\n"}},
+      {"label map", parse_map, {"7 -> b c\n9: ignore # x\n", "(1, 2, 3) 1 d\n\"4,5,6\",0\n"}},
+      {"recorded reading", parse_reading, {"classes=4 0..2=1..3 11=ignore 1,2,3=0 others=ignore"}}};
+}
+
+}  // namespace encoding::testing
