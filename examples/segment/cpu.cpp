@@ -1,6 +1,8 @@
 #include "encoding/cpu.hpp"
 
+#include <cmath>
 #include <memory>
+#include <string>
 
 #include "segment/network_on.hpp"
 
@@ -17,6 +19,12 @@ std::unique_ptr<Network> make_cpu_network(const SegmenterSpec& spec, std::uint64
                  .profile = device.profile});
   network->join(host);
   return network;
+}
+
+std::string describe_cpu_peaks(int threads) {
+  const PeakRates peaks = measure_cpu_peaks(threads);
+  return detail::text("at best, on the rank's threads: ", std::lround(peaks.flop_per_second / 1e9),
+                      " GFLOP/s in fp32, ", std::lround(peaks.bytes_per_second / 1e9), " GB/s\n");
 }
 
 }  // namespace segment

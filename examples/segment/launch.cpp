@@ -55,7 +55,8 @@ void run_rank(const MachineOptions& options, CommunicatorRef host, Device share,
                   launched_by_mpi()};
   agree_on_flags(rank, options.shared);
   work(rank);
-  if (share.profile != nullptr) std::cerr << profile_table(profile);
+  if (share.profile != nullptr)
+    std::cerr << profile_table(profile) + describe_cpu_peaks(share.threads);
 }
 
 RankOptions rank_options(const MachineOptions& options) {

@@ -18,6 +18,7 @@ struct Learning {
   float clip_norm = 0;
   bool freeze_backbone = false;
   bool freeze_bn = false;
+  bool recompute_blocks = false;
 };
 
 }  // namespace segment

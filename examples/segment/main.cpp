@@ -54,7 +54,7 @@ class Program {
              Work (*prepare)(const Options&, const Process&)) {
     options.machine.shared =
         given_flags(command, [](const CLI::Option& option) { return !is_local(option); });
-    options.machine.shared["the-command"] = {command.get_name()};
+    options.machine.shared["commands"] = {command.get_name()};
     exit_code_ =
         launch(options.machine, [&](const Process& process) { return prepare(options, process); });
   }
@@ -78,6 +78,8 @@ class Program {
     add_loss_flags(command, train_);
     add_augment_flags(command, train_.augment);
     add_machine_flags(command, train_);
+    command.add_flag("--recompute-blocks", train_.learning.recompute_blocks,
+                     "Keep fewer activations, and compute them again: less memory, more time");
     add_legacy_flags(command);
     command.callback([this, &command] { run_train(command); });
   }

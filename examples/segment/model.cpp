@@ -72,6 +72,11 @@ Transfer load(Network& network, const Parameters& parameters, const Model& model
   try {
     Transfer transfer = match_weights(parameters, model.state, required);
     network.load(transfer.loaded, model.state);
+    Parameters fresh = network.parameters();
+    std::erase_if(fresh, [&](const NamedParameter& entry) {
+      return std::ranges::count(transfer.loaded, entry.name, &NamedParameter::name) > 0;
+    });
+    network.reset(fresh);
     return transfer;
   } catch (const InputError& error) {
     const SegmenterSpec& spec = model.card.spec;
@@ -171,7 +176,8 @@ Work export_model(const ExportOptions& options, const Process& process) {
     load_exactly(*network, *model, rank);
     release(*model, rank);
     if (!rank.leads) return;
-    export_weights(options.out, network->save(network->parameters()), to_metadata(model->card));
+    export_weights(options.out, fetch_all(network->save(network->parameters())),
+                   to_metadata(model->card));
     rank.say("wrote " + options.out.string());
     if (options.json) print_json({{"file", options.out.string()}});
   };

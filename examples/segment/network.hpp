@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "encoding/comm/communicator.hpp"
@@ -45,9 +46,11 @@ class Network {
   virtual ~Network() = default;
 
   [[nodiscard]] virtual encoding::Parameters parameters() = 0;
+  /// Gives them first values; until then, or until they are loaded, they are zeros.
+  virtual void reset(const encoding::Parameters& which) = 0;
   /// These two take any of the parameters or of the optimiser's state.
   virtual void load(const encoding::Parameters& which, const encoding::StateDict& state) = 0;
-  [[nodiscard]] virtual encoding::StateDict save(const encoding::Parameters& which) = 0;
+  [[nodiscard]] virtual encoding::LazyStateDict save(const encoding::Parameters& which) = 0;
 
   [[nodiscard]] virtual encoding::Prediction predict(encoding::Shape shape,
                                                      std::span<const float> images,
@@ -69,5 +72,7 @@ class Network {
 /// `host` joins the ranks, and serves host memory.
 std::unique_ptr<Network> make_cpu_network(const encoding::SegmenterSpec& spec, std::uint64_t seed,
                                           const Device& device, encoding::CommunicatorRef host);
+/// Measures what the processor can do at best, to hold a profile against.
+std::string describe_cpu_peaks(int threads);
 
 }  // namespace segment

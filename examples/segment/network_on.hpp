@@ -27,7 +27,7 @@ class NetworkOn : public Network {
  public:
   NetworkOn(const SegmenterSpec& spec, std::uint64_t seed, const typename B::Options& options)
       : context_(options), model_(make_segmenter<B>(spec)), classes_(spec.classes), seed_(seed) {
-    initialize(context_, model_, seed);
+    allocate(context_, model_);
   }
 
   [[nodiscard]] Context<B>& context() { return context_; }
@@ -35,10 +35,11 @@ class NetworkOn : public Network {
   void join(CommunicatorRef world) { world_ = world; }
 
   Parameters parameters() override { return parameters_of(model_); }
+  void reset(const Parameters& which) override { encoding::reset(context_, which, seed_); }
   void load(const Parameters& which, const StateDict& state) override {
     load_state_dict(context_, which, state);
   }
-  StateDict save(const Parameters& which) override { return state_dict(context_, which); }
+  LazyStateDict save(const Parameters& which) override { return lazy_state_dict(context_, which); }
 
   Prediction predict(Shape shape, std::span<const float> images,
                      const PredictOptions& options) override {
@@ -64,7 +65,9 @@ class NetworkOn : public Network {
         if (parameter.role() == Role::norm) parameter.freeze();
       }));
     }
-    clip_norm_ = learning.clip_norm;
+    step_ = {.seed = seed_,
+             .clip_norm = learning.clip_norm,
+             .recompute_blocks = learning.recompute_blocks};
     loss_.aux_weight = learning.aux_weight;
     if (const std::vector<float>& weights = learning.class_weights; !weights.empty()) {
       loss_.cross_entropy.class_weights = context_.upload({.channels = classes_}, weights);
@@ -75,15 +78,14 @@ class NetworkOn : public Network {
   void feed(const Batch& batch) override { inputs_.push_back(upload(batch)); }
   std::function<double()> step(Index step, double rate) override {
     const std::vector<Input> inputs = std::exchange(inputs_, {});
-    const StepOptions options{step, static_cast<float>(rate), seed_, std::ssize(inputs),
-                              clip_norm_};
+    step_.step = step;
+    step_.rate = static_cast<float>(rate);
+    step_.passes = std::ssize(inputs);
     const auto objective = [&](Tape<B>& tape, Index pass) {
       return segmentation_loss(tape, model_(tape, inputs[pass].images), inputs[pass].labels, loss_);
     };
     const Tensor loss = std::visit(
-        [&](auto& optimizer) {
-          return train_step(context_, world_, optimizer, options, objective);
-        },
+        [&](auto& optimizer) { return train_step(context_, world_, optimizer, step_, objective); },
         *optimizer_);
     return [this, loss] { return context_.download(loss).front(); };
   }
@@ -123,7 +125,7 @@ class NetworkOn : public Network {
   std::uint64_t seed_;
   CommunicatorRef world_;
   SegmentationLossOptions loss_;
-  float clip_norm_ = 0;
+  StepOptions step_;
   std::optional<AnyOptimizer> optimizer_;
   std::vector<Input> inputs_;
 };

@@ -65,10 +65,9 @@ class Task {
                       text(scores->summary(), " (", protocol.describe(), ')')};
   }
 
-  Weights weights() {
-    return {network_->save(network_->parameters()), metadata_of(plan_->card, options_->recorded)};
-  }
-  StateDict optimizer_state() { return network_->save(optimizer_); }
+  LazyStateDict weights() { return network_->save(network_->parameters()); }
+  Metadata metadata() { return metadata_of(plan_->card, options_->recorded); }
+  LazyStateDict optimizer_state() { return network_->save(optimizer_); }
 
  private:
   [[nodiscard]] Loader make_loader() const {
@@ -87,6 +86,7 @@ class Task {
     const Model& source = plan_->source;
     switch (plan_->start) {
       case Start::scratch:
+        network_->reset(network_->parameters());
         rank_->say("training from scratch; --pretrained would give the backbone a start");
         return;
       case Start::backbone:

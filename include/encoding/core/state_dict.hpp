@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,21 @@ struct NamedArray {
 
 /// The tensors of a model or a file, in order.
 using StateDict = std::vector<NamedArray>;
+
+/// A tensor that is brought to the host whenever its values are asked for, so that saving a model
+/// takes memory for only one.
+struct LazyArray {
+  std::string name;
+  std::vector<Index> shape;
+  std::function<std::vector<float>()> values;
+};
+using LazyStateDict = std::vector<LazyArray>;
+
+inline StateDict fetch_all(const LazyStateDict& lazy) {
+  StateDict state;
+  for (const LazyArray& array : lazy) state.push_back({array.name, array.shape, array.values()});
+  return state;
+}
 
 /// The entry of that name, or null.
 inline const NamedArray* find(const StateDict& state, std::string_view name) {

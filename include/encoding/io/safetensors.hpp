@@ -30,15 +30,26 @@ namespace detail {
 
 inline constexpr const char* checksum_key = "encoding.crc32";
 
-inline std::vector<const NamedArray*> addresses_of(const StateDict& state) {
-  std::vector<const NamedArray*> arrays;
+inline const NamedArray& fetched(const NamedArray& array) { return array; }
+inline NamedArray fetched(const LazyArray& array) {
+  return {array.name, array.shape, array.values()};
+}
+
+inline bool is_counter(const LazyArray& array) {
+  return has_leaf(array.name, batch_counter) && is_counter(fetched(array));
+}
+
+template <class Array>
+std::vector<const Array*> addresses_of(const std::vector<Array>& state) {
+  std::vector<const Array*> arrays;
   arrays.reserve(state.size());
-  for (const NamedArray& array : state) arrays.push_back(&array);
+  for (const Array& array : state) arrays.push_back(&array);
   return arrays;
 }
 
 /// Of the content, not of its layout, so that it holds when another tool reorders the file.
-inline std::string checksum_of(const StateDict& state, const Metadata& metadata) {
+template <class Array>
+std::string checksum_of(const std::vector<Array>& state, const Metadata& metadata) {
   uLong crc = 0;
   const auto add = [&](const void* data, std::size_t bytes) {
     if (bytes > 0) crc = ::crc32_z(crc, static_cast<const Bytef*>(data), bytes);
@@ -48,12 +59,13 @@ inline std::string checksum_of(const StateDict& state, const Metadata& metadata)
     add_text(key);
     add_text(value);
   }
-  std::vector<const NamedArray*> arrays = addresses_of(state);
-  std::ranges::sort(arrays, {}, &NamedArray::name);
-  for (const NamedArray* array : arrays) {
-    add_text(array->name);
-    add_text(joined(array->shape));
-    add(array->values.data(), array->values.size() * sizeof(float));
+  std::vector<const Array*> arrays = addresses_of(state);
+  std::ranges::sort(arrays, {}, &Array::name);
+  for (const Array* entry : arrays) {
+    const NamedArray& array = fetched(*entry);
+    add_text(array.name);
+    add_text(joined(array.shape));
+    add(array.values.data(), array.values.size() * sizeof(float));
   }
   std::array<char, 17> digits{};
   std::snprintf(digits.data(), digits.size(), "%08lx", crc);
@@ -95,26 +107,27 @@ inline Weights read_safetensors(const std::filesystem::path& path) {
 }
 
 /// Writes a safetensors file, whole or not at all. Tensors are fp32, except that PyTorch's batch
-/// counters (`num_batches_tracked`) are int64 and come first.
-inline void write_safetensors(const std::filesystem::path& path, const StateDict& state,
-                              const Metadata& metadata = {}, SafetensorsOptions options = {}) {
+/// counters (`num_batches_tracked`) are int64 and come first. It takes a StateDict or a lazy one.
+template <class Array = NamedArray>
+  requires std::same_as<Array, NamedArray> || std::same_as<Array, LazyArray>
+void write_safetensors(const std::filesystem::path& path, const std::vector<Array>& state,
+                       const Metadata& metadata = {}, SafetensorsOptions options = {}) {
   Metadata texts;
   for (const auto& [key, value] : metadata) texts[detail::as_utf8(key)] = detail::as_utf8(value);
   texts.erase(detail::checksum_key);
   if (options.checksum) texts.emplace(detail::checksum_key, detail::checksum_of(state, texts));
   nlohmann::json header = {{detail::safetensors_metadata_key, texts}};
 
-  std::vector<const NamedArray*> arrays = detail::addresses_of(state);
-  std::ranges::sort(arrays, {}, [](const NamedArray* array) {
-    return std::pair(!detail::is_counter(*array), array);
-  });
+  std::vector<const Array*> arrays = detail::addresses_of(state);
+  std::ranges::sort(
+      arrays, {}, [](const Array* array) { return std::pair(!detail::is_counter(*array), array); });
   std::size_t end = 0;
-  for (const NamedArray* array : arrays) {
-    detail::require_filled(*array);
+  for (const Array* array : arrays) {
     detail::require(array->name == detail::as_utf8(array->name) && !header.contains(array->name),
                     "cannot save ", array->name, ": a tensor needs a name of its own, in UTF-8");
     const bool counter = detail::is_counter(*array);
-    const std::size_t begin = std::exchange(end, end + array->values.size() * (counter ? 8 : 4));
+    const auto count = static_cast<std::size_t>(detail::count_of(array->shape));
+    const std::size_t begin = std::exchange(end, end + count * (counter ? 8 : 4));
     header[array->name] = {{"dtype", counter ? "I64" : "F32"},
                            {"shape", array->shape},
                            {"data_offsets", {begin, end}}};
@@ -129,12 +142,14 @@ inline void write_safetensors(const std::filesystem::path& path, const StateDict
   AtomicFile file(path);
   file.write(std::as_bytes(std::span(&length, 1)));
   file.write(json);
-  for (const NamedArray* array : arrays) {
-    if (detail::is_counter(*array)) {
-      const auto count = static_cast<std::int64_t>(array->values.front());
+  for (const Array* entry : arrays) {
+    const NamedArray& array = detail::fetched(*entry);
+    detail::require_filled(array);
+    if (detail::is_counter(array)) {
+      const auto count = static_cast<std::int64_t>(array.values.front());
       file.write(std::as_bytes(std::span(&count, 1)));
     } else {
-      file.write(std::as_bytes(std::span(array->values)));
+      file.write(std::as_bytes(std::span(array.values)));
     }
   }
   file.commit();

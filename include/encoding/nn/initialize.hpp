@@ -75,10 +75,9 @@ void draw_values(B& backend, const Parameter& parameter, RandomKey key) {
 
 }  // namespace detail
 
-/// Gives a model memory on the context's back end, and first values. These depend only on the seed
-/// and on each parameter's name, so all ranks start alike.
+/// Gives a model memory on the context's back end, all zeros, for weights that are to be loaded.
 template <Backend B, Visitable M>
-Parameters initialize(Context<B>& context, M& model, std::uint64_t seed = 1) {
+Parameters allocate(Context<B>& context, M& model) {
   std::vector<Parameter*> trained;
   std::vector<Parameter*> statistics;
   model.visit(Visitor([&](const std::string&, Parameter& parameter) {
@@ -86,11 +85,24 @@ Parameters initialize(Context<B>& context, M& model, std::uint64_t seed = 1) {
   }));
   detail::bind_to_buckets(context, trained);
   detail::bind_to_buckets(context, statistics);
-  Parameters all = parameters_of(model);
+  return parameters_of(model);
+}
+
+/// Gives parameters their first values. These depend only on the seed and on each parameter's name,
+/// so all ranks start alike.
+template <Backend B>
+void reset(Context<B>& context, const Parameters& parameters, std::uint64_t seed = 1) {
   const RandomKey key = RandomKey(seed).fork("initialize");
-  for (const auto& [name, parameter] : all) {
+  for (const auto& [name, parameter] : parameters) {
     detail::draw_values(context.backend(), parameter, key.fork(name));
   }
+}
+
+/// `allocate`, then `reset`.
+template <Backend B, Visitable M>
+Parameters initialize(Context<B>& context, M& model, std::uint64_t seed = 1) {
+  Parameters all = allocate(context, model);
+  reset(context, all, seed);
   return all;
 }
 

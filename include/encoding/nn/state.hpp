@@ -51,14 +51,21 @@ inline std::vector<float> to_channels_first(std::span<const float> values, Shape
   return detail::transposed(values, shape.size().area(), shape.channels);
 }
 
+/// The context must outlive the result.
 template <Backend B>
-StateDict state_dict(Context<B>& context, const Parameters& parameters) {
-  StateDict state;
+LazyStateDict lazy_state_dict(Context<B>& context, const Parameters& parameters) {
+  LazyStateDict state;
   for (const auto& [name, parameter] : parameters) {
-    state.push_back({name, parameter.dimensions(),
-                     to_channels_first(context.download(parameter.value()), parameter.shape())});
+    state.push_back({name, parameter.dimensions(), [&context, value = parameter.value()] {
+                       return to_channels_first(context.download(value), value.shape());
+                     }});
   }
   return state;
+}
+
+template <Backend B>
+StateDict state_dict(Context<B>& context, const Parameters& parameters) {
+  return fetch_all(lazy_state_dict(context, parameters));
 }
 
 /// Sets every parameter from the entry of its name; other entries are passed over. If one is

@@ -27,6 +27,14 @@ struct Checkpoint {
   std::optional<RunState> run;  ///< absent if the file held only weights
 };
 
+/// The same, to be written.
+struct LazyCheckpoint {
+  LazyStateDict weights;
+  Metadata metadata;
+  LazyStateDict optimizer;
+  std::optional<RunState> run;
+};
+
 namespace detail {
 
 inline constexpr const char* format_key = "encoding.format";
@@ -89,14 +97,14 @@ inline Metadata peek_metadata(const std::filesystem::path& path) {
 }  // namespace detail
 
 /// Writes a safetensors file, whole or not at all.
-inline void write_checkpoint(const std::filesystem::path& path, Checkpoint checkpoint) {
-  auto& [state, metadata] = checkpoint.weights;
-  for (NamedArray& array : checkpoint.optimizer) {
+inline void write_checkpoint(const std::filesystem::path& path, LazyCheckpoint checkpoint) {
+  auto& [state, metadata, optimizer, run] = checkpoint;
+  for (LazyArray& array : optimizer) {
     array.name.insert(0, detail::optimizer_prefix);
     state.push_back(std::move(array));
   }
   metadata[detail::format_key] = detail::text(checkpoint_format);
-  if (const std::optional<RunState>& run = checkpoint.run) {
+  if (run) {
     metadata[detail::identity_key] = run->identity;
     metadata[detail::run_key] =
         detail::json_text({{"step", run->step},

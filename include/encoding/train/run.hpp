@@ -32,14 +32,15 @@ struct Validation {
 /// - `feed()` takes the next step's samples to the back end, and returns their names.
 /// - `step(step, rate)` starts the update on them, and returns a function that waits for its loss.
 /// - `validate()` gives all ranks the same result, or none if it was interrupted.
-/// - `weights()` and `optimizer_state()` are asked of rank 0 alone.
+/// - `weights()`, `metadata()` and `optimizer_state()` are asked of rank 0 alone.
 template <class T>
 concept TrainingTask = requires(T& task, Index step, double rate) {
   { task.feed() } -> std::same_as<std::vector<std::string>>;
   { task.step(step, rate) } -> std::convertible_to<std::function<double()>>;
   { task.validate() } -> std::same_as<std::optional<Validation>>;
-  { task.weights() } -> std::same_as<Weights>;
-  { task.optimizer_state() } -> std::same_as<StateDict>;
+  { task.weights() } -> std::same_as<LazyStateDict>;
+  { task.metadata() } -> std::same_as<Metadata>;
+  { task.optimizer_state() } -> std::same_as<LazyStateDict>;
 };
 
 /// Intervals are in steps, and 0 is never. Only `folder` and `out` may differ between ranks.
@@ -97,7 +98,7 @@ class Run {
     }
     settle();
     save();
-    if (folder_ && !state.best_score) folder_->save_best(task_->weights());
+    if (folder_ && !state.best_score) folder_->save_best(finite_weights(), task_->metadata());
     result_.end = *end;
     return result_;
   }
@@ -190,20 +191,24 @@ class Run {
   }
 
   // A finite loss can still have an infinite gradient, and that must not replace good weights.
-  void require_finite(const StateDict& state) const {
-    for (const NamedArray& array : state) {
-      if (std::ranges::all_of(array.values, [](float value) { return std::isfinite(value); })) {
-        continue;
-      }
-      throw Error(text(array.name, " is not finite after step ", result_.state.step, advice()));
+  LazyStateDict finite_weights() const {
+    LazyStateDict weights = task_->weights();
+    for (LazyArray& array : weights) {
+      array.values = [this, unchecked = array] {
+        std::vector<float> values = unchecked.values();
+        if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+          return values;
+        }
+        throw Error(
+            text(unchecked.name, " is not finite after step ", result_.state.step, advice()));
+      };
     }
+    return weights;
   }
 
   void save() {
     if (folder_ && (saved_ != result_.state || !exists(folder_->checkpoint()))) {
-      Checkpoint checkpoint{task_->weights(), task_->optimizer_state(), result_.state};
-      require_finite(checkpoint.weights.state);
-      folder_->save(std::move(checkpoint));
+      folder_->save({finite_weights(), task_->metadata(), task_->optimizer_state(), result_.state});
     }
     saved_ = result_.state;
     has_saved_ = true;
@@ -223,7 +228,7 @@ class Run {
     if (!validation) return;
     const bool is_best = !state.best_score || validation->score > *state.best_score;
     if (folder_) {
-      if (is_best) folder_->save_best(task_->weights());
+      if (is_best) folder_->save_best(finite_weights(), task_->metadata());
       nlohmann::ordered_json line{{"epoch", epoch_of(state.step)}};
       line.update(validation->record);
       folder_->append(line);

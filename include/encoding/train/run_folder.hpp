@@ -54,8 +54,10 @@ class RunFolder {
     if (!options.overwrite && fs::file_size(log()) > 0) keep_earlier_log();
     check(::ftruncate(::fileno(log_.get()), 0) == 0);
     const fs::path earlier_best = options.resumed_from.parent_path() / best().filename();
-    if (resumes && run.best_score && is_own(earlier_best))
-      save_best(read_safetensors(earlier_best));
+    if (resumes && run.best_score && is_own(earlier_best)) {
+      const Weights weights = read_safetensors(earlier_best);
+      write_safetensors(best(), weights.state, weights.metadata);
+    }
   }
 
   [[nodiscard]] std::filesystem::path checkpoint() const { return path_ / checkpoint_name; }
@@ -68,13 +70,13 @@ class RunFolder {
   }
 
   /// The log reaches the disk first, so that it never lacks a step that the checkpoint has.
-  void save(Checkpoint content) {
+  void save(LazyCheckpoint content) {
     check(::fsync(::fileno(log_.get())) == 0 || errno == EINVAL);
     write_checkpoint(checkpoint(), std::move(content));
   }
-  void save_best(Weights weights) const {
-    weights.metadata[detail::identity_key] = identity_;
-    write_checkpoint(best(), {.weights = std::move(weights)});
+  void save_best(LazyStateDict weights, Metadata metadata) const {
+    metadata[detail::identity_key] = identity_;
+    write_checkpoint(best(), {std::move(weights), std::move(metadata)});
   }
 
  private:

@@ -25,6 +25,7 @@ struct StepOptions {
   std::uint64_t seed = 1;
   Index passes = 1;     ///< how many batches' gradients are averaged into the one update
   float clip_norm = 0;  ///< the most that the gradients' joint norm may be; 0 for no limit
+  bool recompute_blocks = false;  ///< as in `TapeOptions`
 };
 
 /// One update on all ranks. `objective(tape, pass)` gives the loss over the global batch, and
@@ -39,7 +40,10 @@ Tensor train_step(Context<B>& context, CommunicatorRef world, O& optimizer,
   detail::require(options.passes > 0, "train_step: a step cannot have ", options.passes, " passes");
   Gradients gradients;
   for (Index pass = 0; pass < options.passes; ++pass) {
-    Tape tape(context, world, {.seed = options.seed, .step = options.step * options.passes + pass});
+    Tape tape(context, world,
+              {.recompute_blocks = options.recompute_blocks,
+               .seed = options.seed,
+               .step = options.step * options.passes + pass});
     Variable loss = objective(tape, pass);
     if (options.passes > 1) loss = scale(tape, loss, 1 / static_cast<float>(options.passes));
     gradients = tape.gradients(loss, std::move(gradients));
