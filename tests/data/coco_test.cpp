@@ -278,6 +278,7 @@ TEST_CASE("COCO: broken files are refused with the annotation or the byte") {
            {R"({"size": [7, 8], "counts": [50, 7]})", "57 pixels"},
            {R"({"size": [7, 8], "counts": [50, -7]})", "'-7'"},
            {R"({"size": [7, 8], "counts": "8 1"})", "'8 1'"},
+           {"[[null, 1, 1, 6, 2, 3, 5, 5]]", "'null'"},
            {"[[1, 1, NaN, 2, 3, 5]]", "NaN"}}) {
     root.json(coco_json(image, coco_annotation("7", 1, shape)));
     root.check_refused({"id 41", part});

@@ -189,6 +189,10 @@ TEST_CASE("folder: other layouts") {
     root.image("val/a.png", {1, 2});
     root.write("val_labels/a_L.png", png_file(pixels({1, 2}, {200, 0, 0, 0, 9, 0}, 3)));
   }
+  SUBCASE("a class list in one row") {
+    root.write("classes.txt", "c0, c1,\n");
+    root.add_row("val/a", {1, 0});
+  }
   SUBCASE("a numbered class list") {
     root.write("classes.txt", "0: c0\n1: c1\n");
     root.image("images/val/a.png", {1, 2});

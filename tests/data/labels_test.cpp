@@ -186,6 +186,8 @@ TEST_CASE("labels: a map keeps what it does not mention, but merges nothing unas
   root.check_refused({"holds 2 (", "--label-map"});
   root.write("map.txt", "11 -> 2\n2: 2\n");
   CHECK(root.targets() == Targets{0, 1, 2, 2, ignored});
+  root.write("map.txt", "value;class;\n\"11\";\"c2\";\n;;\n2;2;\n");
+  CHECK(root.targets() == Targets{0, 1, 2, 2, ignored});
   for (const std::string line :
        {"11 3", "11", "x 1", "70000 1", "1,2 1", "300,0,0 1", "2 1", "-1 0"}) {
     root.write("map.txt", "2 2\n\n" + line);

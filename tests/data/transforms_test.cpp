@@ -8,6 +8,7 @@
 #include "encoding/data/augmentation.hpp"
 #include "encoding/data/batch.hpp"
 #include "support/data_files.hpp"
+#include "support/refusals.hpp"
 
 using namespace encoding;
 using namespace encoding::testing;

@@ -1,8 +1,6 @@
 // The first byte picks one of the parsers of support/data_parsers.hpp, which gets the rest. Their
 // samples are built in, so no corpus is needed. See docs/building.md for how to run it.
 
-#define DOCTEST_CONFIG_DISABLE
-
 #include <cstddef>
 #include <cstdint>
 

@@ -8,6 +8,7 @@
 #include "encoding/core/random.hpp"
 #include "encoding/io/mask_file.hpp"
 #include "support/data_files.hpp"
+#include "support/refusals.hpp"
 #include "support/scratch.hpp"
 
 using namespace encoding;
@@ -130,6 +131,9 @@ TEST_CASE("images: what is no image is named") {
   check_mentions(image_refusal("version https://git-lfs.github.com/spec/v1"), {"git lfs pull"});
   check_mentions(image_refusal("RIFF1234WEBPVP8 "), {"WebP"});
   check_mentions(image_refusal("1234ftypheic"), {"HEIC"});
+  std::string jpeg = jpeg_file(Mask({1, 1}));
+  check_mentions(image_refusal(jpeg.replace(jpeg.find("\xFF\xC4") + 19, 2, "\xC8\xC8")),
+                 {"Huffman"});
   check_mentions(image_refusal("<html>"), {"no JPEG, PNG"});
   check_mentions(refusal([] { read_image("absent.png"); }), {"absent.png", "cannot be read"});
 }

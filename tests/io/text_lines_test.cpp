@@ -8,6 +8,7 @@
 #include "encoding/core/random.hpp"
 #include "encoding/io/find_images.hpp"
 #include "support/data_files.hpp"
+#include "support/refusals.hpp"
 #include "support/scratch.hpp"
 
 using namespace encoding;

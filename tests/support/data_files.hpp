@@ -1,12 +1,10 @@
 #pragma once
 
-#include <doctest/doctest.h>
 #include <zlib.h>
 
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -245,25 +243,6 @@ inline std::string mat_file(const Mask& labels, bool as_sbd) {
                                                 mat_element(1, names) + array(1, {0, 0}, "", "") +
                                                 array(9, labels.size, "", mat_element(2, values))));
   return header + little_endian(15) + little_endian(packed.size()) + packed;
-}
-
-/// Checks that the text has all the parts.
-inline void check_mentions(const std::string& text, std::initializer_list<std::string> parts) {
-  for (const std::string& part : parts) {
-    CHECK_MESSAGE(text.find(part) != std::string::npos, "'", part, "' is not in: ", text);
-  }
-}
-
-/// The message of the InputError that the call throws.
-template <class Call>
-std::string refusal(const Call& call) {
-  try {
-    call();
-  } catch (const InputError& error) {
-    return error.what();
-  }
-  FAIL_CHECK("nothing was refused");
-  return {};
 }
 
 }  // namespace encoding::testing

@@ -91,7 +91,7 @@ template <auto Parse>
 void parse_list(std::string_view bytes) {
   const std::vector<TextLine> lines = detail::text_lines(bytes);
   for (const TextLine& line : lines) promise(detail::is_utf8(line.text), "lines are UTF-8");
-  promise(Parse(lines).size() <= lines.size(), "a line names at most one class");
+  promise(Parse(lines).size() <= lines.size() || lines.size() == 1, "a line names one class");
 }
 
 inline void parse_map(std::string_view bytes) {

@@ -7,6 +7,7 @@
 #include "encoding/data/check.hpp"
 #include "encoding/data/dataset.hpp"
 #include "support/data_files.hpp"
+#include "support/refusals.hpp"
 #include "support/scratch.hpp"
 
 namespace encoding::testing {

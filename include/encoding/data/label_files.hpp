@@ -4,24 +4,26 @@
 #include <filesystem>
 #include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "encoding/data/label_reading.hpp"
-#include "encoding/data/problem.hpp"
 #include "encoding/io/text_lines.hpp"
 
 // The small text files in which people and labelling tools name classes and map labels to them.
 namespace encoding::detail {
 
-/// Reads a file's lines, less `# comments`, and names the file in whatever `parse` refuses.
+/// Reads a file's lines, less `# comments` and the empty cells that a spreadsheet adds to them, and
+/// names the file in whatever `parse` refuses.
 template <class Parse>
 auto parse_lines(const std::filesystem::path& path, const Parse& parse) {
   std::vector<TextLine> lines = read_lines(path);
-  std::erase_if(lines, [](const TextLine& line) { return (line.text + ' ').starts_with("# "); });
+  for (TextLine& line : lines) line.text.resize(line.text.find_last_not_of(",; \t") + 1);
+  std::erase_if(lines, [](const TextLine& line) {
+    return line.text.empty() || (line.text + ' ').starts_with("# ");
+  });
   return naming_file(path, [&] { return parse(lines); });
 }
 
@@ -47,6 +49,11 @@ inline std::vector<std::string_view> table_fields(std::string_view row) {
   return fields;
 }
 
+/// Whether a line is the first of a table of numbers, and has none.
+inline bool is_header(const TextLine& line, const std::vector<TextLine>& lines) {
+  return &line == lines.data() && line.text.find_first_of("0123456789") == std::string::npos;
+}
+
 inline bool is_background(std::string_view name) {
   const std::string lower = lower_case(name);
   return lower == "background" || lower == "_background_" || lower == "__background__";
@@ -56,12 +63,10 @@ inline bool is_background(std::string_view name) {
 inline std::vector<std::string_view> take_numbers(std::string_view& rest, std::size_t count) {
   std::vector<std::string_view> numbers;
   while (numbers.size() < count) {
-    const std::size_t start = rest.starts_with('"') || rest.starts_with('(') ? 1 : 0;
+    const std::size_t start = rest.starts_with('(') ? 1 : 0;
     const std::size_t end = lesser(rest.find_first_not_of("0123456789", start), rest.size());
     std::string_view after = trimmed(rest.substr(end));
-    if (start == 1 || numbers.size() == 2) {
-      if (after.starts_with(')') || (end < rest.size() && rest[end] == '"')) after.remove_prefix(1);
-    }
+    if ((start == 1 || numbers.size() == 2) && after.starts_with(')')) after.remove_prefix(1);
     for (const std::string_view mark : {"->", "=>", ",", ";", ":", "="}) {
       if (trimmed(after).starts_with(mark)) after = trimmed(after).substr(mark.size());
     }
@@ -84,11 +89,15 @@ inline void drop_numbering(std::vector<std::string>& names) {
   if (bare.size() > 1) names = std::move(bare);
 }
 
-/// One name a line. LabelMe's `__ignore__` is no class.
+/// One name a line, or all in one row. LabelMe's `__ignore__` is no class.
 inline std::vector<std::string> parse_class_list(const std::vector<TextLine>& lines) {
   std::vector<std::string> names;
   for (const TextLine& line : lines) {
     if (line.text != "__ignore__") names.emplace_back(unquoted(line.text));
+  }
+  if (const auto row = table_fields(lines.size() == 1 ? lines[0].text : std::string_view());
+      row.size() > 1) {
+    names.assign(row.begin(), row.end());
   }
   require(!names.empty(), "it names no class; write one name a line");
   require(std::ssize(names) <= max_classes, "it names ", names.size(),
@@ -106,8 +115,9 @@ inline std::vector<std::string> parse_class_table(const std::vector<TextLine>& l
     if (fields.empty() || (!value && names.empty())) continue;
     require(value == std::ssize(names) && fields.size() > 1, "line ", line.number, " is '",
             line.text, "', but should be '", names.size(), ", NAME'");
-    names.push_back({line.number, listed(std::span(fields).subspan(1), fields.size())});
+    names.push_back({line.number, std::string(fields[1])});
   }
+  require(!names.empty(), "it has no line of VALUE, NAME");
   return parse_class_list(names);
 }
 
@@ -139,10 +149,9 @@ inline std::vector<ColoredClass> parse_color_table(const std::vector<TextLine>& 
   for (const TextLine& line : lines) {
     std::vector<std::string_view> fields = table_fields(line.text);
     if (fields.empty()) continue;
-    const auto color = parse_color({fields.begin() + 1, fields.end()});
-    if (!color && classes.empty() && line.text.find_first_of("0123456789") == std::string::npos) {
-      continue;
-    }
+    const auto color =
+        parse_color({fields.begin() + 1, fields.begin() + lesser<Index>(std::ssize(fields), 4)});
+    if (is_header(line, lines)) continue;
     if (!color) refuse("line ", line.number, " is '", line.text, "', but should be NAME,R,G,B");
     classes.push_back({std::string(fields[0]), *color});
   }
@@ -156,7 +165,9 @@ inline bool is_color_list(const std::filesystem::path& path) {
 
 inline std::vector<ColoredClass> read_color_list(const std::filesystem::path& path) {
   const bool table = lower_case(path.extension().string()) == ".csv";
-  return parse_lines(path, table ? parse_color_table : parse_cvat_labels);
+  auto classes = parse_lines(path, table ? parse_color_table : parse_cvat_labels);
+  require(!classes.empty(), path.string(), ": it names no class; export it again");
+  return classes;
 }
 
 /// The target that a label map's CLASS stands for: a number, a name or `ignore`.
@@ -193,9 +204,11 @@ inline LabelReading parse_label_map(const std::vector<TextLine>& lines,
                                     const std::vector<std::string>& classes) {
   LabelReading reading{std::ssize(classes)};
   for (const TextLine& line : lines) {
-    if (line.text.starts_with('#')) continue;
+    if (line.text.starts_with('#') || is_header(line, lines)) continue;
+    std::string rule = line.text;
+    if (rule.starts_with('"')) std::erase(rule, '"');
     try {
-      add_label_rule(reading, line.text, classes);
+      add_label_rule(reading, rule, classes);
     } catch (const InputError& error) {
       refuse("line ", line.number, " is '", line.text, "': ", error.what());
     }

@@ -1,7 +1,14 @@
 #pragma once
 
+// RapidJSON 1.1 adds to a null pointer to find that its stack is empty, and does not use the sum.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((no_sanitize("pointer-overflow"))), apply_to = function)
+#endif
 #include <rapidjson/error/en.h>
 #include <rapidjson/reader.h>
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
 
 #include <algorithm>
 #include <cstdint>
@@ -23,7 +30,7 @@ inline constexpr std::size_t max_json_depth = 512;
 using JsonPath = std::vector<std::string>;
 
 /// Hears of each object and array, and of each string and number as its text. Booleans and nulls
-/// pass in silence.
+/// pass in silence, except in an array, where they hold a place.
 template <class T>
 concept JsonVisitor = requires(T& visitor, const JsonPath& path, std::string_view text) {
   visitor.enter(path);
@@ -102,8 +109,8 @@ class JsonEvents : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonEv
     visitor_->scalar(path_, input_->last_number());
     return true;
   }
-  static bool Null() { return true; }
-  static bool Bool(bool /*value*/) { return true; }
+  bool Null() { return word("null"); }
+  bool Bool(bool value) { return word(value ? "true" : "false"); }
   bool String(const char* text, rapidjson::SizeType length, bool /*copy*/) {
     visitor_->scalar(path_, {text, length});
     return true;
@@ -128,6 +135,11 @@ class JsonEvents : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonEv
   bool EndArray(rapidjson::SizeType count) { return EndObject(count); }
 
  private:
+  bool word(std::string_view text) {
+    if (!path_.empty() && path_.back().empty()) visitor_->scalar(path_, text);
+    return true;
+  }
+
   const JsonInput* input_;
   Visitor* visitor_;
   JsonPath path_;

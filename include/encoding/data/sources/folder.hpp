@@ -159,7 +159,7 @@ inline DataSource folder_source(const DataOptions& options, const Names& splits)
   const std::string list = options.classes.empty() ? options.root / "classes.txt" : options.classes;
   require(!classes.empty(), list,
           " is missing; write the class names there, one a line, in the "
-          "order of their mask values, or pass --classes FILE");
+          "order of their mask values, or pass --classes FILE; a public set needs its --dataset");
   require(classes.size() > 1, list, " names only '", classes[0],
           "', but two classes are the least; "
           "add a first line for the background");
