@@ -70,7 +70,7 @@ class NetworkOn : public Network {
              .recompute_blocks = learning.recompute_blocks};
     loss_.aux_weight = learning.aux_weight;
     if (const std::vector<float>& weights = learning.class_weights; !weights.empty()) {
-      loss_.cross_entropy.class_weights = context_.upload({.channels = classes_}, weights);
+      class_weights_ = context_.upload({.channels = classes_}, weights);
     }
     optimizer_.emplace(make_optimizer(learning));
     return std::visit([](const auto& optimizer) { return optimizer.state(); }, *optimizer_);
@@ -82,7 +82,8 @@ class NetworkOn : public Network {
     step_.rate = static_cast<float>(rate);
     step_.passes = std::ssize(inputs);
     const auto objective = [&](Tape<B>& tape, Index pass) {
-      return segmentation_loss(tape, model_(tape, inputs[pass].images), inputs[pass].labels, loss_);
+      return segmentation_loss(tape, model_(tape, inputs[pass].images), inputs[pass].labels, loss_,
+                               class_weights_);
     };
     const Tensor loss = std::visit(
         [&](auto& optimizer) { return train_step(context_, world_, optimizer, step_, objective); },
@@ -124,7 +125,8 @@ class NetworkOn : public Network {
   Index classes_;
   std::uint64_t seed_;
   CommunicatorRef world_;
-  SegmentationLossOptions loss_;
+  LossOptions loss_;
+  Tensor class_weights_;
   StepOptions step_;
   std::optional<AnyOptimizer> optimizer_;
   std::vector<Input> inputs_;

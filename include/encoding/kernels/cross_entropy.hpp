@@ -24,37 +24,103 @@ struct LabelledLogits {
   const float* class_weights;  // optional
 
   [[nodiscard]] ENCODING_KERNEL Source source() const { return {logits, channels}; }
-  [[nodiscard]] ENCODING_KERNEL float weight_of(std::int32_t label) const {
+  [[nodiscard]] ENCODING_KERNEL float weight_of(Index label) const {
     return class_weights != nullptr ? class_weights[label] : 1;
+  }
+  /// The log of the divisor of a pixel's softmax.
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL float log_divisor(const Corners& corners) const {
+    Pack<W> tops = absent_logit;
+    for (Index c = 0; c < channels; c += W) tops = max(corners.sample<W>(source(), c), tops);
+    const float top = tops.largest();
+    Pack<W> sums = 0;
+    for (Index c = 0; c < channels; c += W) sums += exp(corners.sample<W>(source(), c) - top);
+    return top + logf(sums.sum());
+  }
+  [[nodiscard]] ENCODING_KERNEL float probability(Site<1> pixel, Index of_class,
+                                                  const float* log_divisors) const {
+    const Corners corners = grid.corners(pixel.image, pixel.y, pixel.x);
+    return expf(corners.sample<1>(source(), of_class)[0] - log_divisors[pixel.row]);
   }
 };
 
-/// For each pixel: the log of its softmax's divisor, and a row of its weighted loss and weight.
+/// The classes of the pack that starts at `channel`.
+template <int W>
+ENCODING_KERNEL Pack<W> class_numbers(Index channel) {
+  return Pack<W>::generate([](int lane) { return static_cast<float>(lane); }) +
+         static_cast<float>(channel);
+}
+
+template <int W>
+ENCODING_KERNEL Pack<W> one_hot(Index channel, std::int32_t label) {
+  return where_equal(class_numbers<W>(channel), static_cast<float>(label), 1, 0);
+}
+
+struct SmoothedTarget {
+  float smoothing;
+  Index classes;
+
+  /// The mean of a pixel's logits under its target.
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL float logit(const Source& logits, const Corners& corners,
+                                            std::int32_t label) const {
+    const float own = corners.sample<1>(logits, label)[0];
+    if (smoothing == 0) return own;
+    const auto count = static_cast<float>(classes);
+    Pack<W> sums = 0;
+    for (Index c = 0; c < classes; c += W) {
+      sums += where_greater(count, class_numbers<W>(c), corners.sample<W>(logits, c), 0);
+    }
+    return (1 - smoothing) * own + smoothing * sums.sum() / count;
+  }
+};
+
+/// For each pixel: the log of its softmax's divisor, a row of its weighted loss and weight, and the
+/// factor on probability - target in its gradient.
 template <int W>
 struct PixelCrossEntropy {
   LabelledLogits input;
+  SmoothedTarget target;
+  float focal_gamma;
+  bool counts_all_pixels;
   float* log_divisors;
   float* losses_and_weights;
+  float* factors;
 
   ENCODING_KERNEL void operator()(Site<1> at) const {
     const std::int32_t label = input.labels[at.row];
     float loss = 0;
     float weight = 0;
+    float factor = 1;
     if (label >= 0) {
       const Corners corners = input.grid.corners(at.image, at.y, at.x);
-      const Source logits = input.source();
-      Pack<W> tops = absent_logit;
-      for (Index c = 0; c < input.channels; c += W) tops = max(corners.sample<W>(logits, c), tops);
-      const float top = tops.largest();
-      Pack<W> sums = 0;
-      for (Index c = 0; c < input.channels; c += W) sums += exp(corners.sample<W>(logits, c) - top);
-      const float log_divisor = top + logf(sums.sum());
+      const float log_divisor = input.log_divisor<W>(corners);
       log_divisors[at.row] = log_divisor;
       weight = input.weight_of(label);
-      loss = weight * (log_divisor - corners.sample<1>(logits, label)[0]);
+      loss = log_divisor - target.logit<W>(input.source(), corners, label);
+      if (focal_gamma > 0) {
+        const float miss = greater(-expm1f(-loss), 1e-30F);
+        const float focus = powf(miss, focal_gamma);
+        factor = focus * (1 + focal_gamma * (1 - miss) * greater(loss, 0.0F) / miss);
+        loss *= focus;
+      }
     }
-    losses_and_weights[2 * at.row] = loss;
-    losses_and_weights[2 * at.row + 1] = weight;
+    losses_and_weights[2 * at.row] = weight * loss;
+    losses_and_weights[2 * at.row + 1] = counts_all_pixels ? 1 : weight;
+    factors[at.row] = weight * factor;
+  }
+};
+
+/// The rule of CellGradient for the cross-entropy.
+struct CrossEntropyRule {
+  const float* factors;
+  float on_label;
+  float on_all;
+
+  template <int W>
+  ENCODING_KERNEL Pack<W> operator()(Site<W> /*cell*/, Index pixel, Pack<W> probability,
+                                     Pack<W> truth) const {
+    return (probability - (truth * on_label + on_all)) * factors[pixel];
   }
 };
 
@@ -70,9 +136,12 @@ struct MeanLoss {
 
 /// A cell is the pixels that blend the same four logits. This sums what a cell owes to each of
 /// its corners, in four blocks of channels, so that each pixel's softmax is computed once.
-struct CellCrossEntropyGradient {
+/// `rule(cell, pixel, probability, truth)` gives the gradient of a labelled pixel's logits.
+template <class Rule>
+struct CellGradient {
   LabelledLogits input;
   const float* log_divisors;
+  Rule rule;
   float* corner_sums;
 
   template <int W>
@@ -85,8 +154,7 @@ struct CellCrossEntropyGradient {
     const Pack<W> top_right = logits.load(at, at.row + right_step);
     const Pack<W> bottom_left = logits.load(at, below);
     const Pack<W> bottom_right = logits.load(at, below + right_step);
-    const auto classes =
-        Pack<W>::generate([&](int lane) { return static_cast<float>(at.channel + lane); });
+    const Pack<W> classes = class_numbers<W>(at.channel);
     const Index first_x = grid.horizontal.first_output(at.x);
     const Index end_x = grid.horizontal.first_output(at.x + 1);
     const Index end_y = grid.vertical.first_output(at.y + 1);
@@ -105,7 +173,7 @@ struct CellCrossEntropyGradient {
         const float across = grid.horizontal.blend(x).fraction;
         const Pack<W> probability = exp(lerp(left, right, across) - log_divisors[pixel]);
         const Pack<W> truth = where_equal(classes, static_cast<float>(label), 1, 0);
-        const Pack<W> gradient = (probability - truth) * input.weight_of(label);
+        const Pack<W> gradient = rule(at, pixel, probability, truth);
         to_left += gradient * (1 - across);
         to_right += gradient * across;
       }

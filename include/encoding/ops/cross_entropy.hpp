@@ -2,14 +2,55 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/cross_entropy.hpp"
-#include "encoding/ops/labels.hpp"
-#include "encoding/ops/logits.hpp"
+#include "encoding/kernels/hard_pixels.hpp"
+#include "encoding/ops/pixel_loss.hpp"
+#include "encoding/ops/sort.hpp"
 
 namespace encoding {
 
 struct CrossEntropyOptions {
-  Tensor class_weights;  ///< an fp32 vector with a weight for each class; by default all are 1
+  Tensor class_weights;       ///< an fp32 vector with a weight for each class; by default all are 1
+  float focal_gamma = 0;      ///< a pixel weighs (1 - p)^gamma, with p its label's probability
+  float label_smoothing = 0;  ///< the share of the target that is spread over all classes
+  /// Above 0, only hard pixels count: about so many for each image of the rank, and all whose label
+  /// is less likely than `ohem_threshold`. At a threshold of 0, that many of the largest losses.
+  Index ohem_min_kept = 0;
+  float ohem_threshold = 0.7F;
+  bool mean_over_all_pixels = false;  ///< divide by unlabelled pixels too, as mmsegmentation does
 };
+
+namespace detail {
+
+inline void check_cross_entropy_options(const CrossEntropyOptions& options) {
+  const auto is_share = [](float value) { return value >= 0 && value <= 1; };
+  require(options.focal_gamma >= 0 && is_share(options.label_smoothing) &&
+              options.ohem_min_kept >= 0 && is_share(options.ohem_threshold),
+          "cross_entropy: the focal gamma (", options.focal_gamma, ") and OHEM's pixels (",
+          options.ohem_min_kept, ") must not be negative; the label smoothing (",
+          options.label_smoothing, ") and OHEM's threshold (", options.ohem_threshold,
+          ") must be from 0 to 1");
+  require(options.focal_gamma == 0 || options.label_smoothing == 0,
+          "cross_entropy: the focal loss does not go with label smoothing; choose one");
+}
+
+template <Backend B>
+void drop_easy_pixels(Context<B>& context, const PixelLoss& loss,
+                      const CrossEntropyOptions& options, const Tensor& terms,
+                      const Tensor& factors) {
+  const Shape pixels = loss.pixels();
+  const Index count = pixels.rows();
+  const Tensor items = sort_items(context, 1, count);
+  context.backend().map(pixels,
+                        RankPixels{loss.input(), loss.log_divisors(), terms.data(),
+                                   options.ohem_threshold == 0, items.mutable_data<SortItem>()});
+  sort_segments(context, items, {count, nullptr});
+  context.backend().for_each(
+      count, DropEasyPixels{items.data<SortItem>(), count,
+                            lesser(options.ohem_min_kept, count) * pixels.batch,
+                            options.ohem_threshold, terms.mutable_data(), factors.mutable_data()});
+}
+
+}  // namespace detail
 
 /// The softmax cross-entropy of upsampled logits, averaged over the labelled pixels of all ranks.
 /// Every rank gets the same value, and its own pixels' share of the gradient. With no labelled
@@ -18,41 +59,23 @@ template <Backend B>
 Variable cross_entropy(Tape<B>& tape, const Logits& logits, const Labels& labels,
                        const CrossEntropyOptions& options = {}) {
   Context<B>& context = tape.context();
-  const Shape pixels = labels.shape();
-  const Tensor& class_weights = options.class_weights;
-  detail::require(logits.shape() == pixels.with_channels(labels.classes()),
-                  "cross_entropy: the logits are ", logits.shape(), " but the labels want ",
-                  pixels.with_channels(labels.classes()));
-  detail::require(!class_weights || (class_weights.shape() == Shape{.channels = labels.classes()} &&
-                                     class_weights.type() == ElementType::float32),
-                  "cross_entropy: the class weights ", class_weights.shape(),
-                  " must be an fp32 vector of ", labels.classes());
-
-  const Tensor padded = detail::padded_logits(context, logits);
-  // A closure, so that the tensors behind these pointers live until the backward pass.
-  const auto labelled = [padded, labels, class_weights, grid = detail::grid_of(logits)] {
-    return detail::LabelledLogits{padded.data(), padded.shape().channels, grid, labels.data(),
-                                  class_weights.data()};
-  };
-  const Tensor log_divisors = context.empty(pixels);
-  const Tensor terms = context.empty(pixels.with_channels(2));
-  const Tensor totals = context.empty({.channels = 2});
-  const Tensor loss = context.empty({});
-  tape.backend().map(pixels, detail::PixelCrossEntropy<B::pack_width>{
-                                 labelled(), log_divisors.mutable_data(), terms.mutable_data()});
-  tape.backend().sum_rows(terms.shape(), 1, detail::Sum{terms.source()}, totals.mutable_data());
-  tape.world().all_reduce({totals.mutable_data(), 2});
-  tape.backend().for_each(1, detail::MeanLoss{totals.data(), loss.mutable_data()});
-  if (!tape.tracks(logits.coarse)) return loss;
-
-  return tape.record(loss, [labelled, log_divisors, totals, cells = padded.shape(),
-                            input = tape.slot(logits.coarse)](Tape<B>& pass, const Tensor& d_loss) {
-    const Tensor corner_sums = pass.context().empty(cells.with_channels(4 * cells.channels));
-    pass.backend().map(cells, detail::CellCrossEntropyGradient{labelled(), log_divisors.data(),
-                                                               corner_sums.mutable_data()});
-    pass.backend().map(
-        input->shape, detail::GatherCornerSums{corner_sums.data(), cells.channels, input->shape,
-                                               totals.data(), d_loss.data(), pass.gradient(input)});
+  detail::check_cross_entropy_options(options);
+  const detail::PixelLoss loss(context, "cross_entropy", logits, labels, options.class_weights);
+  const Tensor terms = context.empty(loss.pixels().with_channels(2));
+  const Tensor factors = context.empty(loss.pixels());
+  const detail::SmoothedTarget target{options.label_smoothing, labels.classes()};
+  tape.backend().map(loss.pixels(),
+                     detail::PixelCrossEntropy<B::pack_width>{
+                         loss.input(), target, options.focal_gamma, options.mean_over_all_pixels,
+                         loss.log_divisors(), terms.mutable_data(), factors.mutable_data()});
+  if (options.ohem_min_kept > 0) detail::drop_easy_pixels(context, loss, options, terms, factors);
+  const detail::GlobalMean mean(tape, terms);
+  if (!tape.tracks(logits.coarse)) return mean.value;
+  return tape.record(mean.value, [loss, mean, factors, target, input = tape.slot(logits.coarse)](
+                                     Tape<B>& pass, const Tensor& d_loss) {
+    const float spread = target.smoothing / static_cast<float>(target.classes);
+    loss.backward(pass, detail::CrossEntropyRule{factors.data(), 1 - target.smoothing, spread},
+                  mean, d_loss, input);
   });
 }
 

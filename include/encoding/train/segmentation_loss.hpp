@@ -3,22 +3,41 @@
 #include "encoding/models/segmenter.hpp"
 #include "encoding/ops/cross_entropy.hpp"
 #include "encoding/ops/elementwise.hpp"
+#include "encoding/ops/presence_loss.hpp"
+#include "encoding/ops/region_losses.hpp"
+#include "encoding/train/loss_options.hpp"
 
 namespace encoding {
 
-struct SegmentationLossOptions {
-  float aux_weight = 0.2F;
-  CrossEntropyOptions cross_entropy;
-};
-
-/// The whole objective over the global batch: the main loss plus the weighted auxiliary one.
+/// The whole objective over the global batch, from those outputs that the network has.
+/// `class_weights` is an optional fp32 vector, which weighs every term.
 template <Backend B>
 Variable segmentation_loss(Tape<B>& tape, const Segmentation& output, const Labels& labels,
-                           const SegmentationLossOptions& options = {}) {
-  Variable loss = cross_entropy(tape, output.main, labels, options.cross_entropy);
-  if (output.aux) {
-    const Variable aux = cross_entropy(tape, output.aux, labels, options.cross_entropy);
-    loss = add(tape, loss, scale(tape, aux, options.aux_weight));
+                           const LossOptions& options = {}, const Tensor& class_weights = {}) {
+  const CrossEntropyOptions pixelwise{class_weights,           options.focal_gamma,
+                                      options.label_smoothing, options.ohem_min_kept,
+                                      options.ohem_threshold,  options.mean_over_all_pixels};
+  Variable loss;
+  const auto add_term = [&](float weight, const auto& compute) {
+    if (weight == 0) return;
+    const Variable term = weight == 1 ? compute() : scale(tape, compute(), weight);
+    loss = loss ? add(tape, loss, term) : term;
+  };
+  const auto add_head = [&](const Logits& logits, float weight) {
+    add_term(weight * options.cross_entropy_weight,
+             [&] { return cross_entropy(tape, logits, labels, pixelwise); });
+    add_term(weight * options.dice_weight,
+             [&] { return dice_loss(tape, logits, labels, class_weights); });
+    add_term(weight * options.lovasz_weight,
+             [&] { return lovasz_loss(tape, logits, labels, class_weights); });
+  };
+  add_head(output.main, 1);
+  detail::require(static_cast<bool>(loss),
+                  "the cross-entropy, Dice and Lovasz losses all have the weight 0; raise one");
+  if (output.aux) add_head(output.aux, options.aux_weight);
+  if (output.se_logits) {
+    add_term(options.se_weight,
+             [&] { return presence_loss(tape, output.se_logits, labels, class_weights); });
   }
   return loss;
 }
