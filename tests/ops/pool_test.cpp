@@ -79,5 +79,28 @@ TEST_CASE("global_average_pool matches its reference") {
        [](const Arrays& a) { return reference::image_means(a[0]); }});
 }
 
+TEST_CASE("adaptive_average_pool matches its reference, with more cells than pixels too") {
+  for (const Size cells : {Size{1, 1}, {2, 3}, {6, 6}, {7, 5}}) {
+    const auto plain = [&](const Arrays& a) {
+      return tabulate(a[0].shape.with_size(cells), [&](Index n, Index i, Index j, Index c) {
+        double sum = 0;
+        double count = 0;
+        for (Index y = i * 7 / cells.height; y < ceil_div((i + 1) * 7, cells.height); ++y) {
+          for (Index x = j * 5 / cells.width; x < ceil_div((j + 1) * 5, cells.width); ++x) {
+            sum += a[0](n, y, x, c);
+            ++count;
+          }
+        }
+        return sum / count;
+      });
+    };
+    check_operation({{random_array({2, 7, 5, 21}, 1)},
+                     [&](TestTape& tape, const Variables& v) {
+                       return adaptive_average_pool(tape, v[0], cells);
+                     },
+                     plain});
+  }
+}
+
 }  // namespace
 }  // namespace encoding::testing

@@ -40,6 +40,27 @@ struct PoolAxis {
   }
 };
 
+/// Windows that cover an axis evenly, and overlap where the outputs do not divide the inputs.
+struct AdaptiveAxis {
+  int inputs;
+  int outputs;
+
+  [[nodiscard]] ENCODING_KERNEL Range window(int output) const {
+    return cover(output, inputs, outputs);
+  }
+  [[nodiscard]] ENCODING_KERNEL Range readers(int input) const {
+    return cover(input, outputs, inputs);
+  }
+  [[nodiscard]] ENCODING_KERNEL int divisor(int output) const { return window(output).length(); }
+
+ private:
+  /// Those of `positions` that one of `cells` overlaps.
+  ENCODING_KERNEL static Range cover(int cell, int positions, int cells) {
+    if (positions == cells) return {cell, cell + 1};
+    return {cell * positions / cells, ((cell + 1) * positions + cells - 1) / cells};
+  }
+};
+
 /// Calls `visit(row, y, x)` for each pixel of a rectangle in one image of `shape`.
 template <class F>
 ENCODING_KERNEL void for_pixels(const Shape& shape, Index image, Range ys, Range xs, F visit) {

@@ -4,7 +4,9 @@
 
 #include "encoding/nn/concepts.hpp"
 #include "encoding/ops/convolution.hpp"
+#include "encoding/ops/depthwise.hpp"
 #include "encoding/ops/folded_convolution.hpp"
+#include "encoding/ops/rectify.hpp"
 
 namespace encoding {
 
@@ -18,6 +20,7 @@ struct Conv2dOptions {
   std::optional<Index> padding;  ///< by default, what keeps the size at stride 1
   bool bias = false;
   std::optional<Init> init;  ///< of the weights; by default `Init::fan_in`
+  Rectify rectify = Rectify::none;
 };
 
 /// A convolution. In a pass without gradients it absorbs the batch norm and the epilogue after it.
@@ -28,7 +31,10 @@ class Conv2d {
   explicit Conv2d(const Conv2dOptions& options)
       : geometry_{options.stride,
                   options.padding.value_or(options.dilation * (options.kernel - 1) / 2),
-                  options.dilation, options.groups} {
+                  options.dilation, options.groups},
+        rectify_(options.rectify),
+        depthwise_(options.kernel == 3 && !options.bias && options.groups > 1 &&
+                   options.groups == options.in && options.groups == options.out) {
     detail::require(
         options.groups > 0 && options.in % options.groups == 0 && options.out % options.groups == 0,
         "Conv2d: ", options.in, " inputs and ", options.out, " outputs do not divide into ",
@@ -44,14 +50,19 @@ class Conv2d {
   Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
     if (can_fold(tape, x, epilogue)) return folded(tape, x, std::nullopt, epilogue);
     folded_ = {};
-    return finish(tape, conv2d(tape, x, weight_, bias_, geometry_), epilogue);
+    const Variable y = depthwise_ ? depthwise_conv2d(tape, x, weight_, geometry_)
+                                  : conv2d(tape, x, weight_, bias_, geometry_);
+    const Convolution convolution =
+        detail::describe_convolution(x.shape(), weight_.shape(), geometry_);
+    return finish(tape, rectify(tape, y, convolution, rectify_), epilogue);
   }
 
-  /// Whether the pass needs no gradient from this layer, so that `folded` may stand for it.
+  /// Whether `folded` may stand for this layer: it is a plain one, and the pass needs no gradient.
   template <Backend B>
   [[nodiscard]] bool can_fold(const Tape<B>& tape, const Variable& x,
                               const Epilogue& epilogue) const {
-    return !tape.tracks(x, epilogue.residual, Variable(weight_), Variable(bias_));
+    return rectify_ == Rectify::none && !depthwise_ &&
+           !tape.tracks(x, epilogue.residual, Variable(weight_), Variable(bias_));
   }
   /// This layer, a norm with running statistics and the epilogue, as one convolution.
   template <Backend B>
@@ -68,6 +79,8 @@ class Conv2d {
 
  private:
   ConvolutionOptions geometry_;
+  Rectify rectify_;
+  bool depthwise_;
   Parameter weight_;
   Parameter bias_;
   detail::FoldedConvolution folded_;

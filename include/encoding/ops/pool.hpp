@@ -97,4 +97,21 @@ Variable global_average_pool(Tape<B>& tape, const Variable& x) {
   });
 }
 
+/// The means of a grid of cells, as PyTorch's `adaptive_avg_pool2d` has them.
+template <Backend B>
+Variable adaptive_average_pool(Tape<B>& tape, const Variable& x, Size cells) {
+  const Size size = x.shape().size();
+  detail::require(size.area() > 0 && cells.height > 0 && cells.width > 0,
+                  "adaptive_average_pool: cannot cut ", size, " into ", cells, " cells");
+  if (cells.area() == 1) return global_average_pool(tape, x);
+  const auto axis = [](Index inputs, Index outputs) {
+    return detail::AdaptiveAxis{static_cast<int>(inputs), static_cast<int>(outputs)};
+  };
+  // One axis at a time: a few large windows would leave most of a device idle.
+  const Variable lines = detail::average_windows(tape, x, axis(size.height, size.height),
+                                                 axis(size.width, cells.width));
+  return detail::average_windows(tape, lines, axis(size.height, cells.height),
+                                 axis(cells.width, cells.width));
+}
+
 }  // namespace encoding

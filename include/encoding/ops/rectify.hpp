@@ -1,0 +1,36 @@
+#pragma once
+
+#include "encoding/autograd/tape.hpp"
+#include "encoding/core/convolution.hpp"
+#include "encoding/core/rectify.hpp"
+#include "encoding/kernels/rectify.hpp"
+
+namespace encoding {
+
+/// Corrects `y`, the output of `convolution`, for its padding.
+template <Backend B>
+Variable rectify(Tape<B>& tape, const Variable& y, const Convolution& convolution, Rectify mode) {
+  if (mode == Rectify::none) return y;
+  detail::require(y.shape() == convolution.output(), "rectify: the convolution gives ",
+                  convolution.output(), ", not ", y.shape());
+  const auto axis = [&](Index inputs) {
+    return detail::TapAxis{static_cast<int>(inputs), static_cast<int>(convolution.stride),
+                           static_cast<int>(convolution.padding),
+                           static_cast<int>(convolution.dilation),
+                           static_cast<int>(convolution.span())};
+  };
+  const Index taps = mode == Rectify::sum ? convolution.kernel * convolution.kernel : 1;
+  const Tensor result = tape.context().empty(y.shape(), y.type());
+  const detail::RectifyBorders kernel{y.source(), result.sink(), axis(convolution.input.height),
+                                      axis(convolution.input.width), static_cast<float>(taps)};
+  tape.backend().map(y.shape(), kernel);
+  if (!tape.tracks(y)) return result;
+  return tape.record(result, [kernel, input = tape.slot(y)](Tape<B>& pass, const Tensor& dy) {
+    detail::RectifyBorders backward = kernel;
+    backward.from = dy.source();
+    backward.to = pass.gradient(input);
+    pass.backend().map(dy.shape(), backward);
+  });
+}
+
+}  // namespace encoding

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "encoding/autograd/tape.hpp"
+#include "encoding/kernels/rows.hpp"
+
+namespace encoding {
+
+/// The same elements in the same order (NHWC). It copies only a slice.
+template <Backend B>
+Variable reshape(Tape<B>& tape, const Variable& x, Shape shape) {
+  const Tensor y = tape.context().dense(x.value()).reshaped(shape);
+  if (!tape.tracks(x)) return y;
+  return tape.record(y, [input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
+    pass.give(input, pass.context().dense(dy).reshaped(input->shape));
+  });
+}
+
+/// {N, H, W, C} to {N, H, C, W}. It is meant for small tensors.
+template <Backend B>
+Variable transpose(Tape<B>& tape, const Variable& x) {
+  const Shape shape = x.shape();
+  const Tensor y =
+      tape.context().empty({shape.batch, shape.height, shape.channels, shape.width}, x.type());
+  tape.backend().map(y.shape(), detail::Transpose{x.source(), y.sink(), shape});
+  if (!tape.tracks(x)) return y;
+  return tape.record(y, [input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
+    pass.backend().map(input->shape,
+                       detail::Transpose{dy.source(), pass.gradient(input), dy.shape()});
+  });
+}
+
+}  // namespace encoding
