@@ -11,4 +11,5 @@
 #include "encoding/io/palette.hpp"
 #include "encoding/io/png.hpp"
 #include "encoding/io/read_weights.hpp"
+#include "encoding/io/recognize.hpp"
 #include "encoding/io/safetensors.hpp"

@@ -17,7 +17,18 @@ void check_cpu_parity(const std::string& name) {
 }
 
 TEST_CASE("parity: deeplab-resnest50") { check_cpu_parity("deeplab-resnest50"); }
-TEST_CASE("parity: deeplab-resnet50") { check_cpu_parity("deeplab-resnet50"); }
+TEST_CASE("parity: atten-resnet50s") { check_cpu_parity("atten-resnet50s"); }
+TEST_CASE("parity: encnet-resnet50s-lateral") { check_cpu_parity("encnet-resnet50s-lateral"); }
+TEST_CASE("parity: fcn-resnest50-rectify") { check_cpu_parity("fcn-resnest50-rectify"); }
+TEST_CASE("parity: upernet-resnet50s") { check_cpu_parity("upernet-resnet50s"); }
+
+TEST_SUITE("full") {
+  TEST_CASE("parity: deeplab-resnet50") { check_cpu_parity("deeplab-resnet50"); }
+  TEST_CASE("parity: encnet-resnet50s") { check_cpu_parity("encnet-resnet50s"); }
+  TEST_CASE("parity: fcfpn-resnet50") { check_cpu_parity("fcfpn-resnet50"); }
+  TEST_CASE("parity: fcn-resnet50s") { check_cpu_parity("fcn-resnet50s"); }
+  TEST_CASE("parity: psp-resnet50s") { check_cpu_parity("psp-resnet50s"); }
+}
 
 }  // namespace
 }  // namespace encoding::testing

@@ -4,6 +4,7 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <fstream>
@@ -81,14 +82,19 @@ class ParityCase {
   }
 
   /// The model must have the case's names, shapes and trainable tensors, in its order.
-  void check_layout(const Parameters& parameters) const {
+  void check_layout(const Parameters& parameters, const SegmenterSpec& spec = {}) const {
+    StateDict exported;
+    for (const auto& [name, parameter] : parameters) {
+      exported.push_back({name, parameter.dimensions(), {}});
+    }
+    to_original_names(exported, spec);
     const nlohmann::json& rows = description_["state"];
-    REQUIRE(parameters.size() == rows.size());
+    REQUIRE(exported.size() == rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      const auto& [name, parameter] = parameters[i];
-      REQUIRE(name == rows[i][0].get<std::string>());
-      REQUIRE(parameter.dimensions() == rows[i][1].get<std::vector<Index>>());
-      REQUIRE(parameter.trainable() == rows[i][4].get<bool>());
+      REQUIRE(exported[i].name == rows[i][0].get<std::string>());
+      REQUIRE(exported[i].shape == rows[i][1].get<std::vector<Index>>());
+      const auto own = std::ranges::find(parameters, exported[i].name, &NamedParameter::name);
+      REQUIRE((own != parameters.end() && own->parameter.trainable()) == rows[i][4].get<bool>());
     }
   }
 
@@ -125,13 +131,17 @@ class ParityCase {
     std::vector<float> samples;
     std::vector<float> norms;
     std::vector<float> buffers;
-    for (const auto& [name, parameter] : parameters) {
-      const Tensor tensor =
-          parameter.trainable() ? gradients.of(parameter.value()) : parameter.value();
+    for (const nlohmann::json& row : description_["state"]) {
+      StateDict listed{{row[0], {}, {}}};  // a shared tensor counts as a buffer under its aliases
+      if (listed[0].name.starts_with("head.")) to_own_names(listed);
+      const auto& [name, parameter] =
+          *std::ranges::find(parameters, listed[0].name, &NamedParameter::name);
+      const bool trained = row[4];
+      const Tensor tensor = trained ? gradients.of(parameter.value()) : parameter.value();
       REQUIRE_MESSAGE(static_cast<bool>(tensor), name, " has no gradient");
-      std::vector<float>& joined = parameter.trainable() ? samples : buffers;
+      std::vector<float>& joined = trained ? samples : buffers;
       for (const float value : sample(context, tensor, 16)) joined.push_back(value);
-      if (!parameter.trainable()) continue;
+      if (!trained) continue;
       double squares = 0;
       for (const double value : context.download(tensor)) squares += value * value;
       norms.push_back(static_cast<float>(std::sqrt(squares)));
@@ -168,13 +178,19 @@ template <Backend B>
 void check_segmentation_parity(Context<B>& context, const std::string& name) {
   const ParityCase reference(name);
   const nlohmann::json& options = reference.options();
-  auto net = make_segmenter<B>({.model = options["model"],
-                                .backbone = options["backbone"],
-                                .classes = reference.classes(),
-                                .aux = options["aux"]});
+  SegmenterSpec spec = default_spec(options["model"].get<std::string>());
+  spec.backbone = options["backbone"];
+  spec.classes = reference.classes();
+  spec.aux = options["aux"];
+  spec.se_loss = options["se_loss"];
+  spec.lateral = options.value("lateral", false);
+  spec.rectify = options.value("rectified_conv", false);
+  auto net = make_segmenter<B>(spec);
   const Parameters parameters = initialize(context, net);
-  reference.check_layout(parameters);
-  load_state_dict(context, parameters, reference.state());
+  reference.check_layout(parameters, spec);
+  StateDict state = reference.state();
+  to_own_names(state);
+  load_state_dict(context, parameters, state);
   const Tensor images = context.upload(reference.shape(), reference.images());
 
   const auto check_logits = [&](const std::string& result, const Logits& logits) {
@@ -190,6 +206,10 @@ void check_segmentation_parity(Context<B>& context, const std::string& name) {
   const Segmentation output = net(tape, input);
   check_logits("train.logits", output.main);
   if (options["aux"]) check_logits("train.aux_logits", output.aux);
+  if (spec.se_loss) {
+    reference.check("train.se_logits", context.download(output.se_logits.value()),
+                    ParityCase::value_tolerance);
+  }
   const Labels labels(context, reference.shape(), reference.labels(), reference.classes());
   const Gradients gradients = tape.gradients(segmentation_loss(tape, output, labels));
   reference.check("train.loss", context.download(gradients.loss()), ParityCase::value_tolerance);

@@ -2,12 +2,13 @@
 
 #include <cstddef>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "encoding/nn/dropout.hpp"
-#include "encoding/nn/pool.hpp"
 #include "encoding/nn/sequential.hpp"
 #include "encoding/ops/concatenate.hpp"
+#include "encoding/ops/pool.hpp"
 #include "encoding/ops/resize.hpp"
 
 namespace encoding {
@@ -17,22 +18,35 @@ template <Norm N>
 class GlobalContext {
  public:
   GlobalContext(Index in, Index out)
-      : gap_{GlobalAvgPool2d{}, Conv2d({.in = in, .out = out}), N(out), Relu{}} {}
+      : GlobalContext(conv_unit<N>({.in = in, .out = out}).named({"gap.1", "gap.2", ""})) {}
+  explicit GlobalContext(ConvUnit<N> unit) : unit_(std::move(unit)) {}
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
-    const Variable mean = gap_(tape, x);
+    const Variable mean = unit_(tape, global_average_pool(tape, x));
     if (epilogue.residual || !epilogue.activation.is_identity()) {
       return finish(tape, resize(tape, mean, x.shape().size()), epilogue);
     }
     return resize(tape, mean, x.shape().size(), {.destination = epilogue.destination});
   }
 
-  void visit(const Visitor& visitor) { visitor("gap", gap_); }
+  void visit(const Visitor& visitor) { visitor("", unit_); }
 
  private:
-  Sequential<GlobalAvgPool2d, Conv2d, N, Relu> gap_;
+  ConvUnit<N> unit_;
 };
+
+namespace detail {
+
+/// DeepLabV3's dilations, which span the same part of the image at any output stride.
+inline std::vector<Index> atrous_rates(Index output_stride) {
+  require(output_stride > 0 && 96 % output_stride == 0, "ASPP: the output stride is ",
+          output_stride, ", and must be 8, 16 or 32");
+  const Index rate = 96 / output_stride;
+  return {rate, 2 * rate, 3 * rate};
+}
+
+}  // namespace detail
 
 struct AsppOptions {
   Index in = 0;

@@ -65,10 +65,13 @@ class ResNet {
   using Stem = Sequential<StemUnits, MaxPool2d>;
 
   static Stem make_stem(const ResNetOptions& options) {
-    const auto unit = [](Index in, Index out, Index kernel, Index stride, const char* conv_name,
-                         const char* norm_name) {
-      return conv_unit<N>(
-                 detail::backbone_conv({.in = in, .out = out, .kernel = kernel, .stride = stride}))
+    const auto unit = [&](Index in, Index out, Index kernel, Index stride, const char* conv_name,
+                          const char* norm_name) {
+      return conv_unit<N>(detail::backbone_conv({.in = in,
+                                                 .out = out,
+                                                 .kernel = kernel,
+                                                 .stride = stride,
+                                                 .rectify = options.rectify}))
           .named({conv_name, norm_name, ""});
     };
     const Index width = options.deep_stem_width;

@@ -82,9 +82,13 @@ BasicBody<N> make_basic_body(const ResNetOptions& options, const BlockPlace& pla
                             .out = width,
                             .kernel = 3,
                             .stride = place.stride,
-                            .dilation = place.dilation};
-  const Conv2dOptions second{
-      .in = width, .out = width, .kernel = 3, .dilation = place.stage_dilation};
+                            .dilation = place.dilation,
+                            .rectify = options.rectify};
+  const Conv2dOptions second{.in = width,
+                             .out = width,
+                             .kernel = 3,
+                             .dilation = options.mmseg_stages ? 1 : place.stage_dilation,
+                             .rectify = options.rectify};
   return BasicBody<N>{Conv2d(backbone_conv(first)), N(width), Relu{}, Conv2d(backbone_conv(second)),
                       last_norm<N>(options, width)}
       .named({"conv1", "bn1", "", "conv2", "bn2"});
@@ -96,7 +100,8 @@ BottleneckBody<N> make_bottleneck_body(const ResNetOptions& options, const Block
   const Index out = block_outputs(options, place.planes);
 
   // A dilated stage keeps its pool, at stride 1: trained weights expect it.
-  const bool pools = options.avd && place.opens_later_stage;
+  const bool pools =
+      options.avd && (options.mmseg_stages ? place.stride > 1 : place.opens_later_stage);
   Optional<AvgPool2d> before;
   Optional<AvgPool2d> after;
   if (pools) {
@@ -108,7 +113,8 @@ BottleneckBody<N> make_bottleneck_body(const ResNetOptions& options, const Block
                                                .kernel = 3,
                                                .stride = pools ? 1 : place.stride,
                                                .dilation = place.dilation,
-                                               .groups = options.groups});
+                                               .groups = options.groups,
+                                               .rectify = options.rectify});
   const bool splits = options.radix > 1;
   SpatialUnit<N> unit = splits ? SpatialUnit<N>(SplitAttentionConv2d<N>(spatial, options.radix))
                                : conv_unit<N>(spatial).named({"conv2", "bn2", ""});

@@ -4,6 +4,7 @@
 
 #include "encoding/core/error.hpp"
 #include "encoding/core/portable.hpp"
+#include "encoding/core/rectify.hpp"
 
 namespace encoding {
 
@@ -22,6 +23,10 @@ struct ResNetOptions {
   bool avd = false;              ///< a block strides with an average pool after its 3x3 convolution
   bool avd_first = false;        ///< that pool comes before the convolution
   bool zero_last_gamma = false;  ///< each block starts as its shortcut
+  Rectify rectify = Rectify::none;  ///< of the stem's convolutions and the 3x3 ones
+  /// mmsegmentation's dilated stages: a basic block dilates only its first convolution, and `avd`
+  /// pools only where it strides.
+  bool mmseg_stages = false;
 };
 
 /// ResNet-18, -34, -50, -101 or -152, as torchvision has them.

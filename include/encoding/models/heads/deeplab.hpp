@@ -17,9 +17,10 @@ template <Norm N>
 class DeepLabHead {
  public:
   explicit DeepLabHead(const DeepLabHeadOptions& options)
-      : aspp_(aspp_options(options)),
-        classifier_(detail::pixel_classifier<N>(options.channels[3] / 8, options.channels[3] / 8,
-                                                options.classes)) {}
+      : aspp_({.in = options.channels[3],
+               .out = options.channels[3] / 8,
+               .dilations = detail::atrous_rates(options.output_stride)}),
+        classifier_(options.channels[3] / 8, options.channels[3] / 8, options.classes) {}
 
   template <Backend B>
   HeadOutput operator()(Tape<B>& tape, const Features& features) {
@@ -31,18 +32,8 @@ class DeepLabHead {
   }
 
  private:
-  static AsppOptions aspp_options(const DeepLabHeadOptions& options) {
-    detail::require(options.output_stride > 0 && 96 % options.output_stride == 0,
-                    "DeepLabHead: the output stride is ", options.output_stride,
-                    ", and must be 8, 16 or 32");
-    const Index rate = 96 / options.output_stride;
-    return {.in = options.channels[3],
-            .out = options.channels[3] / 8,
-            .dilations = {rate, 2 * rate, 3 * rate}};
-  }
-
   Aspp<N> aspp_;
-  detail::PixelClassifier<N> classifier_;
+  detail::ClassifyingUnit<N> classifier_;
 };
 
 }  // namespace encoding

@@ -1,16 +1,18 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "encoding/models/heads/classifier.hpp"
-#include "encoding/nn/concepts.hpp"
+#include "encoding/nn/aspp.hpp"
 
 namespace encoding {
 
 struct FcnHeadOptions {
   FeatureChannels channels{};
   Index classes = 0;
-  std::size_t feature = 3;  ///< the map that it reads: 3 is c4; an auxiliary head reads 2
+  std::size_t feature = 3;   ///< the map that it reads: 3 is c4; an auxiliary head reads 2
+  bool with_global = false;  ///< the classifier also sees the global context
 };
 
 /// The fully convolutional head, which also serves as the auxiliary one.
@@ -19,18 +21,31 @@ class FcnHead {
  public:
   explicit FcnHead(const FcnHeadOptions& options)
       : feature_(options.feature),
-        classifier_(detail::pixel_classifier<N>(
-            options.channels.at(feature_), options.channels.at(feature_) / 4, options.classes)) {}
+        width_(detail::channels_of(options.channels, feature_) / 4),
+        unit_(conv_unit<N>({.in = options.channels[feature_], .out = width_, .kernel = 3})),
+        classifier_(options.with_global ? detail::pixel_classifier(2 * width_, options.classes, 5)
+                                        : detail::pixel_classifier(width_, options.classes, 4)) {
+    if (options.with_global) context_.emplace(width_, width_);
+  }
 
   template <Backend B>
   HeadOutput operator()(Tape<B>& tape, const Features& features) {
-    return {.logits = classifier_(tape, features[feature_])};
+    Variable x = unit_(tape, features[feature_]);
+    if (context_) x = concatenate(tape, {x, (*context_)(tape, x)});
+    return {.logits = classifier_(tape, x)};
   }
-  void visit(const Visitor& visitor) { visitor("conv5", classifier_); }
+  void visit(const Visitor& visitor) {
+    visitor("conv5", unit_);
+    if (context_) visitor("conv5.3.1", *context_);
+    visitor("conv5", classifier_);
+  }
 
  private:
   std::size_t feature_;
-  detail::PixelClassifier<N> classifier_;
+  Index width_;
+  ConvUnit<N> unit_;
+  std::optional<GlobalContext<N>> context_;
+  detail::PixelClassifier classifier_;
 };
 
 }  // namespace encoding

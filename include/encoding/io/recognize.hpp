@@ -1,0 +1,131 @@
+#pragma once
+
+// What network another library's weights are for.
+
+#include <array>
+#include <cstdint>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "encoding/io/mmseg_config.hpp"
+#include "encoding/io/palette.hpp"
+#include "encoding/io/weights.hpp"
+#include "encoding/models/infer_spec.hpp"
+
+namespace encoding {
+
+/// What the user says of some weights. An empty name is taken from the tensors.
+struct GivenNames {
+  std::string model;
+  std::string backbone;
+};
+
+struct RecognizedSegmenter {
+  SegmenterSpec spec;
+  std::vector<std::string> class_names;  ///< empty unless the file names every class
+  Palette colors;                        ///< likewise
+  bool corners_known = true;  ///< false for mmsegmentation's weights without their configuration
+};
+
+namespace detail {
+
+/// The first of the entries that is a list of `count` values of type T.
+template <class T>
+std::vector<T> listed_in(const Metadata& metadata, std::array<const char*, 2> keys, Index count) {
+  for (const char* key : keys) {
+    const auto entry = metadata.find(key);
+    if (entry == metadata.end()) continue;
+    try {
+      auto values = nlohmann::json::parse(entry->second).get<std::vector<T>>();
+      if (std::ssize(values) == count) return values;
+    } catch (const nlohmann::json::exception&) {
+      continue;  // the weights serve without
+    }
+  }
+  return {};
+}
+
+/// Takes what no tensor reveals, and refuses settings with which the same tensors would compute
+/// something else here.
+inline void apply_mmseg_config(const MmsegConfig& config, RecognizedSegmenter& result) {
+  SegmenterSpec& spec = result.spec;
+  const std::optional<std::string> corners = config.setting("decode_head", "align_corners");
+  result.corners_known = corners.has_value();
+  spec.align_corners = corners == "true";
+
+  const std::optional<std::string> strides = config.setting("backbone", "strides");
+  if (strides == "(1,2,2,1)") spec.output_stride = 16;
+  if (strides == "(1,2,2,2)") spec.output_stride = 32;
+  const auto expect = [&](const char* section, const char* key, std::string_view wanted) {
+    const std::optional<std::string> value = config.setting(section, key);
+    if (!value || *value == wanted) return;
+    refuse("its configuration has ", section, ".", key, " = ", printable(*value), ", and ",
+           spec.model, " here has only ", wanted);
+  };
+  const auto by_stride = [&](const char* at_8, const char* at_16, const char* at_32) {
+    return spec.output_stride == 8 ? at_8 : (spec.output_stride == 16 ? at_16 : at_32);
+  };
+  expect("backbone", "strides", by_stride("(1,2,1,1)", "(1,2,2,1)", "(1,2,2,2)"));
+  expect("backbone", "dilations", by_stride("(1,1,2,4)", "(1,1,1,2)", "(1,1,1,1)"));
+  if (spec.output_stride < 32) expect("backbone", "contract_dilation", "true");
+  if (config.setting("backbone", "multi_grid") != "null") expect("backbone", "multi_grid", "none");
+  expect("backbone", "style", "pytorch");
+  expect("decode_head", "dilation", "1");
+  expect("decode_head", "pool_scales", "(1,2,3,6)");
+  expect("decode_head", "dilations", by_stride("(1,12,24,36)", "(1,6,12,18)", "(1,3,6,9)"));
+}
+
+/// "psp" serves for mmseg_psp and "resnet50" for resnet50_v1c, where the tensors are those.
+inline void apply_given_names(const GivenNames& given, SegmenterSpec& spec) {
+  const bool mmseg = is_mmseg(spec.model);
+  const std::string model = lower_case_name(given.model);
+  const std::string backbone = lower_case_name(given.backbone);
+  if (!backbone.empty() && !(mmseg && spec.backbone == backbone + "_v1c")) spec.backbone = backbone;
+  if (model.empty() || model == spec.model || spec.model.starts_with("mmseg_" + model)) return;
+  SegmenterSpec other = default_spec(model);
+  other.backbone = spec.backbone;
+  other.classes = spec.classes;
+  other.in_channels = spec.in_channels;
+  other.aux = spec.aux;
+  spec = other;
+}
+
+}  // namespace detail
+
+/// Gives the weights of PyTorch-Encoding, mmsegmentation or torchvision our names, and tells their
+/// network. Throws InputError if it cannot; whether every tensor fits shows when they are loaded.
+inline RecognizedSegmenter recognize_segmenter(Weights& weights, const GivenNames& given = {}) {
+  const bool torchvision = detail::has_torchvision_names(weights.state);
+  to_own_names(weights.state);
+  const std::optional<SegmenterSpec> inferred = infer_spec(weights.state);
+  if (!inferred) {
+    detail::require(detail::has_prefix(weights.state, "head."),
+                    "it has no segmentation head; give a backbone's weights to train --pretrained");
+    detail::refuse("its head is not one of ", detail::one_of_names(model_names()),
+                   "; train --pretrained can take its backbone");
+  }
+  RecognizedSegmenter result{*inferred};
+  SegmenterSpec& spec = result.spec;
+  if (detail::is_mmseg(spec.model)) {
+    detail::apply_mmseg_config(detail::MmsegConfig(weights.metadata), result);
+  } else if (torchvision) {
+    spec.torchvision_names = true;
+    spec.align_corners = false;
+  }
+  detail::apply_given_names(given, spec);
+  detail::require(!spec.backbone.empty(), "its backbone is not one of ",
+                  detail::one_of_names(backbone_names()));
+
+  result.class_names = detail::listed_in<std::string>(
+      weights.metadata, {"meta.CLASSES", "meta.dataset_meta.classes"}, spec.classes);
+  for (const auto& [red, green, blue] : detail::listed_in<std::array<std::uint8_t, 3>>(
+           weights.metadata, {"meta.PALETTE", "meta.dataset_meta.palette"}, spec.classes)) {
+    result.colors.push_back({red, green, blue});
+  }
+  return result;
+}
+
+}  // namespace encoding

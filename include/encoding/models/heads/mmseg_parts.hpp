@@ -1,0 +1,31 @@
+#pragma once
+
+// What mmsegmentation's heads are made of, with its names and its initialisation.
+
+#include <string>
+
+#include "encoding/models/heads/classifier.hpp"
+
+namespace encoding::detail {
+
+/// A quarter of the input's channels, unless a width is given.
+inline Index mmseg_width(Index given, Index in) { return given > 0 ? given : in / 4; }
+
+/// A unit named `name`.conv and `name`.bn.
+template <Norm N>
+ConvUnit<N> mmseg_unit(const std::string& name, Conv2dOptions options) {
+  options.init = Init::fan_out(options.out * options.kernel * options.kernel);
+  return conv_unit<N>(options).named({name + ".conv", name + ".bn", ""});
+}
+
+using MmsegClassifier = Sequential<Dropout2d, Conv2d>;
+
+inline MmsegClassifier mmseg_classifier(Index in, Index classes) {
+  Conv2d conv({.in = in, .out = classes, .bias = true});
+  conv.visit(Visitor([](const std::string& name, Parameter& parameter) {
+    parameter.set_init(name == "bias" ? Init::constant(0) : Init::normal(0.01F));
+  }));
+  return MmsegClassifier{Dropout2d{0.1F}, conv}.named({"", "conv_seg"});
+}
+
+}  // namespace encoding::detail
