@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -66,6 +67,21 @@ class Context {
     std::vector<float> values(static_cast<std::size_t>(floats.shape().count()));
     backend_.download(values.data(), floats.data(), floats.bytes());
     return values;
+  }
+  /// Starts a download, and gives a function that returns the values. That waits only for the work
+  /// queued before this call, so a GPU goes on with the next step while a loss is read.
+  [[nodiscard]] std::function<std::vector<float>()> download_later(const Tensor& tensor) {
+    if constexpr (requires { &B::start_download; }) {
+      const Tensor floats = dense(tensor, ElementType::float32);
+      return [finish = backend_.start_download(floats.data(), floats.bytes()),
+              count = static_cast<std::size_t>(floats.shape().count())] {
+        std::vector<float> values(count);
+        finish(values.data());
+        return values;
+      };
+    } else {
+      return [values = download(tensor)] { return values; };
+    }
   }
   /// The values of an int32 tensor, such as predicted classes.
   [[nodiscard]] std::vector<std::int32_t> download_integers(const Tensor& tensor) {

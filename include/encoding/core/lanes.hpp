@@ -10,7 +10,7 @@
 #include "encoding/core/portable.hpp"
 
 // The two layouts must not share a linker name in a program that mixes compilers.
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(ENCODING_EMULATED_DEVICE)
 #define ENCODING_LANES_ABI array_lanes
 #else
 #define ENCODING_LANES_ABI simd_lanes
@@ -58,7 +58,7 @@ struct alignas(sizeof(T) * W < 16 ? sizeof(T) * W : 16) Chunk {
 
  private:
   ENCODING_KERNEL static bool is_aligned([[maybe_unused]] const T* address) {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) || defined(ENCODING_EMULATED_DEVICE)
     return W > 1 && reinterpret_cast<std::uintptr_t>(address) % alignof(Chunk) == 0;
 #else
     return false;
@@ -114,7 +114,7 @@ struct ArrayLanes {
   }
 };
 
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(ENCODING_EMULATED_DEVICE)
 
 template <int W>
 using Lanes = ArrayLanes<W>;

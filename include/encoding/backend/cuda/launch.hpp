@@ -7,7 +7,7 @@
 #include <concepts>
 #include <type_traits>
 
-#include "encoding/backend/cuda/runtime.hpp"
+#include "encoding/backend/cuda/stream.hpp"
 #include "encoding/core/backend.hpp"
 #include "encoding/core/profile.hpp"
 
@@ -18,17 +18,20 @@ inline constexpr int block_threads = 256;
 
 /// `Named` is the functor that an error names.
 template <class Named, class... Arguments>
-void launch(const Stream& stream, Index blocks, void (*kernel)(Arguments...),
+void launch(Stream& stream, Index blocks, void (*kernel)(Arguments...),
             const std::type_identity_t<Arguments>&... arguments) {
   constexpr Index most_blocks = 0x7FFFFFFF;
   if (blocks == 0) return;
   require(blocks <= most_blocks, "a launch of ", blocks, " blocks is more than CUDA can take");
-  cudaLaunchConfig_t config{};
-  config.gridDim = dim3(static_cast<unsigned>(blocks));
-  config.blockDim = dim3(block_threads);
-  config.stream = stream.get();
-  const cudaError_t status = cudaLaunchKernelEx(&config, kernel, arguments...);
-  if (status != cudaSuccess) check(status, text("launching ", kernel_name<Named>()));
+  const auto call = [=](cudaStream_t queue) {
+    cudaLaunchConfig_t config{};
+    config.gridDim = dim3(static_cast<unsigned>(blocks));
+    config.blockDim = dim3(block_threads);
+    config.stream = queue;
+    const cudaError_t status = cudaLaunchKernelEx(&config, kernel, arguments...);
+    if (status != cudaSuccess) check(status, text("launching ", kernel_name<Named>()));
+  };
+  stream.enqueue(call, kernel, blocks, arguments...);
 }
 
 template <class K>
@@ -38,7 +41,7 @@ __global__ void __launch_bounds__(block_threads) for_each_index(Index count, K k
 }
 
 template <IndexKernel K>
-void for_each(const Stream& stream, Index count, const K& kernel) {
+void for_each(Stream& stream, Index count, const K& kernel) {
   launch<K>(stream, ceil_div(count, block_threads), for_each_index<K>, count, kernel);
 }
 
@@ -75,7 +78,7 @@ void with_pack_width(Index channels, ElementType activations, Use use) {
 }
 
 template <MapKernel K>
-void map(const Stream& stream, ElementType activations, const Shape& shape, const K& kernel) {
+void map(Stream& stream, ElementType activations, const Shape& shape, const K& kernel) {
   with_pack_width<K>(shape.channels, activations, [&](auto width) {
     using Adapted = AtSite<K, decltype(width)::value>;
     const Index count = shape.count() / width;

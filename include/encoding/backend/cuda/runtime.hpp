@@ -65,30 +65,11 @@ class Event {
   Owned<cudaEvent_t, cudaEventDestroy> event_;
 };
 
-/// A queue of work on one device, which never waits for the default stream.
-class Stream {
- public:
-  explicit Stream(int device) : device_(device) {
-    select(device);
-    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
-  }
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  ~Stream() { static_cast<void>(cudaStreamDestroy(stream_)); }
-
-  [[nodiscard]] int device() const { return device_; }
-  /// Also selects the device, as most calls that take the stream need.
-  [[nodiscard]] cudaStream_t get() const {
-    select(device_);
-    return stream_;
-  }
-  void wait() const { check(cudaStreamSynchronize(get()), "running queued work"); }
-  /// For destructors, which must outwait the work that uses their memory and cannot throw.
-  void drain() const noexcept { static_cast<void>(cudaStreamSynchronize(stream_)); }
-
- private:
-  int device_;
-  cudaStream_t stream_ = nullptr;
-};
+/// A queue of work on the current device, which never waits for the default stream.
+inline Owned<cudaStream_t, cudaStreamDestroy> make_queue() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return Owned<cudaStream_t, cudaStreamDestroy>(stream);
+}
 
 }  // namespace encoding::detail::gpu

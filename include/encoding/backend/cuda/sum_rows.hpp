@@ -105,15 +105,14 @@ __global__ void __launch_bounds__(block_threads) sum_pieces(SumGrid grid, K kern
 }
 
 /// Narrow tiles spread the few columns over many blocks.
-inline void join_pieces(const Stream& stream, const Shape& shape, const float* pieces,
-                        float* sums) {
+inline void join_pieces(Stream& stream, const Shape& shape, const float* pieces, float* sums) {
   const SumGrid grid(shape, shape.batch, 1, 8);
   launch<Sum>(stream, grid.blocks(), sum_pieces<Sum, 1, 1>, grid, Sum{{pieces, shape.channels}},
               sums);
 }
 
 template <SumKernel K>
-void sum_rows(const Stream& stream, const std::shared_ptr<CachingAllocator>& allocator,
+void sum_rows(Stream& stream, const std::shared_ptr<CachingAllocator>& allocator,
               ElementType activations, const Shape& shape, Index segments, const K& kernel,
               float* sums) {
   const Index columns = sum_count<K> * shape.channels;

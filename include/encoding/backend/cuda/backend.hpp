@@ -1,0 +1,172 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "encoding/backend/cuda/convolution.hpp"
+#include "encoding/backend/cuda/devices.hpp"
+#include "encoding/backend/cuda/memory.hpp"
+#include "encoding/backend/cuda/sum_rows.hpp"
+#include "encoding/backend/cuda/timer.hpp"
+#include "encoding/backend/cuda/transfers.hpp"
+#include "encoding/core/backend.hpp"
+#include "encoding/core/profile.hpp"
+
+namespace encoding {
+
+struct CudaOptions {
+  int device = 0;
+  Precision precision = Precision::fp32;
+  bool autotune = false;  ///< choose convolutions by timing; runs then no longer repeat exactly
+  bool graphs = true;     ///< launch work that repeats as CUDA graphs
+  /// Off for a memory checker, which must see each tensor as an allocation of its own.
+  bool cache_memory = std::getenv("ENCODING_CUDA_NO_CACHE") == nullptr;
+  std::size_t memory_limit = 0;  ///< bytes of tensors; 0 for all that the GPU has
+  Profile* profile = nullptr;    ///< where to add up launches; it must outlive the back end
+};
+
+namespace detail::gpu {
+struct StreamAccess;
+}
+
+/// The back end of one NVIDIA GPU. Calls queue their work and return; only `download` and
+/// `synchronize` wait for it. Code that uses it must be compiled by nvcc.
+///
+///     Context<Cuda> context({.device = 0, .precision = Precision::tf32});
+class Cuda {
+ public:
+  using Options = CudaOptions;
+  static constexpr int pack_width = 4;
+
+  explicit Cuda(const Options& options = {})
+      : options_(checked(options)),
+        stream_(std::make_shared<detail::gpu::Stream>(options.device, options.graphs)),
+        allocator_(detail::gpu::make_device_allocator(stream_, options.memory_limit,
+                                                      options.cache_memory)),
+        downloads_(stream_),
+        uploads_(stream_),
+        convolutions_(stream_, allocator_, options.precision, options.autotune) {}
+  Cuda(const Cuda&) = delete;
+  Cuda& operator=(const Cuda&) = delete;
+  ~Cuda() {
+    stream_->settle();
+    try {
+      profiler_.add_times();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a failed device has no times
+    }
+  }
+
+  [[nodiscard]] int device() const { return options_.device; }
+  [[nodiscard]] Precision precision() const { return options_.precision; }
+  [[nodiscard]] const std::shared_ptr<CachingAllocator>& allocator() const { return allocator_; }
+  /// For your own CUDA calls, which then run in order with the library's. Ask anew each time.
+  [[nodiscard]] cudaStream_t stream() { return stream_->flush(); }
+
+  void upload(void* to, const void* from, std::size_t bytes) { uploads_.upload(to, from, bytes); }
+  void download(void* to, const void* from, std::size_t bytes) {
+    if (bytes > 0) detail::gpu::copy(to, from, bytes, cudaMemcpyDeviceToHost, stream());
+    stream_->wait();
+  }
+  /// The result finishes the download into the memory that it is given.
+  [[nodiscard]] std::function<void(void*)> start_download(const void* from, std::size_t bytes) {
+    return downloads_.start(from, bytes);
+  }
+  void zero(void* to, std::size_t bytes) {
+    if (bytes == 0) return;
+    stream_->enqueue(
+        [to, bytes](cudaStream_t queue) {
+          detail::gpu::check(cudaMemsetAsync(to, 0, bytes, queue), "clearing memory");
+        },
+        to, bytes);
+  }
+  void synchronize() {
+    stream_->wait();
+    profiler_.add_times();
+  }
+
+  template <MapKernel K>
+  void map(Shape shape, const K& kernel) {
+    run_kernel(shape, kernel, [&] { detail::gpu::map(*stream_, activations(), shape, kernel); });
+  }
+  template <SumKernel K>
+  void sum_rows(Shape shape, Index segments, const K& kernel, float* sums) {
+    run_kernel(shape, kernel, [&] {
+      detail::gpu::sum_rows(*stream_, allocator_, activations(), shape, segments, kernel, sums);
+    });
+  }
+  template <IndexKernel K>
+  void for_each(Index count, const K& kernel) {
+    run_kernel(Shape{1, 1, 1, count}, kernel,
+               [&] { detail::gpu::for_each(*stream_, count, kernel); });
+  }
+
+  void convolve(const Convolution& convolution, Source x, const float* weights, Sink y,
+                const ConvolutionTail& tail, PackedWeights* packed) {
+    run_convolution(convolution, "forward",
+                    [&] { convolutions_.forward(convolution, x, weights, y, tail, packed); });
+  }
+  void convolve_backward_data(const Convolution& convolution, Source dy, const float* weights,
+                              Sink dx) {
+    run_convolution(convolution, "data gradient",
+                    [&] { convolutions_.backward_data(convolution, dy, weights, dx); });
+  }
+  void convolve_backward_weights(const Convolution& convolution, Source x, Source dy,
+                                 float* d_weights) {
+    run_convolution(convolution, "weight gradient",
+                    [&] { convolutions_.backward_weights(convolution, x, dy, d_weights); });
+  }
+
+ private:
+  friend struct detail::gpu::StreamAccess;
+
+  static Options checked(const Options& options) {
+    const CudaDevices found = find_cuda_devices();
+    detail::require(found.count() > 0, "no GPU can be used: ", found.why_none);
+    detail::require(options.device >= 0 && options.device < found.count(), "there is no GPU ",
+                    options.device, ": ", found.count(), " are visible, numbered from 0");
+    const CudaDevice& chosen = found.devices[static_cast<std::size_t>(options.device)];
+    detail::require(options.precision != Precision::bf16 || chosen.capability >= 80, "the ",
+                    chosen.name, " has no bf16 instructions; use --precision fp32");
+    return options;
+  }
+
+  [[nodiscard]] ElementType activations() const { return activation_type(options_.precision); }
+
+  template <class K, class Launch>
+  void run_kernel(const Shape& shape, const K& kernel, Launch launch) {
+    if (options_.profile == nullptr) return launch();
+    const auto bytes = static_cast<double>(shape.count() * detail::streams_of(kernel)) *
+                       static_cast<double>(size_of(activations()));
+    profiler_.measure(*stream_, (*options_.profile)[std::string(detail::kernel_name<K>())], 0,
+                      bytes, launch);
+  }
+  template <class Launch>
+  void run_convolution(const Convolution& convolution, std::string_view pass, Launch launch) {
+    if (options_.profile == nullptr) return launch();
+    const std::string name =
+        detail::text("Convolution ", convolution.kernel, "x", convolution.kernel, " ", pass);
+    profiler_.measure(*stream_, (*options_.profile)[name], convolution.flop(), 0, launch);
+  }
+
+  Options options_;
+  std::shared_ptr<detail::gpu::Stream> stream_;
+  std::shared_ptr<CachingAllocator> allocator_;
+  detail::gpu::Profiler profiler_;
+  detail::gpu::Downloads downloads_;
+  detail::gpu::Uploads uploads_;
+  detail::gpu::Convolutions convolutions_;
+};
+
+static_assert(Backend<Cuda>);
+
+namespace detail::gpu {
+struct StreamAccess {
+  static const std::shared_ptr<Stream>& of(const Cuda& backend) { return backend.stream_; }
+};
+}  // namespace detail::gpu
+
+}  // namespace encoding

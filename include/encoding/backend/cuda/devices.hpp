@@ -1,0 +1,45 @@
+#pragma once
+
+// Which GPUs there are. Any C++ compiler builds this, and it runs without a driver.
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "encoding/backend/cuda/runtime.hpp"
+
+namespace encoding {
+
+struct CudaDevice {
+  std::string name;
+  int capability = 0;  ///< 90 for compute capability 9.0
+  std::size_t memory_bytes = 0;
+};
+
+/// The GPUs that this process may use, by their numbers.
+struct CudaDevices {
+  std::vector<CudaDevice> devices;
+  std::string why_none;  ///< empty if there are some
+
+  [[nodiscard]] int count() const { return static_cast<int>(devices.size()); }
+};
+
+/// Without a driver, or with one that fails, there are none.
+inline CudaDevices find_cuda_devices() {
+  int count = 0;
+  cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess && count == 0) status = cudaErrorNoDevice;
+  CudaDevices found;
+  for (int device = 0; status == cudaSuccess && device < count; ++device) {
+    cudaDeviceProp properties{};
+    status = cudaGetDeviceProperties(&properties, device);
+    found.devices.push_back(
+        {properties.name, 10 * properties.major + properties.minor, properties.totalGlobalMem});
+  }
+  if (status == cudaSuccess) return found;
+  detail::gpu::forget_last_error();
+  if (status != cudaErrorInsufficientDriver) return {{}, cudaGetErrorString(status)};
+  return {{}, detail::text("there is no NVIDIA driver for CUDA ", CUDART_VERSION / 1000)};
+}
+
+}  // namespace encoding

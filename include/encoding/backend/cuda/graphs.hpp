@@ -1,0 +1,99 @@
+#pragma once
+
+// CUDA graphs of the runs of launches that repeat, as they do in each training step.
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <type_traits>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "encoding/backend/cuda/runtime.hpp"
+
+namespace encoding::detail::gpu {
+
+/// Calls that each queue work on a stream. Runs with equal signatures do the same work.
+struct Run {
+  std::vector<std::function<void(cudaStream_t)>> calls;
+  std::string signature;
+
+  /// Where padding cannot be cleared, equal runs may look different and lose their graph.
+  template <class T>
+  void sign(T value) {
+    static_assert(std::is_trivially_copyable_v<T>);
+#if __has_builtin(__builtin_clear_padding)
+    __builtin_clear_padding(&value);
+#endif
+    signature.append(reinterpret_cast<const char*>(&value), sizeof(T));
+  }
+  void call_all(cudaStream_t stream) const {
+    for (const auto& call : calls) call(stream);
+  }
+};
+
+/// A graph is launched only for a run with the very same kernels, arguments and addresses, so it
+/// can never replay a stale value.
+class Graphs {
+ public:
+  void submit(Run run, cudaStream_t stream) {
+    if (run.calls.size() < shortest_run) return run.call_all(stream);
+    if (signature_bytes_ > most_signature_bytes) clear();
+    const std::size_t bytes = run.signature.size();
+    const auto [entry, is_new] = known_.try_emplace(std::move(run.signature));
+    if (is_new) signature_bytes_ += bytes;
+    Known& known = entry->second;
+    if (++known.submissions == warm_up + 1) known.capture(run, stream);
+    if (!known.graph) return run.call_all(stream);
+    check(cudaGraphLaunch(known.graph.get(), stream), "launching a graph");
+    replayed_calls_ += run.calls.size();
+  }
+
+  void clear() {
+    known_.clear();
+    signature_bytes_ = 0;
+  }
+  [[nodiscard]] std::size_t replayed_calls() const { return replayed_calls_; }
+
+ private:
+  static constexpr std::size_t shortest_run = 3;
+  /// Direct submissions, which load the kernels and show that the run repeats.
+  static constexpr std::size_t warm_up = 2;
+  /// Some tens of training steps that all differ.
+  static constexpr std::size_t most_signature_bytes = std::size_t{16} << 20U;
+
+  struct Known {
+    std::size_t submissions = 0;
+    Run captured;  // keeps cuDNN's plans alive
+    Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph;
+
+    /// Nothing runs while it is captured. So a run that cannot be captured is just called directly,
+    /// and any error that it has of its own is thrown then.
+    void capture(const Run& run, cudaStream_t stream) {
+      check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a graph");
+      bool whole = true;
+      try {
+        run.call_all(stream);
+      } catch (...) {
+        whole = false;
+      }
+      cudaGraph_t nodes = nullptr;
+      whole = cudaStreamEndCapture(stream, &nodes) == cudaSuccess && whole;
+      const Owned<cudaGraph_t, cudaGraphDestroy> owner(nodes);
+      cudaGraphExec_t executable = nullptr;
+      if (whole && cudaGraphInstantiate(&executable, nodes, 0) == cudaSuccess) {
+        graph.reset(executable);
+        captured = run;
+      } else {
+        forget_last_error();
+      }
+    }
+  };
+
+  std::unordered_map<std::string, Known> known_;
+  std::size_t signature_bytes_ = 0;
+  std::size_t replayed_calls_ = 0;
+};
+
+}  // namespace encoding::detail::gpu

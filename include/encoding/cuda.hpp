@@ -1,0 +1,8 @@
+#pragma once
+
+// The CUDA back end. It needs nvcc, cuDNN and NCCL.
+
+#include "encoding/backend/cuda/backend.hpp"
+#include "encoding/backend/cuda/devices.hpp"
+#include "encoding/backend/cuda/machines.hpp"
+#include "encoding/backend/cuda/nccl_rank.hpp"
