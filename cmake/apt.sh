@@ -22,6 +22,11 @@ install_wanted() {
   ((${#wanted[@]})) || return 0
   local packages=("${wanted[@]}") apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
   wanted=()
+  if [[ -n ${ENCODING_OFFLINE:-} ]]; then
+    command -v cmake >/dev/null && return # It will say what it cannot find.
+    echo "Offline, and missing: ${packages[*]}" >&2
+    return 1
+  fi
   ((EUID == 0)) || apt=(sudo "${apt[@]}")
   if ! command -v apt-get >/dev/null || ! command -v "${apt[0]}" >/dev/null; then
     echo "Install these Debian packages, or your system's equivalents: ${packages[*]}" >&2

@@ -7,6 +7,10 @@ foreach(component IN ITEMS cpu io)
   endif()
 endforeach()
 list(TRANSFORM ENCODING_COMPONENTS PREPEND encoding:: OUTPUT_VARIABLE ENCODING_TARGETS)
+list(REMOVE_ITEM ENCODING_TARGETS encoding::cuda)  # Only what has a .cu file links it.
+if(NOT TARGET encoding::cpu AND NOT TARGET encoding::cuda)
+  message(FATAL_ERROR "ENCODING_CPU is off, and CUDA is off or lacks: ${encoding_cuda_MISSING}")
+endif()
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo, Debug or None" FORCE)
@@ -15,18 +19,19 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+set(options -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
   "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options(-Wno-restrict)  # False alarms on "text" + string: GCC bug 105651.
+  list(APPEND options -Wno-restrict)  # False alarms on "text" + string: GCC bug 105651.
 endif()
 
 set(ENCODING_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 if(ENCODING_SANITIZE)
-  add_compile_options(-fsanitize=${ENCODING_SANITIZE} -fno-sanitize-recover=all
+  list(APPEND options -fsanitize=${ENCODING_SANITIZE} -fno-sanitize-recover=all
     -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${ENCODING_SANITIZE})
 endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${options}>")
 
 # With paths made relative, all checkouts on a machine share one cache.
 find_program(ENCODING_CCACHE ccache)

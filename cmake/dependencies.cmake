@@ -57,6 +57,31 @@ macro(_encoding_needs_of_cpu)
   endif()
 endmacro()
 
+macro(_encoding_needs_of_cuda)
+  find_package(CUDAToolkit 12 QUIET)
+  if(CUDAToolkit_FOUND AND TARGET CUDA::cudart_static)
+    set(CUDAToolkit_NVCC_EXECUTABLE "${CUDAToolkit_NVCC_EXECUTABLE}" PARENT_SCOPE)
+    list(APPEND includes ${CUDAToolkit_INCLUDE_DIRS})
+    list(APPEND libraries CUDA::cudart_static)
+    # pip's packages lie in nvidia/NAME, and have only a library name with a version.
+    execute_process(COMMAND python3 -c "import nvidia; print(*nvidia.__path__, sep=';', end='')"
+      OUTPUT_VARIABLE pip ERROR_QUIET)
+    list(TRANSFORM pip APPEND /cudnn OUTPUT_VARIABLE pip_cudnn)
+    list(TRANSFORM pip APPEND /nccl OUTPUT_VARIABLE pip_nccl)
+    set(toolkit "${CUDAToolkit_BIN_DIR}/..")
+    _encoding_need(CUDNN cudnn.h NAMES cudnn libcudnn.so.9
+      HINTS ${CUDNN_ROOT} $ENV{CUDNN_ROOT} ${toolkit} ${pip_cudnn})
+    _encoding_need(NCCL nccl.h NAMES nccl libnccl.so.2
+      HINTS ${NCCL_ROOT} $ENV{NCCL_ROOT} ${toolkit} ${pip_nccl})
+  else()
+    list(APPEND missing "the CUDA toolkit")
+  endif()
+  # CMake 3.25.1 does not know nvcc's flag for C++20.
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)
+    list(APPEND nvcc_options -std=c++20)
+  endif()
+endmacro()
+
 macro(_encoding_needs_of_io)
   _encoding_need(JSON nlohmann/json.hpp)
   _encoding_need(RAPIDJSON rapidjson/reader.h)
@@ -78,7 +103,7 @@ macro(_encoding_needs_of_mpi)
 endmacro()
 
 function(encoding_find_dependencies component)
-  foreach(list IN ITEMS includes libraries options missing)
+  foreach(list IN ITEMS includes libraries options nvcc_options missing)
     set(${list} "")
   endforeach()
   cmake_language(CALL _encoding_needs_of_${component})
@@ -93,6 +118,7 @@ function(encoding_find_dependencies component)
   list(REMOVE_DUPLICATES includes)
   target_include_directories(${target} INTERFACE ${includes})
   target_link_libraries(${target} INTERFACE ${libraries})
+  target_compile_options(${target} INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_options}>")
   foreach(option IN LISTS options)
     target_compile_options(${target} INTERFACE
       $<$<COMPILE_LANGUAGE:CXX>:${option}> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${option}>)

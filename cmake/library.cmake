@@ -1,9 +1,12 @@
 # The targets that users link: encoding::core, and each other component whose needs are found.
 
-set(wanted core cpu io)
-if(ENCODING_MPI)
-  list(APPEND wanted mpi)
-endif()
+set(wanted core io)
+foreach(component IN ITEMS cpu cuda mpi)
+  string(TOUPPER ENCODING_${component} option)
+  if(${option})
+    list(APPEND wanted ${component})
+  endif()
+endforeach()
 
 set(ENCODING_COMPONENTS "")
 foreach(component IN LISTS wanted)

@@ -1,7 +1,7 @@
 # Programs are found by where their sources lie, so a new one needs no line here.
 #
 #   sources              target          group       result
-#   examples/NAME/*.cpp  encoding-NAME   programs    bin/encoding-NAME
+#   examples/NAME/*.cpp  encoding-NAME   programs    bin/encoding-NAME  with cuda.cu, if CUDA is on
 #   examples/NAME.cpp    example-NAME    examples    examples/NAME
 #   bench/NAME.cpp       bench-NAME      benchmarks  bench/NAME
 
@@ -33,7 +33,18 @@ list(REMOVE_DUPLICATES ENCODING_PROGRAMS)
 foreach(name IN LISTS ENCODING_PROGRAMS)
   set(own ${sources})
   list(FILTER own INCLUDE REGEX "^examples/${name}/")
+  if(NOT TARGET encoding::cpu)
+    list(REMOVE_ITEM own examples/${name}/cpu.cpp)
+  endif()
   encoding_add_program(programs encoding-${name} bin/encoding-${name} ${own})
+  target_compile_definitions(encoding-${name} PRIVATE
+    $<$<TARGET_EXISTS:encoding::cpu>:ENCODING_WITH_CPU>)
+  if(TARGET encoding::cuda AND EXISTS "${PROJECT_SOURCE_DIR}/examples/${name}/cuda.cu")
+    encoding_add_cuda_objects(${name}-cuda examples/${name}/cuda.cu)
+    target_include_directories(${name}-cuda PRIVATE examples)
+    target_link_libraries(encoding-${name} PRIVATE ${name}-cuda)
+    target_compile_definitions(encoding-${name} PRIVATE ENCODING_WITH_CUDA)
+  endif()
 endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS examples/*.cpp)

@@ -7,6 +7,10 @@ build/bin). Other targets: examples, benchmarks, all-tests.
   DNNL_ROOT=DIR           use the oneDNN in DIR (/usr: the system's)
   ENCODING_BUILD_DIR=DIR  build there, not in build/
   CXX=COMPILER            the compiler of a new build folder
+  ENCODING_OFFLINE=1      install nothing
+  -DENCODING_CPU=OFF      build for GPUs alone, without oneDNN
+  -DENCODING_CUDA=OFF     do without CUDA, even if nvcc, cuDNN and NCCL are there
+  CUDAARCHS='80;90'       build for those GPUs, not for the ones in this machine
   -DENCODING_MPI=OFF      do without MPI
   -DENCODING_ARCH=ARCH    build for ARCH, such as x86-64-v3, not for this processor"
 set -euo pipefail
@@ -31,10 +35,18 @@ done
 # What the build folder was last configured with.
 cached() { sed -n "s/^$1:[A-Z]*=//p" "$build/CMakeCache.txt" 2>/dev/null || true; }
 
+is_on() { # OPTION
+  local option value
+  value=$(cached "$1")
+  for option in "${options[@]}"; do [[ $option != -D$1=* ]] || value=${option#*=}; done
+  [[ ${value^^} != @(OFF|0|NO|FALSE) ]]
+}
+
 # conda-forge's oneDNN is much faster than Debian 12's.
 install_conda_dnnl() {
   local conda prefix=$root/.deps/dnnl
   if [[ ! -e $prefix/lib/libdnnl.so ]]; then
+    [[ -z ${ENCODING_OFFLINE:-} ]] || return 1
     conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
     echo "Installing oneDNN 3.13 from conda-forge into $prefix" >&2
     if ! "$conda" create --quiet --yes --prefix "$prefix" --override-channels \
@@ -51,14 +63,18 @@ if [[ -z ${DNNL_ROOT:-} ]]; then
   DNNL_ROOT=$(cached DNNL_ROOT)
   [[ -d $DNNL_ROOT ]] || DNNL_ROOT=
 fi
-if [[ -z $DNNL_ROOT && ! -e $(cached ENCODING_DNNL_LIBRARY) ]]; then install_conda_dnnl || true; fi
+if is_on ENCODING_CPU && [[ -z $DNNL_ROOT && ! -e $(cached ENCODING_DNNL_LIBRARY) ]]; then
+  install_conda_dnnl || true
+fi
 
 # The compiler comes first: it is what tells which headers are missing.
 want_program "${CXX:-c++}" g++
 install_wanted
 want_program cmake cmake
 want_program ninja ninja-build
-[[ ${DNNL_ROOT:-/usr} != /usr ]] || want_header oneapi/dnnl/dnnl.h libdnnl-dev ocl-icd-libopencl1
+if is_on ENCODING_CPU && [[ ${DNNL_ROOT:-/usr} == /usr ]]; then
+  want_header oneapi/dnnl/dnnl.h libdnnl-dev ocl-icd-libopencl1
+fi
 want_header nlohmann/json.hpp nlohmann-json3-dev
 want_header stb/stb_image.h libstb-dev
 want_header spng.h libspng-dev
@@ -71,9 +87,7 @@ want_header CLI/CLI.hpp libcli11-dev
 want_header doctest/doctest.h doctest-dev
 # CMake may find a library where the compiler alone does not, so it has the last word.
 install_wanted || true
-mpi=$(cached ENCODING_MPI)
-for option in "${options[@]}"; do [[ $option != -DENCODING_MPI=* ]] || mpi=${option#*=}; done
-if [[ ${mpi^^} != @(OFF|0|NO|FALSE) ]]; then
+if is_on ENCODING_MPI; then
   want_program mpicxx libopenmpi-dev openmpi-bin
   install_wanted || echo "Going on without MPI." >&2
 fi

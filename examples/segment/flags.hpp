@@ -71,6 +71,17 @@ inline void add_machine_flags(CLI::App& app, CommandOptions& options) {
   app.add_option("--memory-limit", machine.memory_limit, "For each rank's tensors, such as 8GB")
       ->transform(CLI::AsSizeValue(false).description(""))
       ->type_name("SIZE");
+  app.add_flag("--autotune", machine.autotune,
+               "On CUDA, choose convolutions by timing; runs then do not repeat bit for bit");
+  app.add_flag("!--no-graphs", machine.graphs, "On CUDA, launch each kernel by itself");
+  app.add_option("--world-size", machine.cluster.machines, "GPU machines to join without mpirun")
+      ->check(within(1, 4096))
+      ->capture_default_str();
+  app.add_option("--rank", machine.cluster.machine, "This machine's number among them, from 0")
+      ->check(within(0, 4095))
+      ->capture_default_str();
+  app.add_option("--dist-url", machine.cluster.url, "Where machine 0 listens for the others")
+      ->capture_default_str();
   app.add_flag("--profile", machine.profile, "Print where rank 0's time went, by kind of kernel");
   app.add_flag("--json", options.json, "Print one JSON object on standard output");
 }

@@ -1,7 +1,5 @@
 #include "segment/launch.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
@@ -14,6 +12,7 @@
 #include "encoding/comm/mpi_launch.hpp"
 #include "encoding/comm/thread_ranks.hpp"
 #include "encoding/train/profile_table.hpp"
+#include "segment/hardware.hpp"
 
 #ifdef ENCODING_WITH_MPI
 #include "encoding/mpi.hpp"
@@ -41,38 +40,58 @@ void agree_on_flags(const Rank& rank, const Flags& flags) {
   }
 }
 
+RankOptions rank_options(const MachineOptions& options) {
+  return {.timeout = std::chrono::duration<double>(options.rank_timeout)};
+}
+
 /// `share` has the rank's place on its machine, and the threads that it has by default.
-void run_rank(const MachineOptions& options, CommunicatorRef host, Device share, const Work& work) {
+void run_rank(const MachineOptions& options, const Hardware& hardware, CommunicatorRef host,
+              Device share, const Work& work) {
   Profile profile;
   share.threads = options.threads.value_or(share.threads);
-  share.precision = options.precision.value_or(Precision::fp32);
+  share.gpu = hardware.gpu_of(share.local_rank, share.local_ranks);
+  share.precision = options.precision.value_or(share.gpu ? Precision::tf32 : Precision::fp32);
+  share.autotune = options.autotune;
+  share.graphs = options.graphs;
+  share.rank_options = rank_options(options);
   share.memory_limit = options.memory_limit;
   share.profile = options.profile && host.rank() == 0 ? &profile : nullptr;
   const Rank rank{{host.size(), host.rank() == 0},
                   host,
                   share,
-                  options.workers.value_or(std::clamp(share.threads / 4, 1, 8)),
-                  launched_by_mpi()};
+                  options.workers.value_or(share.gpu ? std::clamp(share.threads - 1, 1, 16)
+                                                     : std::clamp(share.threads / 4, 1, 8)),
+                  launched_by_mpi() || share.local_rank == 0,
+                  hardware.note(share)};
+  rank.agree("--device", share.gpu ? "cuda" : "cpu");
   agree_on_flags(rank, options.shared);
   work(rank);
-  if (share.profile != nullptr)
-    std::cerr << profile_table(profile) + describe_cpu_peaks(share.threads);
-}
-
-RankOptions rank_options(const MachineOptions& options) {
-  return {.timeout = std::chrono::duration<double>(options.rank_timeout)};
+  if (share.profile == nullptr) return;
+  std::cerr << profile_table(profile);
+#ifdef ENCODING_WITH_CPU
+  if (!share.gpu) std::cerr << describe_cpu_peaks(share.threads);
+#endif
 }
 
 int launch_threads(const MachineOptions& options, const Command& command) {
-  const int ranks = options.ranks.value_or(1);
-  const Device share{.threads = std::max(1, omp_get_max_threads() / ranks), .local_ranks = ranks};
-  const Work work = command({ranks, true});
-  const auto body = [&](ThreadRank& world) {
+  const Hardware hardware(options.device);
+  const Cluster& cluster = options.cluster;
+  const int ranks = options.ranks.value_or(std::max(1, hardware.gpus()));
+  hardware.check(cluster, ranks);
+  const Device share{.threads = std::max(1, usable_threads() / ranks), .local_ranks = ranks};
+  const Work work = command({ranks * cluster.machines, cluster.machine == 0});
+  const auto body = [&](CommunicatorRef host, int local_rank) {
     Device own = share;
-    own.local_rank = world.rank();
-    run_rank(options, world, own, work);
+    own.local_rank = local_rank;
+    run_rank(options, hardware, host, own, work);
   };
-  run_ranks(ranks, body, rank_options(options));
+#ifdef ENCODING_WITH_CUDA
+  if (cluster.machines > 1) {
+    run_on_cluster(ranks, cluster, body, rank_options(options));
+    return 0;
+  }
+#endif
+  run_ranks(ranks, [&](ThreadRank& world) { body(world, world.rank()); }, rank_options(options));
   return 0;
 }
 
@@ -80,13 +99,15 @@ int launch_threads(const MachineOptions& options, const Command& command) {
 int launch_mpi(const MachineOptions& options, const Command& command) {
   MpiSession mpi;
   const bool threads_are_set = std::getenv("OMP_NUM_THREADS") != nullptr;
-  const Device share{.threads = threads_are_set ? omp_get_max_threads() : mpi.threads(),
+  const Device share{.threads = threads_are_set ? usable_threads() : mpi.threads(),
                      .local_rank = mpi.local_rank(),
                      .local_ranks = mpi.local_size()};
   const auto body = [&](MpiRank& world) {
     require(options.ranks.value_or(mpi.size()) == mpi.size(), "--ranks is ",
             options.ranks.value_or(0), ", but MPI started ", mpi.size(), "; leave --ranks out");
-    run_rank(options, world, share, command({mpi.size(), mpi.rank() == 0}));
+    require(options.cluster.machines == 1, "mpirun joins the machines; leave --world-size out");
+    run_rank(options, Hardware(options.device), world, share,
+             command({mpi.size(), mpi.rank() == 0}));
   };
   try {
     mpi.run(body, rank_options(options));
@@ -112,7 +133,15 @@ void Process::say(const std::string& line) const {
 }
 
 std::unique_ptr<Network> Rank::make_network(const SegmenterSpec& spec, std::uint64_t seed) const {
+  say(device_note);
+#ifdef ENCODING_WITH_CUDA
+  if (device.gpu) return make_cuda_network(spec, seed, device, host);
+#endif
+#ifdef ENCODING_WITH_CPU
   return make_cpu_network(spec, seed, device, host);
+#else
+  throw Error("this program has no CPU back end");
+#endif
 }
 
 void Rank::agree(const std::string& what, const std::string& value) const {
@@ -124,7 +153,6 @@ void Rank::agree(const std::string& what, const std::string& value) const {
 }
 
 int launch(const MachineOptions& options, const Command& command) {
-  require(options.device != "cuda", "this program was built without CUDA; use --device cpu");
   return launched_by_mpi() ? launch_mpi(options, command) : launch_threads(options, command);
 }
 

@@ -26,7 +26,8 @@ struct Rank : Process {
   CommunicatorRef host;  ///< serves host memory
   Device device;
   Index workers = 0;
-  bool has_own_process = false;
+  bool has_own_process = false;  ///< or is the first in its process, on one of several machines
+  std::string device_note;       ///< said when a network is made
 
   [[nodiscard]] std::unique_ptr<Network> make_network(const SegmenterSpec& spec,
                                                       std::uint64_t seed) const;

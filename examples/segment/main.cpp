@@ -90,16 +90,12 @@ class Program {
     command.add_flag("--eval");
     command.add_option("--export", legacy_export_);
     command.add_flag("--test-val");
-    for (const char* const name : {"--test-batch-size", "--test-folder", "--dist-url",
-                                   "--dist-backend", "--world-size", "--rank"}) {
+    for (const char* const name : {"--test-batch-size", "--test-folder", "--dist-backend"}) {
       command.add_option(name);
     }
   }
 
   void run_train(CLI::App& command) {
-    const CLI::Option& nodes = *command.get_option("--world-size");
-    detail::require(nodes.empty() || nodes.as<std::string>() == "1",
-                    "--world-size does not join machines here; start them with mpirun");
     if (!train_.resume.empty() && !train_.fine_tune) {
       restore_flags(command, recorded_flags(train_.resume));
     }

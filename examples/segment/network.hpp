@@ -7,11 +7,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "encoding/comm/communicator.hpp"
+#include "encoding/comm/rank_failure.hpp"
 #include "encoding/core/profile.hpp"
 #include "encoding/core/state_dict.hpp"
 #include "encoding/data/batch.hpp"
@@ -30,6 +32,10 @@ struct Device {
   int local_ranks = 1;
   std::size_t memory_limit = 0;  ///< bytes of tensors; 0 for all that the share has
   encoding::Profile* profile = nullptr;
+  std::optional<int> gpu;  ///< none for the CPU
+  bool autotune = false;
+  bool graphs = true;
+  encoding::RankOptions rank_options;
 };
 
 struct ScoredPrediction {

@@ -88,7 +88,7 @@ class NetworkOn : public Network {
     const Tensor loss = std::visit(
         [&](auto& optimizer) { return train_step(context_, world_, optimizer, step_, objective); },
         *optimizer_);
-    return [this, loss] { return context_.download(loss).front(); };
+    return [values = context_.download_later(loss)] { return values().front(); };
   }
 
  private:

@@ -15,6 +15,7 @@
 #include "encoding/data/options.hpp"
 #include "encoding/train/class_weights.hpp"
 #include "encoding/train/schedule.hpp"
+#include "segment/cuda.hpp"
 #include "segment/learning.hpp"
 
 namespace segment {
@@ -33,6 +34,9 @@ struct MachineOptions {
   double rank_timeout = 1800;
   std::size_t memory_limit = 0;
   bool profile = false;
+  bool autotune = false;
+  bool graphs = true;
+  Cluster cluster;
   Flags shared;  ///< those on which all ranks must agree
 };
 
