@@ -28,12 +28,19 @@ function(encoding_add_test name)
   # Open MPI otherwise refuses to run as root, or with more ranks than cores.
   set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
+  if(NOT name MATCHES "^cuda/")
+    list(APPEND environment CUDA_VISIBLE_DEVICES=)  # They expect --device auto to take the CPU.
+  endif()
   list(APPEND environment "XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache")
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.cpp)
+list(FILTER sources EXCLUDE REGEX "^cuda/")
+if(TARGET encoding::cuda)
+  add_subdirectory(cuda)
+endif()
 if(NOT TARGET encoding::mpi)
   list(FILTER sources EXCLUDE REGEX "^mpi/")
 endif()

@@ -1,0 +1,69 @@
+#   target                 CTest name               runs
+#   tests-cuda-emulated    cuda/emulated            operations and back end, emulated, under ASan
+#   tests-cuda-parity      cuda/parity              a whole network, emulated; in the full run
+
+add_custom_target(cuda-tests)
+add_dependencies(all-tests cuda-tests)
+
+add_library(cuda-test-support INTERFACE)
+target_include_directories(cuda-test-support INTERFACE ..)
+target_include_directories(cuda-test-support SYSTEM INTERFACE ${ENCODING_DOCTEST_INCLUDE_DIR})
+target_compile_definitions(cuda-test-support INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+  ENCODING_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests" ENCODING_TEST_BACKEND_HEADER="cuda/backend.hpp")
+target_link_libraries(cuda-test-support INTERFACE encoding::io)
+
+function(encoding_add_cuda_test name group)
+  encoding_add_test(cuda/${name} tests-cuda-${name})
+  if(group STREQUAL full AND NOT DEFINED ENV{ENCODING_FULL_TESTS})
+    set_tests_properties(cuda/${name} PROPERTIES DISABLED ON)
+  else()
+    add_dependencies(cuda-tests tests-cuda-${name})
+  endif()
+endfunction()
+
+# The sources as one unit, so that each kernel is compiled once.
+function(encoding_join_sources file)
+  list(TRANSFORM ARGN REPLACE "(.+)" "#include \"\\1\"\n")
+  list(JOIN ARGN "" text)
+  file(CONFIGURE OUTPUT ${file} CONTENT "${text}")
+endfunction()
+
+file(GLOB shared CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/tests" ../ops/*_test.cpp)
+list(APPEND shared cuda/backend_test.cpp)
+
+# The stand-in for cuDNN multiplies with oneDNN, and threads switch stacks in x86-64 assembly.
+if(NOT TARGET encoding::cpu OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  return()
+endif()
+
+add_library(emulation INTERFACE)
+target_include_directories(emulation INTERFACE emulator)
+target_include_directories(emulation SYSTEM INTERFACE
+  $<TARGET_PROPERTY:encoding::cuda_dependencies,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(emulation INTERFACE ENCODING_EMULATED_DEVICE)
+target_link_libraries(emulation INTERFACE cuda-test-support encoding::cpu)
+
+set(emulator emulator/cudnn.cpp emulator/nccl.cpp emulator/runtime.cpp emulator/simt.cpp)
+list(TRANSFORM emulator PREPEND cuda/ OUTPUT_VARIABLE joined)
+encoding_join_sources(emulated.cc ${shared} cuda/emulator_test.cpp)
+encoding_join_sources(emulator.cc ${joined})
+add_executable(tests-cuda-emulated EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/emulated.cc")
+add_executable(tests-cuda-parity EXCLUDE_FROM_ALL parity_test.cpp)
+foreach(name IN ITEMS emulated parity)
+  target_sources(tests-cuda-${name} PRIVATE
+    "${CMAKE_CURRENT_BINARY_DIR}/emulator.cc" $<TARGET_OBJECTS:test-main>)
+  target_link_libraries(tests-cuda-${name} PRIVATE emulation)
+endforeach()
+target_compile_options(tests-cuda-parity PRIVATE -O1)
+encoding_add_cuda_test(parity full)
+
+set(sanitizers -fsanitize=address,alignment -fno-sanitize-recover=all)
+target_compile_options(tests-cuda-emulated PRIVATE -O0 ${sanitizers})
+target_link_options(tests-cuda-emulated PRIVATE ${sanitizers})
+add_dependencies(cuda-tests tests-cuda-emulated)
+encoding_add_test(cuda/emulated bash tests/cuda/emulate.sh $<TARGET_FILE:tests-cuda-emulated>)
+
+# Only listed, for the linter.
+add_library(emulated-sources OBJECT EXCLUDE_FROM_ALL ${emulator} backend_test.cpp emulator_test.cpp)
+target_link_libraries(emulated-sources PRIVATE emulation)
+target_compile_options(emulated-sources PRIVATE -O1)

@@ -1,0 +1,145 @@
+#pragma once
+
+// The emulated GPUs. Queued work runs as late as it may: only when something waits for it. So a
+// missing wait leaves it undone.
+
+#include <cuda_runtime_api.h>
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace emulator {
+
+/// Gives false, having done nothing, while it must wait for another thread.
+using Work = std::function<bool()>;
+
+struct Queue {
+  int device = 0;
+  std::deque<Work> waiting;
+  std::uint64_t finished = 0;
+  std::optional<std::vector<Work>> captured;
+};
+
+/// The work that had been put on a queue at some moment.
+struct Point {
+  std::shared_ptr<Queue> queue;
+  std::uint64_t count = 0;
+
+  static Point end_of(const std::shared_ptr<Queue>& queue) {
+    return {queue, queue->finished + queue->waiting.size()};
+  }
+  [[nodiscard]] bool reached() const { return !queue || queue->finished >= count; }
+  /// Runs what can run of that work. True if it was all.
+  [[nodiscard]] bool advance() const {
+    for (; !reached(); ++queue->finished) {
+      if (!queue->waiting.front()()) return false;
+      queue->waiting.pop_front();
+    }
+    return true;
+  }
+};
+
+/// Calls by the host, for tests to compare before and after.
+struct Counts {
+  int launches = 0;
+  int graph_launches = 0;
+  int stalls = 0;  ///< waits for a whole stream or device
+  int allocations = 0;
+  int convolutions = 0;
+};
+
+struct Allocation {
+  std::size_t bytes;
+  int device;
+};
+inline constexpr int pinned = -1;
+
+struct Machine {
+  int devices = 4;
+  std::size_t device_bytes = std::size_t{16} << 30U;
+  Counts counts;
+  std::map<const std::byte*, Allocation> allocations;
+  std::map<cudaStream_t, std::shared_ptr<Queue>> queues;
+  std::mutex mutex;
+  std::condition_variable changed;
+};
+
+inline Machine& machine() {
+  static Machine only;
+  return only;
+}
+
+inline thread_local int current_device = 0;
+inline thread_local cudaError_t last_error = cudaSuccess;
+
+/// Every entry into the emulator holds one.
+class Lock {
+ public:
+  Lock() = default;
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() { machine().changed.notify_all(); }
+
+  template <class Done>
+  void wait_until(Done done) {
+    machine().changed.wait(lock_, done);
+  }
+  void wait_for(Point point) {  // NOLINT(performance-unnecessary-value-param): it lets go the lock
+    wait_until([&] { return point.advance(); });
+  }
+
+ private:
+  std::unique_lock<std::mutex> lock_{machine().mutex};
+};
+
+inline cudaError_t fail(cudaError_t error) { return last_error = error; }
+
+/// What would crash or hang a GPU.
+[[noreturn]] inline void fault(const char* what) {
+  std::fprintf(stderr, "emulated GPU: %s\n", what);
+  std::abort();
+}
+
+/// Whether the bytes lie in one allocation of that device, or in pinned memory.
+inline bool lies_in(int device, const void* address, std::size_t bytes) {
+  const auto* const first = static_cast<const std::byte*>(address);
+  auto found = machine().allocations.upper_bound(first);
+  if (found == machine().allocations.begin()) return false;
+  --found;
+  return found->second.device == device && first + bytes <= found->first + found->second.bytes;
+}
+
+/// Null for the default stream, which the back end must not use, and for another device's.
+inline std::shared_ptr<Queue> queue_of(cudaStream_t stream) {
+  const auto found = machine().queues.find(stream);
+  if (found == machine().queues.end() || found->second->device != current_device) return nullptr;
+  return found->second;
+}
+
+inline cudaError_t submit(cudaStream_t stream, Work work) {
+  constexpr std::size_t longest_queue = 512;
+  const std::shared_ptr<Queue> queue = queue_of(stream);
+  if (!queue) return fail(cudaErrorInvalidResourceHandle);
+  if (queue->captured) {
+    queue->captured->push_back(std::move(work));
+    return cudaSuccess;
+  }
+  queue->waiting.push_back(std::move(work));
+  if (queue->waiting.size() > longest_queue) {
+    static_cast<void>(Point{queue, queue->finished + 1}.advance());
+  }
+  return cudaSuccess;
+}
+
+}  // namespace emulator
