@@ -45,12 +45,20 @@ foreach(name IN LISTS ENCODING_PROGRAMS)
     target_link_libraries(encoding-${name} PRIVATE ${name}-cuda)
     target_compile_definitions(encoding-${name} PRIVATE ENCODING_WITH_CUDA)
   endif()
+  # The sources share their costly headers, so they are one unit; only the kernels need -O3.
+  set_target_properties(encoding-${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(encoding-${name} PRIVATE
+    $<$<AND:$<CONFIG:Release>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:-O2 -fvect-cost-model=dynamic>)
+  set_source_files_properties(examples/${name}/cpu.cpp PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS examples/*.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   encoding_add_program(examples example-${name} examples/${name} "${source}")
+  target_compile_options(example-${name} PRIVATE $<$<CONFIG:Release>:-O1>)  # They compute little.
+  list(APPEND ENCODING_EXAMPLES ${name})
 endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS bench/*.cpp)

@@ -31,7 +31,7 @@ struct CheckOptions {
   std::uint64_t seed = 1;
 };
 
-void print_json(const CheckReport& report) {
+void print_report(const CheckReport& report) {
   using Json = nlohmann::ordered_json;
   Json result{{"splits", Json::object()},
               {"problems", Json::array()},
@@ -92,7 +92,7 @@ void check(CheckOptions options) {
   }
   const CheckReport report = check_dataset(options.data, options.splits);
   if (options.json) {
-    print_json(report);
+    print_report(report);
   } else {
     print_frequencies(report);
   }
