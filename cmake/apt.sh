@@ -18,6 +18,12 @@ want_package() { # PACKAGE
     wanted+=("$1")
 }
 
+want_clang() {
+  want_program clang++-19 clang-19
+  want_package libomp-19-dev
+  want_package libclang-rt-19-dev
+}
+
 install_wanted() {
   ((${#wanted[@]})) || return 0
   local packages=("${wanted[@]}") apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)

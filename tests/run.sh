@@ -2,8 +2,9 @@
 usage="Usage: tests/run.sh [--full] [-DNAME=VALUE...]
        tests/run.sh [--full] tests/FOLDER[/NAME_test.cpp] [DOCTEST_OPTION...]
 
-Installs what is missing, builds, and runs the tests; --full adds the slow ones.
-One folder or file is built unoptimised in build-quick/, with warnings as errors."
+Installs what is missing, builds, and runs the tests; --full adds the slow ones, and
+then runs tests/sanitize.sh on every folder. One folder or file is built unoptimised in
+build-quick/, with warnings as errors."
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -26,7 +27,11 @@ done
 
 if [[ -z $only ]]; then
   "$root/cmake/setup.sh" "${options[@]}" all-tests
-  exec ctest --test-dir "${ENCODING_BUILD_DIR:-$root/build}" --output-on-failure --no-tests=error
+  ctest --test-dir "${ENCODING_BUILD_DIR:-$root/build}" --output-on-failure --no-tests=error
+  [[ -n ${ENCODING_FULL_TESTS:-} ]] || exit 0
+  unset ENCODING_FULL_TESTS # Unoptimised and sanitized, the slow ones would take hours.
+  "$root/tests/sanitize.sh" --full address
+  exec "$root/tests/sanitize.sh" thread
 fi
 
 name=${only%_test.cpp}
