@@ -114,7 +114,7 @@ class ParityCase {
 
   template <Backend B>
   static std::vector<float> sample(Context<B>& context, const Tensor& tensor, Index most) {
-    const std::vector<float> values = to_channels_first(context.download(tensor), tensor.shape());
+    std::vector<float> values = to_channels_first(context.download(tensor), tensor.shape());
     const Index count = std::ssize(values);
     if (count <= most) return values;
     std::vector<float> chosen;
