@@ -173,6 +173,7 @@ Work eval(const EvalOptions& options, const Process& process) {
   ModelCard& card = model->card;
   DataOptions data = options.data;
   data.recorded_reading = card.label_reading;
+  if (!card.label_reading.empty()) data.recorded_classes = card.class_names;
   if (data.image.channels == 0 && card.spec.in_channels != 3) {
     data.image.channels = card.spec.in_channels;
   }

@@ -160,13 +160,17 @@ TEST_CASE("COCO: own categories are alike in every split and export") {
              coco_json(coco_image("0", "a.jpg"), coco_annotation("0", 1, triangle)));
   root.write("valid/_annotations.coco.json",
              coco_json(coco_image("0", "a.jpg"), coco_annotation("0", 1, whole),
-                       R"({"id": 1, "name": "weed"})"));
+                       R"({"id": 1, "name": "weed", "supercategory": "shapes"})"));
   for (const std::string dataset : {"coco", "folder"}) {
     root.options.dataset = dataset;
     CHECK(root.open("val").info().class_names == Names{"background", "crop", "weed"});
     CHECK(root.targets() == triangle_mask());
     CHECK(root.targets(0, "val") == Targets(56, 2));
   }
+  root.options.recorded_classes = {"background", "weed", "stone", "crop"};
+  CHECK(root.targets(0, "val") == Targets(56, 1));
+  root.options.recorded_classes = {"background", "weed"};
+  CHECK(root.targets(0, "val") == Targets(56, 2));
   root.options.classes = root.write("chosen.txt", "crop\n");
   CHECK(root.targets() == triangle_mask());
   root.write("chosen.txt", "corp\n");

@@ -55,6 +55,7 @@ TEST_CASE("labels: black and white masks of two classes") {
   SUBCASE("a 1 in any split makes 255 the ignore value in all") {
     root.add_row("val/b", {0, 1});
     CHECK(root.targets(1) == Targets{0, ignored});
+    check_mentions(check_dataset(root.options).notices.at(0), {"train/b.png", "'255 1'"});
   }
   SUBCASE("three classes need a map") {
     root.write("classes.txt", "a\nb\nc\n");
@@ -204,4 +205,8 @@ TEST_CASE("labels: the reading that weights record is used where no flag gives o
   CHECK(root.targets() == Targets{1, 0, 2, ignored});
   root.options.ignore_index = 11;
   CHECK(root.targets() == Targets{0, 1, 2, ignored});
+  root.options.recorded_classes = {"x", "y", "z"};
+  CHECK(root.open().info().class_names[0] == "c0");
+  std::filesystem::remove(root.options.root / "classes.txt");
+  CHECK(root.open().info().class_names[0] == "x");
 }

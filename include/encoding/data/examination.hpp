@@ -43,6 +43,7 @@ class Examination {
     advise_on_numbering();
     append(notices, palettes_.notices());
     note_shared_images();
+    note_mixed_binary_masks();
   }
 
   [[nodiscard]] const DatasetInfo& info() const { return source_.info; }
@@ -174,6 +175,28 @@ class Examination {
     for (const std::string& notice : image_notices(split.facts, options_.image)) {
       listing.notices.push_back(split.name + ": " + notice);
     }
+  }
+
+  /// Two tools may have saved the second of two classes, one as 1 and the other as 255.
+  void note_mixed_binary_masks() {
+    if (reading.classes != 2 || choice_.stated() || options_.ignore_index) return;
+    if (reading.target({255}) != ignored) return;
+    Names white;
+    for (const ExaminedSplit& split : splits) {
+      for (std::size_t i = 0; i < split.facts.size(); ++i) {
+        const auto holds = [&](int value) {
+          return std::ranges::any_of(split.facts[i].counts,
+                                     [&](const auto& one) { return one.label.value == value; });
+        };
+        if (holds(255) && holds(1)) return;
+        if (holds(255)) white.push_back(split.listing.entries[i].labels);
+      }
+    }
+    if (white.empty()) return;
+    notices.push_back(text("255 is ignored in ", counted(std::ssize(white), "mask"), " with no 1 (",
+                           listed(white, 1),
+                           "); if it means class 1 there, pass --label-map FILE "
+                           "with the lines '1 1' and '255 1'"));
   }
 
   void note_shared_images() {

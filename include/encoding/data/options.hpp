@@ -28,6 +28,8 @@ struct DataOptions {
   /// `DatasetInfo::label_reading` as some weights recorded it. It is used if no option above gives
   /// a reading, and it explains every mask.
   std::string recorded_reading;
+  /// Their class names. They number the classes of own data that has no class list.
+  std::vector<std::string> recorded_classes;
 
   std::filesystem::path image_dir;  ///< Under the root, where it is not found by its name.
   std::filesystem::path mask_dir;

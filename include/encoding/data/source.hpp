@@ -1,9 +1,12 @@
 #pragma once
 
+#include <dirent.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <iterator>
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -82,20 +85,27 @@ inline Names split_names(const std::string& split) {
   return {split};
 }
 
+/// It may look through a folder of many images, so it builds no path for them.
+inline std::filesystem::path find_in_any_case(const std::filesystem::path& folder,
+                                              const std::string& name) {
+  const auto close = [](DIR* open) { ::closedir(open); };
+  const std::unique_ptr<DIR, decltype(close)> entries(::opendir(folder.c_str()), close);
+  const std::string wanted = lower_case(name);
+  std::string found;
+  while (const dirent* const entry = entries ? ::readdir(entries.get()) : nullptr) {
+    if (lower_case(entry->d_name) == wanted && entry->d_name > found) found = entry->d_name;
+  }
+  return found.empty() ? "" : folder / found;
+}
+
 /// The first of the relative paths that exists under a folder, in any case of letters; else empty.
 inline std::filesystem::path find_under(const std::filesystem::path& folder, const Names& names) {
   for (const std::string& name : names) {
     std::filesystem::path path = folder;
     for (const auto& part : std::filesystem::path(name)) {
       if (path.empty()) break;
-      std::filesystem::path found;
-      if (is_file(path / part) || is_folder(path / part)) found = path / part;
-      for (const auto& entry : folder_entries(found.empty() ? path : "")) {
-        if (lower_case(entry.path().filename().string()) == lower_case(part.string())) {
-          found = entry.path();
-        }
-      }
-      path = found;
+      const bool exact = is_file(path / part) || is_folder(path / part);
+      path = exact ? path / part : find_in_any_case(path, part.native());
     }
     if (!path.empty()) return path;
   }

@@ -78,7 +78,7 @@ std::vector<std::filesystem::path> find_files(const std::filesystem::path& folde
 
 /// Whether `find_files` would find any, within a few levels.
 template <class Predicate>
-bool has_file(const std::filesystem::path& folder, const Predicate& wanted, int levels = 4) {
+bool has_file(const std::filesystem::path& folder, const Predicate& wanted, int levels = 8) {
   std::error_code error;
   for (std::filesystem::directory_iterator next(folder, error), end; !error && next != end;
        next.increment(error)) {

@@ -39,8 +39,10 @@ inline std::string class_name(const CocoCategory& category) {
   return category.name.empty() ? category.id : category.name;
 }
 
-/// Background, then the categories by id. Splits are matched by name, as tools number each anew.
-inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>& files) {
+/// Background, then the categories by id; or the recorded classes, if they have all those names.
+/// Splits are matched by name, as tools number each anew.
+inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>& files,
+                              const Names& recorded) {
   std::set<std::string> used;
   std::set<std::string> parents;
   for (const auto& file : files) {
@@ -61,7 +63,9 @@ inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>
         names.push_back(name);
     }
   }
-  return names;
+  const auto is_recorded = [&](const auto& name) { return std::ranges::count(recorded, name) > 0; };
+  const bool fits = std::ranges::all_of(names, is_recorded) && recorded[0] == names[0];
+  return fits ? recorded : names;
 }
 
 struct CocoPainting {
@@ -188,7 +192,7 @@ inline DataSource coco_source(const DataOptions& options, const Names& splits) {
     }
   } else {
     source.info =
-        plain_classes(options.classes.empty() ? own_coco_classes(files)
+        plain_classes(options.classes.empty() ? own_coco_classes(files, options.recorded_classes)
                                               : chosen_coco_classes(options.classes, files));
   }
   const Names& classes = source.info.class_names;

@@ -23,9 +23,10 @@ inline constexpr std::string_view coco_layout =
 inline bool starts_with_keys(const std::filesystem::path& path, const Names& keys) {
   std::string start(4096, '\0');
   start.resize(std::fread(start.data(), 1, start.size(), open_input(path).get()));
-  const std::string content = decode_text(start);
+  std::string content = decode_text(start);
+  std::erase(content, ' ');
   return std::ranges::any_of(
-      keys, [&](const auto& key) { return content.find('"' + key + '"') != std::string::npos; });
+      keys, [&](const auto& key) { return content.find('"' + key + "\":") != std::string::npos; });
 }
 
 /// Whether a name such as coco_train.json has one of the split's names as a word.

@@ -27,6 +27,12 @@ inline bool holds_labelme_files(const std::filesystem::path& folder) {
   });
 }
 
+inline bool has_masks(const PairedFolders& folders) {
+  return has_file(folders.masks, [&](const auto& path) {
+    return without_suffix(composed(path.filename().string()), folders.mask_suffix).has_value();
+  });
+}
+
 class FolderLayout {
  public:
   explicit FolderLayout(DataOptions options) : options_(std::move(options)) {}
@@ -100,15 +106,14 @@ class FolderLayout {
     folders.image_suffix = options_.image_suffix;
     folders.mask_suffix = options_.mask_suffix;
     if (!folders.masks.empty()) {
-      if (files_by_name(folders.masks, folders.mask_suffix).empty() &&
-          holds_labelme_files(folders.masks)) {
+      if (!has_masks(folders) && holds_labelme_files(folders.masks)) {
         folders.mask_suffix = ".json";
       }
       return folders;
     }
     folders.masks = folders.images;
     if (folders.mask_suffix.empty()) folders.mask_suffix = "_mask";
-    if (!files_by_name(folders.masks, folders.mask_suffix).empty()) return folders;
+    if (has_masks(folders)) return folders;
     folders.mask_suffix = ".json";
     if (holds_labelme_files(folders.masks)) return folders;
     folders.masks.clear();
@@ -118,7 +123,7 @@ class FolderLayout {
   DataOptions options_;
 };
 
-/// The class names, from whichever list the root has; none if it has none.
+/// The class names, from whichever list the root has, or else the recorded ones.
 inline Names find_class_names(const DataOptions& options) {
   const auto path =
       !options.classes.empty()
@@ -126,7 +131,7 @@ inline Names find_class_names(const DataOptions& options) {
           : find_under(options.root, {"classes.txt", "labelmap.txt", "class_names.txt",
                                       "labels.txt", "_classes.csv", "train/_classes.csv",
                                       "valid/_classes.csv", "class_dict.csv"});
-  if (path.empty()) return {};
+  if (path.empty()) return options.recorded_classes;
   const std::string name = lower_case(path.filename().string());
   if (name == "_classes.csv") return parse_lines(path, parse_class_table);
   if (!is_color_list(path)) return parse_lines(path, parse_class_list);
@@ -142,11 +147,11 @@ inline DataSource folder_source(const DataOptions& options, const Names& splits)
     if (any && !any->masks.empty()) break;
     if (auto found = layout.find(split)) any = std::move(found);
   }
-  const bool has_masks = any && !files_by_name(any->masks, any->mask_suffix).empty();
-  if (!has_masks && has_coco_files(options.root, splits)) return coco_source(options, splits);
+  const bool paired = any && has_masks(*any);
+  if (!paired && has_coco_files(options.root, splits)) return coco_source(options, splits);
   if (!any) refuse_root(options.root, folder_layout);
   const auto is_text = [](const auto& path) { return path.extension() == ".txt"; };
-  require(has_masks || !has_file(any->masks, is_text), any->masks.string(),
+  require(paired || !has_file(any->masks, is_text), any->masks.string(),
           " holds text files, as YOLO's format has, and no masks; export COCO JSON or PNG masks");
 
   DataSource source{options.root, std::string(folder_layout)};
