@@ -33,8 +33,9 @@ class Conv2d {
                   options.padding.value_or(options.dilation * (options.kernel - 1) / 2),
                   options.dilation, options.groups},
         rectify_(options.rectify),
-        depthwise_(options.kernel == 3 && !options.bias && options.groups > 1 &&
-                   options.groups == options.in && options.groups == options.out) {
+        dilated_depthwise_(options.kernel == 3 && options.dilation > 1 && !options.bias &&
+                           options.groups > 1 && options.groups == options.in &&
+                           options.groups == options.out) {
     detail::require(
         options.groups > 0 && options.in % options.groups == 0 && options.out % options.groups == 0,
         "Conv2d: ", options.in, " inputs and ", options.out, " outputs do not divide into ",
@@ -50,8 +51,8 @@ class Conv2d {
   Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
     if (can_fold(tape, x, epilogue)) return folded(tape, x, std::nullopt, epilogue);
     folded_ = {};
-    const Variable y = depthwise_ ? depthwise_conv2d(tape, x, weight_, geometry_)
-                                  : conv2d(tape, x, weight_, bias_, geometry_);
+    const Variable y = dilated_depthwise_ ? depthwise_conv2d(tape, x, weight_, geometry_)
+                                          : conv2d(tape, x, weight_, bias_, geometry_);
     const Convolution convolution =
         detail::describe_convolution(x.shape(), weight_.shape(), geometry_);
     return finish(tape, rectify(tape, y, convolution, rectify_), epilogue);
@@ -61,7 +62,7 @@ class Conv2d {
   template <Backend B>
   [[nodiscard]] bool can_fold(const Tape<B>& tape, const Variable& x,
                               const Epilogue& epilogue) const {
-    return rectify_ == Rectify::none && !depthwise_ &&
+    return rectify_ == Rectify::none && !dilated_depthwise_ &&
            !tape.tracks(x, epilogue.residual, Variable(weight_), Variable(bias_));
   }
   /// This layer, a norm with running statistics and the epilogue, as one convolution.
@@ -80,7 +81,7 @@ class Conv2d {
  private:
   ConvolutionOptions geometry_;
   Rectify rectify_;
-  bool depthwise_;
+  bool dilated_depthwise_;
   Parameter weight_;
   Parameter bias_;
   detail::FoldedConvolution folded_;

@@ -7,8 +7,8 @@
 
 namespace encoding {
 
-/// `conv2d` for weights {C, 3, 3, 1} in C groups. It is bound by memory, not by arithmetic, and the
-/// convolution libraries have no fast kernel for all of its dilations.
+/// `conv2d` for weights {C, 3, 3, 1} in C groups. `Conv2d` uses it where there is a dilation, for
+/// which oneDNN falls back to kernels that are many times slower.
 template <Backend B>
 Variable depthwise_conv2d(Tape<B>& tape, const Variable& x, const Variable& weight,
                           const ConvolutionOptions& options) {
