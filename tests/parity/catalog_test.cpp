@@ -171,6 +171,7 @@ TEST_CASE("an mmsegmentation checkpoint's metadata gives what its tensors do not
   CHECK(recognized({}, {"encnet", ""}).spec.model == "encnet");
 
   const RecognizedSegmenter old = recognized({{"meta.config", R"(
+img_norm_cfg = dict(mean=[0, 51., 127.5], std=[255, 255, 2.55e1], to_rgb=True)
 model = dict(
     backbone=dict(type='ResNetV1c', dilations=(1, 1, 1, 2), strides=(1, 2, 2, 1), style='pytorch'),
     decode_head=dict(dilations=[1, 6, 12, 18,], align_corners=False))
@@ -178,6 +179,8 @@ model = dict(decode_head = dict(align_corners = True),  # was: align_corners=Fal
              auxiliary_head=dict(align_corners=False)))"},
                                               {"meta.CLASSES", R"(["road", "sky"])"},
                                               {"meta.PALETTE", "[[1,2,3],[4,5,6]]"}});
+  CHECK(old.mean == std::vector{0.0F, 0.2F, 0.5F});
+  CHECK(old.deviation == std::vector{1.0F, 1.0F, 0.1F});
   CHECK(old.corners_known);
   CHECK(old.spec.align_corners);
   CHECK(old.spec.output_stride == 16);
@@ -190,6 +193,9 @@ model = dict(decode_head = dict(align_corners = True),  # was: align_corners=Fal
                   {"meta.dataset_meta.palette", "null"}});
   CHECK(recent.spec.align_corners);
   CHECK(recent.class_names.empty());
+  CHECK(recent.mean.empty());
+  CHECK_THROWS_AS(recognized({{"meta.cfg", "data_preprocessor = dict(bgr_to_rgb=False)"}}),
+                  InputError);
   CHECK(recognized({{"meta.cfg", "align_corners = True"}}).spec.align_corners);
   CHECK_THROWS_WITH_AS(
       recognized({{"meta.cfg", "model = dict(backbone=dict(multi_grid=(1, 2, 4)))"}}),

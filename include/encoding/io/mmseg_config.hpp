@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,12 +31,23 @@ class MmsegConfig {
       if (path.ends_with(text('.', section, '.', key))) return compact(value);
     }
     std::vector<std::string_view> sections = values_of(text_, section);
-    if (sections.empty()) sections.emplace_back(text_);
+    if (sections.empty() && key == "align_corners") sections.emplace_back(text_);  // unambiguous
     for (auto own = sections.rbegin(); own != sections.rend(); ++own) {
       const std::vector<std::string_view> values = values_of(*own, key);
       if (!values.empty()) return std::string(values.back());
     }
     return std::nullopt;
+  }
+
+  /// Empty unless the setting is a list of numbers.
+  [[nodiscard]] std::vector<float> numbers(std::string_view section, std::string_view key) const {
+    std::istringstream list(setting(section, key).value_or(""));
+    std::vector<float> values;
+    int separator = list.get();
+    while (separator == (values.empty() ? '(' : ',') && list >> values.emplace_back()) {
+      separator = list.get();
+    }
+    return separator == ')' ? values : std::vector<float>();
   }
 
  private:

@@ -3,11 +3,13 @@
 // What network another library's weights are for.
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "encoding/io/mmseg_config.hpp"
@@ -27,6 +29,9 @@ struct RecognizedSegmenter {
   SegmenterSpec spec;
   std::vector<std::string> class_names;  ///< empty unless the file names every class
   Palette colors;                        ///< likewise
+  /// For each channel, of values from 0 to 1. Both are empty unless the file gives them.
+  std::vector<float> mean;
+  std::vector<float> deviation;
   bool corners_known = true;  ///< false for mmsegmentation's weights without their configuration
 };
 
@@ -53,7 +58,7 @@ std::vector<T> listed_in(const Metadata& metadata, std::array<const char*, 2> ke
 inline void apply_mmseg_config(const MmsegConfig& config, RecognizedSegmenter& result) {
   SegmenterSpec& spec = result.spec;
   const std::optional<std::string> corners = config.setting("decode_head", "align_corners");
-  result.corners_known = corners.has_value();
+  result.corners_known = corners == "true" || corners == "false";
   spec.align_corners = corners == "true";
 
   const std::optional<std::string> strides = config.setting("backbone", "strides");
@@ -74,8 +79,28 @@ inline void apply_mmseg_config(const MmsegConfig& config, RecognizedSegmenter& r
   if (config.setting("backbone", "multi_grid") != "null") expect("backbone", "multi_grid", "none");
   expect("backbone", "style", "pytorch");
   expect("decode_head", "dilation", "1");
+  if (spec.classes == 1) expect("decode_head", "num_classes", "1");  // not a sigmoid for two
+  if (spec.in_channels == 3) {
+    expect("img_norm_cfg", "to_rgb", "true");
+    expect("data_preprocessor", "bgr_to_rgb", "true");
+  }
   expect("decode_head", "pool_scales", "(1,2,3,6)");
   expect("decode_head", "dilations", by_stride("(1,12,24,36)", "(1,6,12,18)", "(1,3,6,9)"));
+}
+
+inline void take_mmseg_normalization(const MmsegConfig& config, RecognizedSegmenter& result) {
+  for (const char* section : {"img_norm_cfg", "data_preprocessor"}) {
+    std::vector<float> mean = config.numbers(section, "mean");
+    std::vector<float> deviation = config.numbers(section, "std");
+    if (std::ssize(mean) != result.spec.in_channels || deviation.size() != mean.size()) continue;
+    for (std::size_t c = 0; c < mean.size(); ++c) {
+      require(deviation[c] > 0, "its configuration has ", section, ".std = ", deviation[c]);
+      mean[c] /= 255;
+      deviation[c] /= 255;
+    }
+    result.mean = std::move(mean);
+    result.deviation = std::move(deviation);
+  }
 }
 
 /// "psp" serves for mmseg_psp and "resnet50" for resnet50_v1c, where the tensors are those.
@@ -110,7 +135,9 @@ inline RecognizedSegmenter recognize_segmenter(Weights& weights, const GivenName
   RecognizedSegmenter result{*inferred};
   SegmenterSpec& spec = result.spec;
   if (detail::is_mmseg(spec.model)) {
-    detail::apply_mmseg_config(detail::MmsegConfig(weights.metadata), result);
+    const detail::MmsegConfig config(weights.metadata);
+    detail::apply_mmseg_config(config, result);
+    detail::take_mmseg_normalization(config, result);
   } else if (torchvision) {
     spec.torchvision_names = true;
     spec.align_corners = false;
