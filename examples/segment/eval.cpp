@@ -190,6 +190,9 @@ Work eval(const EvalOptions& options, const Process& process) {
           card.spec.in_channels, " channels, but --channels is ", info.channels);
   require(info.labelled || !options.out.empty(), "the split ", options.split,
           " has no masks to score against; give --out to write its predictions");
+  require(!options.confusion || card.spec.classes <= Confusion::most_matrix_classes,
+          "--confusion takes at most ", Confusion::most_matrix_classes, " classes, not ",
+          card.spec.classes);
   if (!card.dataset.empty() && card.class_names != info.class_names) {
     process.say("notice: the weights and the data name their classes differently");
   }

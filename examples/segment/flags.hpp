@@ -11,6 +11,7 @@
 #include <string>
 #include <type_traits>
 
+#include "encoding/models/zoo.hpp"
 #include "segment/data_flags.hpp"
 #include "segment/options.hpp"
 
@@ -87,18 +88,25 @@ inline void add_machine_flags(CLI::App& app, CommandOptions& options) {
 }
 
 inline void add_model_flags(CLI::App& app, ModelOptions& options) {
-  const auto lower = [](const std::string& word) { return detail::lower_case(word); };
   app.option_defaults()->group("Model");
   app.add_option("--weights,--verify", options.weights,
                  "A .safetensors or .pth file, a checkpoint, or a name on the hub")
       ->type_name("PATH");
-  app.add_option("--model", options.model, "The head; Encoding's own weights know theirs")
-      ->transform(lower);
-  app.add_option("--backbone", options.backbone, "Such as resnet18, resnet50 or resnest50")
-      ->transform(lower);
-  app.add_option("--output-stride", options.output_stride, "Default: 8")
+  app.add_option("--model", options.model,
+                 detail::one_of_names(model_names()) + " (default: the weights', else encnet)");
+  app.add_option(
+      "--backbone", options.backbone,
+      detail::one_of_names(backbone_names()) + " (default: the weights', else resnet50)");
+  app.add_option("--model-zoo", options.zoo,
+                 "The options of a PyTorch-Encoding model, such as deeplab_resnest50_ade");
+  app.add_option("--output-stride", options.output_stride, "Default: the model's, mostly 8")
       ->check(CLI::IsMember({8, 16, 32}));
   add_switch(app, "--aux,!--no-aux", options.aux, "The auxiliary head and its loss");
+  add_switch(app, "--se-loss,!--no-se-loss", options.se_loss,
+             "encnet, atten: the SE head and loss");
+  add_switch(app, "--lateral,!--no-lateral", options.lateral, "encnet, atten: lateral connections");
+  add_switch(app, "--rectify", options.rectify, "Rectified convolutions in the backbone");
+  add_switch(app, "--rectify-avg", options.rectify_avg, "Those, in their average mode");
   add_switch(app, "--align-corners,!--no-align-corners", options.align_corners,
              "How logits are resized");
 }
@@ -129,9 +137,11 @@ inline void add_protocol_flags(CLI::App& app, ProtocolOptions& options) {
 }
 
 /// With no --dataset, a root is the user's own data; with neither, it is PyTorch-Encoding's ADE20K.
-inline void settle_dataset(const CLI::App& command, DataOptions& data) {
+inline void settle_dataset(const CLI::App& command, const ModelOptions& model, DataOptions& data) {
   if (command.count("--dataset") > 0) return;
-  if (data.root.empty() || std::filesystem::exists(data.root / "ADEChallengeData2016")) {
+  if (!model.zoo.empty()) {
+    data.dataset = zoo_entry(model.zoo).dataset;
+  } else if (data.root.empty() || std::filesystem::exists(data.root / "ADEChallengeData2016")) {
     data.dataset = "ade20k";
   }
 }

@@ -3,11 +3,13 @@
 #include <optional>
 #include <vector>
 
+#include "encoding/train/loss_options.hpp"
+
 namespace segment {
 
 /// The objective and the optimiser.
 struct Learning {
-  float aux_weight = 0.2F;
+  encoding::LossOptions loss;
   std::vector<float> class_weights;
 
   bool adamw = false;

@@ -99,7 +99,13 @@ class Program {
     if (!train_.resume.empty() && !train_.fine_tune) {
       restore_flags(command, recorded_flags(train_.resume));
     }
-    settle_dataset(command, train_.data);
+    settle_dataset(command, train_.model, train_.data);
+    if (!train_.model.zoo.empty()) {
+      const ZooEntry entry = zoo_entry(train_.model.zoo);
+      if (command.count("--base-size") == 0) train_.augment.base_size = entry.base_size;
+      if (command.count("--crop-size") == 0)
+        train_.augment.crop = {entry.crop_size, entry.crop_size};
+    }
     if (command.count("--eval") == 0 && legacy_export_.empty()) {
       train_.recorded = given_flags(command, is_recorded);
       start(command, train_, train);
@@ -147,7 +153,7 @@ class Program {
     command.add_option("--train-split", eval_.train_split, "Their split")->capture_default_str();
     add_machine_flags(command, eval_);
     command.callback([this, &command] {
-      settle_dataset(command, eval_.data);
+      settle_dataset(command, eval_.model, eval_.data);
       start(command, eval_, eval);
     });
   }

@@ -1,5 +1,7 @@
 #include "segment/model.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -7,6 +9,9 @@
 #include "encoding/comm/host_collectives.hpp"
 #include "encoding/io/export_weights.hpp"
 #include "encoding/io/hub.hpp"
+#include "encoding/io/recognize.hpp"
+#include "encoding/models/foreign_names.hpp"
+#include "encoding/models/zoo.hpp"
 #include "encoding/train/model_card_file.hpp"
 #include "encoding/train/progress.hpp"
 #include "encoding/train/transfer.hpp"
@@ -41,23 +46,56 @@ Flags flags_in(const std::filesystem::path& file, const Metadata& metadata) {
   return detail::read_entry(file, metadata, flags_key, parse).value_or(Flags());
 }
 
-/// The card of weights that another program wrote.
-ModelCard infer_card(const Model& model, const ModelOptions& options) {
-  require(options.model && options.backbone, model.file.string(),
-          " does not say what network it is; give --model and --backbone");
-  ModelCard card;
-  card.spec.classes = 0;
-  for (const NamedArray& array : model.state) {
-    card.spec.aux = card.spec.aux || array.name.starts_with("auxlayer.");
-    const std::string layer = array.name.substr(0, array.name.rfind('.'));
-    if (array.name.starts_with("head.") && array.shape.size() == 4 &&
-        find(model.state, layer + ".bias") != nullptr) {
-      card.spec.classes = array.shape[0];
-    }
+GivenNames given_names(const ModelOptions& options) {
+  const SegmenterSpec zoo =
+      options.zoo.empty() ? SegmenterSpec{"", ""} : zoo_entry(options.zoo).spec;
+  return {options.model.value_or(zoo.model), options.backbone.value_or(zoo.backbone)};
+}
+
+SegmenterSpec with_flags(SegmenterSpec spec, const ModelOptions& options) {
+  spec.output_stride = options.output_stride.value_or(spec.output_stride);
+  spec.aux = options.aux.value_or(spec.aux);
+  spec.se_loss = options.se_loss.value_or(spec.se_loss);
+  spec.lateral = options.lateral.value_or(spec.lateral);
+  spec.rectify = options.rectify.value_or(spec.rectify);
+  spec.rectify_avg = options.rectify_avg.value_or(spec.rectify_avg);
+  spec.align_corners = options.align_corners.value_or(spec.align_corners);
+  validate(spec);
+  return spec;
+}
+
+/// Where PyTorch-Encoding keeps the zoo entry's weights.
+std::string zoo_file(const ModelOptions& options) {
+  require(!options.zoo.empty(), "--weights is required");
+  const ZooEntry entry = zoo_entry(options.zoo);
+  require(!entry.hash.empty(), entry.name, " has no published weights; give --weights");
+  std::string file = text(detail::environment({"HOME"}, "."), "/.encoding/models/", entry.name, '-',
+                          entry.hash, ".pth");
+  require(std::filesystem::exists(file), "the weights of ", entry.name, " are not at ", file,
+          "; get them from PyTorch-Encoding's model zoo, or give --weights");
+  return file;
+}
+
+/// The card of weights that another program wrote. Their tensors get this library's names.
+ModelCard infer_card(Weights& weights, const ModelOptions& options, const Process& process) {
+  const RecognizedSegmenter found = recognize_segmenter(weights, given_names(options));
+  process.say(text("the weights are of ", found.spec.model, " on ", found.spec.backbone, ", with ",
+                   found.spec.classes, " classes"));
+  if (!found.corners_known && !options.align_corners) {
+    process.say(
+        "notice: the weights do not say how they resize; if they were trained with "
+        "align_corners=True, as on 769x769 crops, add --align-corners");
   }
-  require(card.spec.classes > 0, model.file.string(),
-          " has no segmentation head; give a backbone's weights to train --pretrained");
+  ModelCard card{found.spec, Normalization::imagenet(found.spec.in_channels)};
   card.number_classes();
+  if (!found.mean.empty()) card.normalization = {found.mean, found.deviation};
+  if (!found.class_names.empty()) card.class_names = found.class_names;
+  if (!found.colors.empty()) card.colors = found.colors;
+  if (!options.zoo.empty()) {
+    const ZooEntry entry = zoo_entry(options.zoo);
+    card.base_size = entry.base_size;
+    card.crop = {entry.crop_size, entry.crop_size};
+  }
   return card;
 }
 
@@ -80,47 +118,49 @@ Transfer load(Network& network, const Parameters& parameters, const Model& model
     return transfer;
   } catch (const InputError& error) {
     const SegmenterSpec& spec = model.card.spec;
+    const std::string found = infer_backbone(model.state).value_or(spec.backbone);
+    const bool differs = found != spec.backbone;
     detail::refuse(model.file.string(), " is not for --model ", spec.model, " --backbone ",
-                   spec.backbone, "; ", error.what());
+                   spec.backbone, differs ? ", but has the tensors of --backbone " + found : "",
+                   "; ", error.what());
   }
 }
 
 }  // namespace
 
-SegmenterSpec spec_of(const ModelOptions& options, SegmenterSpec spec) {
-  spec.model = options.model.value_or(spec.model);
-  spec.backbone = options.backbone.value_or(spec.backbone);
-  spec.output_stride = options.output_stride.value_or(spec.output_stride);
-  spec.aux = options.aux.value_or(spec.aux);
-  spec.align_corners = options.align_corners.value_or(spec.align_corners);
-  validate(spec);
-  return spec;
+SegmenterSpec new_spec(const ModelOptions& options, const std::string& dataset) {
+  SegmenterSpec spec = default_spec(options.model.value_or("encnet"));
+  spec.lateral = spec.model == "encnet" && lateral_by_default(dataset) &&
+                 options.output_stride.value_or(8) == 8;
+  if (!options.zoo.empty()) spec = zoo_entry(options.zoo).spec;
+  detail::apply_given_names(given_names(options), spec);
+  return with_flags(spec, options);
 }
 
 Model read_model(const std::string& name, const ModelOptions& options, const Process& process) {
-  require(!name.empty(), "--weights is required");
-  Model model{.file = fetch(name, process)};
+  Model model{.file = fetch(name.empty() ? zoo_file(options) : name, process)};
   Checkpoint checkpoint = read_checkpoint(model.file);
-  const Metadata& metadata = checkpoint.weights.metadata;
-  model.state = std::move(checkpoint.weights.state);
+  Weights& weights = checkpoint.weights;
+  model.flags = flags_in(model.file, weights.metadata);
+  const std::optional<ModelCard> card = model_card_in(model.file, weights.metadata);
+  try {
+    model.card = card ? *card : infer_card(weights, options, process);
+    to_own_names(weights.state);
+  } catch (const InputError& error) {
+    detail::refuse(model.file.string(), ": ", error.what());
+  }
+  detail::apply_given_names(given_names(options), model.card.spec);
+  model.card.spec = with_flags(model.card.spec, options);
+  model.state = std::move(weights.state);
   model.optimizer = std::move(checkpoint.optimizer);
   model.run = checkpoint.run;
-  model.flags = flags_in(model.file, metadata);
-  const std::optional<ModelCard> card = model_card_in(model.file, metadata);
-  model.card = card ? *card : infer_card(model, options);
-  model.card.spec = spec_of(options, model.card.spec);
   return model;
 }
 
 Model read_backbone(const std::string& name, const SegmenterSpec& spec, const Process& process) {
   Model model{.file = fetch(name, process), .card = {spec}};
   model.state = read_checkpoint(model.file).weights.state;
-  const auto is_backbone = [](const NamedArray& array) {
-    return array.name.starts_with(detail::backbone_prefix);
-  };
-  if (std::ranges::none_of(model.state, is_backbone)) {
-    for (NamedArray& array : model.state) array.name.insert(0, detail::backbone_prefix);
-  }
+  to_own_names(model.state);
   if (adapt_input_channels(model.state, spec.in_channels)) {
     process.say(text("notice: the first convolution is adapted to --channels ", spec.in_channels));
   }
@@ -163,6 +203,9 @@ void release(Model& model, const Rank& rank) {
   if (rank.leads || rank.has_own_process) {
     model.state = StateDict();
     model.optimizer = StateDict();
+#ifdef __GLIBC__
+    ::malloc_trim(0);  // Tensors do not come from this heap, so its free pages would only idle.
+#endif
   }
 }
 
@@ -176,8 +219,9 @@ Work export_model(const ExportOptions& options, const Process& process) {
     load_exactly(*network, *model, rank);
     release(*model, rank);
     if (!rank.leads) return;
-    export_weights(options.out, fetch_all(network->save(network->parameters())),
-                   to_metadata(model->card));
+    StateDict state = fetch_all(network->save(network->parameters()));
+    to_original_names(state, model->card.spec);
+    export_weights(options.out, std::move(state), to_metadata(model->card));
     rank.say("wrote " + options.out.string());
     if (options.json) print_json({{"file", options.out.string()}});
   };

@@ -28,7 +28,7 @@ Model read_model(const std::string& name, const ModelOptions& options, const Pro
 /// Weights of a backbone alone, or the backbone of a segmentation network.
 Model read_backbone(const std::string& name, const SegmenterSpec& spec, const Process& process);
 /// The network of the flags alone.
-SegmenterSpec spec_of(const ModelOptions& options, SegmenterSpec spec = {});
+SegmenterSpec new_spec(const ModelOptions& options, const std::string& dataset);
 
 /// The flags that a checkpoint records, without reading its tensors.
 Flags recorded_flags(const std::filesystem::path& checkpoint);

@@ -68,7 +68,7 @@ class NetworkOn : public Network {
     step_ = {.seed = seed_,
              .clip_norm = learning.clip_norm,
              .recompute_blocks = learning.recompute_blocks};
-    loss_.aux_weight = learning.aux_weight;
+    loss_ = learning.loss;
     if (const std::vector<float>& weights = learning.class_weights; !weights.empty()) {
       class_weights_ = context_.upload({.channels = classes_}, weights);
     }

@@ -43,10 +43,15 @@ struct MachineOptions {
 /// These override what weights say of themselves.
 struct ModelOptions {
   std::string weights;  ///< a file, or a name on the hub
+  std::string zoo;
   std::optional<std::string> model;
   std::optional<std::string> backbone;
   std::optional<Index> output_stride;
   std::optional<bool> aux;
+  std::optional<bool> se_loss;
+  std::optional<bool> lateral;
+  std::optional<bool> rectify;
+  std::optional<bool> rectify_avg;
   std::optional<bool> align_corners;
 };
 

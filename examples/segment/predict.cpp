@@ -179,6 +179,9 @@ std::string run_jobs(Network& network, const std::vector<Job>& jobs, const Model
 Work predict(const PredictFilesOptions& options, const Process& process) {
   const std::vector<Job> jobs = list_jobs(options);
   auto model = std::make_shared<Model>(read_model(options.model.weights, options.model, process));
+  require(
+      !options.submission || !model->card.dataset.empty(), model->file.string(),
+      " does not say which benchmark it is for; write a submission with eval --dataset NAME --out");
   const Index channels = model->card.spec.in_channels;
   require(options.image.channels == 0 || options.image.channels == channels, model->file.string(),
           " takes ", channels, " channels, but --channels is ", options.image.channels);

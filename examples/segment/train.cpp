@@ -66,7 +66,7 @@ class Task {
   }
 
   LazyStateDict weights() { return network_->save(network_->parameters()); }
-  Metadata metadata() { return metadata_of(plan_->card, options_->recorded); }
+  Metadata metadata() { return metadata_of(plan_->card, plan_->flags); }
   LazyStateDict optimizer_state() { return network_->save(optimizer_); }
 
  private:

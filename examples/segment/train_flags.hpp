@@ -77,11 +77,23 @@ inline void add_optimizer_flags(CLI::App& app, Learning& learning) {
 }
 
 inline void add_loss_flags(CLI::App& app, TrainOptions& options) {
-  Learning& learning = options.learning;
+  LossOptions& loss = options.learning.loss;
   app.option_defaults()->group("Loss");
-  app.add_option("--aux-weight", learning.aux_weight, "Of the auxiliary loss")
-      ->check(at_least(0))
-      ->capture_default_str();
+  const auto add = [&](const char* name, auto& target, double most, const char* help) {
+    app.add_option(name, target, help)->check(within(0, most))->capture_default_str();
+  };
+  add("--aux-weight", loss.aux_weight, 1e6, "Of the auxiliary head's loss");
+  add("--se-weight", loss.se_weight, 1e6, "Of the SE loss");
+  add("--ce-weight", loss.cross_entropy_weight, 1e6, "Of the cross-entropy");
+  add("--dice-weight", loss.dice_weight, 1e6, "Of the Dice loss");
+  add("--lovasz-weight", loss.lovasz_weight, 1e6, "Of the Lovasz loss");
+  add("--focal-gamma", loss.focal_gamma, 100, "Makes the cross-entropy a focal loss; 2 is usual");
+  add("--label-smoothing", loss.label_smoothing, 1, "The share of a label that all classes get");
+  add("--ohem-min-kept", loss.ohem_min_kept, 1e9,
+      "Train on hard pixels, at least so many an image");
+  add("--ohem-threshold", loss.ohem_threshold, 1, "The probability under which a pixel is hard");
+  app.add_flag("--mean-over-all-pixels", loss.mean_over_all_pixels,
+               "Divide by ignored pixels too, as mmsegmentation does");
   const auto set_weights = [&options](const std::string& text) {
     if (text == "median" || text == "log") {
       options.class_balance = text == "log" ? Balance::log : Balance::median;

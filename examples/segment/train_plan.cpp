@@ -24,7 +24,7 @@ void read_source(TrainPlan& plan, const TrainOptions& options, const Process& pr
   const std::string& file = options.resume.empty() ? options.model.weights : options.resume;
   if (file.empty()) {
     require(!options.fine_tune, "--ft needs the weights to start from: --resume FILE");
-    plan.card.spec = spec_of(options.model);
+    plan.card.spec = new_spec(options.model, options.data.dataset);
     return;
   }
   plan.start = options.resume.empty() || options.fine_tune ? Start::fine_tune : Start::resume;
@@ -65,6 +65,8 @@ void open_data(TrainPlan& plan, const TrainOptions& options, const Process& proc
   card.base_size = options.augment.base_size;
   card.crop = options.augment.crop;
 
+  plan.flags = options.recorded;
+  plan.flags["data"] = {info.fingerprint};
   plan.learning = options.learning;
   if (options.class_balance) {
     plan.learning.class_weights =
@@ -94,6 +96,9 @@ void resume_state(TrainPlan& plan, const TrainOptions& options, const Process& p
   plan.batch_size = state.global_batch / parts;
   process.say(
       text("resuming after step ", state.step, ", with its global batch of ", state.global_batch));
+  if (plan.source.flags["data"] != plan.flags["data"]) {
+    process.say("notice: the training data has changed since then, and so does the sample order");
+  }
   // The same --lr on other ranks means the same run. Only another --lr changes the rate.
   const auto earlier = plan.source.flags.find("--lr");
   const auto now = options.recorded.find("--lr");

@@ -17,6 +17,7 @@ struct TrainPlan {
   Start start = Start::scratch;
   Model source;  ///< the weights to start from
   ModelCard card;
+  Flags flags;  ///< for the checkpoint, with the data's fingerprint as "data"
   Split train;
   std::optional<Split> val;
   Learning learning;

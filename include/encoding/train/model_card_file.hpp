@@ -20,13 +20,7 @@ inline constexpr const char* card_key = "encoding.segmenter";
 /// its default, so a new one needs no new format version.
 template <class Card, class Field>
 void card_fields(Card& card, Field field) {
-  field("model", card.spec.model);
-  field("backbone", card.spec.backbone);
-  field("classes", card.spec.classes);
-  field("output_stride", card.spec.output_stride);
-  field("in_channels", card.spec.in_channels);
-  field("aux", card.spec.aux);
-  field("align_corners", card.spec.align_corners);
+  for_each_field(card.spec, field);
   field("mean", card.normalization.mean);
   field("deviation", card.normalization.deviation);
   field("class_names", card.class_names);
