@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
+#include <cstring>
 #include <numeric>
 #include <vector>
 
 #include "cuda/small_network.hpp"
 #include "encoding/ops/convolution.hpp"
+#include "encoding/ops/sort.hpp"
 #include "support/reference.hpp"
 
 namespace encoding::testing {
@@ -75,6 +76,24 @@ TEST_CASE("uploads and downloads keep their place among the kernels") {
     CHECK(copies[i]() == std::vector{first + 599'998, first + 599'999});
     CHECK(copies[i + 1]() == std::vector{first});
   }
+}
+
+TEST_CASE("segments are sorted by their keys alone, and equals keep their order") {
+  using detail::SortItem;
+  constexpr Index length = 20'011;
+  std::vector<SortItem> items;
+  Random random{RandomKey(1)};
+  for (std::uint32_t i = 0; i < 3 * length; ++i) {
+    items.push_back({static_cast<std::uint32_t>(random.integer(0, 999)) * 4'000'000U, ~i});
+  }
+  TestContext context;
+  const Tensor sorted = detail::sort_items(context, 3, length);
+  context.backend().upload(sorted.mutable_data<void>(), items.data(), sorted.bytes());
+  detail::sort_segments(context, sorted, {length, nullptr});
+  for (auto first = items.begin(); first != items.end(); first += length) {
+    std::stable_sort(first, first + length, [](SortItem a, SortItem b) { return a.key < b.key; });
+  }
+  CHECK(std::memcmp(context.download_integers(sorted).data(), items.data(), sorted.bytes()) == 0);
 }
 
 /// The largest error of a convolution with a tail, and of its two gradients.

@@ -171,10 +171,10 @@ Variable attend(Tape<B>& tape, const Variable& queries, const Variable& keys,
                                     options,
                                     {}};
   if (tape.training() && tape.options().dropout && options.dropout > 0) {
-    blocks.drop = {.step_key = tape.random_key(),
-                   .stream = tape.next_random_stream(),
-                   .first_sample = tape.first_sample(shape.batch),
-                   .rate = options.dropout};
+    blocks.drop.step_key = tape.random_key();
+    blocks.drop.stream = tape.next_random_stream();
+    blocks.drop.first_sample = tape.first_sample(shape.batch);
+    blocks.drop.rate = options.dropout;
   }
   const Tensor y = context.empty(blocks.output(), queries.type());
   blocks.forward(context, y);

@@ -15,9 +15,8 @@ Tensor sort_items(Context<B>& context, Index segments, Index length) {
   return context.empty({segments, 1, length, 2}, ElementType::int32);
 }
 
-/// Sorts each segment by rising key, in place. Items of equal keys keep their order.
 template <Backend B>
-void sort_segments(Context<B>& context, Tensor items, const SortLayout& layout) {
+void sort_with_kernels(Context<B>& context, Tensor items, const SortLayout& layout) {
   B& backend = context.backend();
   const Index segments = items.shape().batch;
   const Index chunks = segments * layout.chunks();
@@ -34,6 +33,17 @@ void sort_segments(Context<B>& context, Tensor items, const SortLayout& layout) 
     backend.for_each(chunks, PlaceByDigit{items.data<SortItem>(), other.mutable_data<SortItem>(),
                                           layout, shift, counts, totals});
     std::swap(items, other);
+  }
+}
+
+/// Sorts each segment by rising key, in place. Items of equal keys keep their order.
+template <Backend B>
+void sort_segments(Context<B>& context, const Tensor& items, const SortLayout& layout) {
+  if constexpr (requires(SortItem* all) { context.backend().sort_segments(all, 0, 0); }) {
+    context.backend().sort_segments(items.mutable_data<SortItem>(), items.shape().batch,
+                                    layout.length);
+  } else {
+    sort_with_kernels(context, items, layout);
   }
 }
 

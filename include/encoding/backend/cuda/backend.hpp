@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdlib>
 #include <functional>
@@ -10,6 +11,7 @@
 #include "encoding/backend/cuda/convolution.hpp"
 #include "encoding/backend/cuda/devices.hpp"
 #include "encoding/backend/cuda/memory.hpp"
+#include "encoding/backend/cuda/sort.hpp"
 #include "encoding/backend/cuda/sum_rows.hpp"
 #include "encoding/backend/cuda/timer.hpp"
 #include "encoding/backend/cuda/transfers.hpp"
@@ -102,6 +104,13 @@ class Cuda {
   void for_each(Index count, const K& kernel) {
     run_kernel(Shape{1, 1, 1, count}, kernel,
                [&] { detail::gpu::for_each(*stream_, count, kernel); });
+  }
+
+  /// A stable sort of each run of `length` items by their keys.
+  template <std::same_as<detail::SortItem> Item>
+  void sort_segments(Item* items, Index segments, Index length) {
+    run_kernel(Shape{segments, 1, 1, length}, Item{},
+               [&] { detail::gpu::sort_segments(*stream_, allocator_, items, segments, length); });
   }
 
   void convolve(const Convolution& convolution, Source x, const float* weights, Sink y,

@@ -39,7 +39,7 @@ class Graphs {
  public:
   void submit(Run run, cudaStream_t stream) {
     if (run.calls.size() < shortest_run) return run.call_all(stream);
-    if (signature_bytes_ > most_signature_bytes) clear();
+    if (signature_bytes_ > most_signature_bytes) make_room();
     const std::size_t bytes = run.signature.size();
     const auto [entry, is_new] = known_.try_emplace(std::move(run.signature));
     if (is_new) signature_bytes_ += bytes;
@@ -90,6 +90,14 @@ class Graphs {
       }
     }
   };
+
+  /// Runs that have not repeated, such as those for images of odd sizes, go first.
+  void make_room() {
+    std::erase_if(known_, [](const auto& entry) { return !entry.second.graph; });
+    signature_bytes_ = 0;
+    for (const auto& entry : known_) signature_bytes_ += entry.first.size();
+    if (signature_bytes_ > most_signature_bytes / 2) clear();
+  }
 
   std::unordered_map<std::string, Known> known_;
   std::size_t signature_bytes_ = 0;

@@ -56,7 +56,10 @@ class Event {
   }
   [[nodiscard]] bool reached() const {
     const cudaError_t status = cudaEventQuery(get());
-    if (status != cudaErrorNotReady) check(status, "running queued work");
+    if (status == cudaErrorNotReady)
+      forget_last_error();
+    else
+      check(status, "running queued work");
     return status == cudaSuccess;
   }
   void wait() const { check(cudaEventSynchronize(get()), "running queued work"); }
