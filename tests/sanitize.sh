@@ -15,7 +15,7 @@ full=
 case ${1:-} in
   address)
     sanitizers=address,undefined
-    targets=(tests-ops tests-backend tests-nn tests-io test-train-small_network)
+    targets=(tests-ops tests-backend tests-nn tests-io test-data-parsers test-train-small_network)
     [[ -z $full ]] || mapfile -t targets < <(find tests -name '*_test.cpp' | cut -d/ -f2 |
       grep -vx -e mpi -e cuda | sort -u | sed s/^/tests-/)
     ;;

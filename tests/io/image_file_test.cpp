@@ -124,6 +124,7 @@ TEST_CASE("images: a file cut off anywhere is refused") {
     }
   }
   check_mentions(image_refusal(tiff_file({20'000, 20'000}, 1, {"short"})), {"cut off"});
+  check_mentions(image_refusal(gif_file().replace(6, 4, "LLLL")), {"cut off"});
 }
 
 TEST_CASE("images: what is no image is named") {

@@ -64,6 +64,15 @@ inline void require_whole_bmp(std::string_view bytes) {
           "the BMP is cut off; copy it again");
 }
 
+inline void require_whole_gif(std::string_view bytes) {
+  constexpr Index best_lzw_ratio = 2731;
+  const Size size{static_cast<Index>(integer_at(bytes, 8, 2, false)),
+                  static_cast<Index>(integer_at(bytes, 6, 2, false))};
+  if (bytes.size() >= 10) require_sane_size(size);
+  require(bytes.ends_with(';') && size.area() / best_lzw_ratio <= std::ssize(bytes),
+          "the GIF is cut off; copy it again");
+}
+
 /// JPEG, BMP and GIF.
 inline Photograph decode_with_stb(std::string_view bytes) {
   Photograph photograph;
@@ -74,7 +83,7 @@ inline Photograph decode_with_stb(std::string_view bytes) {
   } else if (bytes.starts_with("BM")) {
     require_whole_bmp(bytes);
   } else if (bytes.starts_with("GIF8")) {
-    require(bytes.ends_with(';'), "the GIF is cut off; copy it again");
+    require_whole_gif(bytes);
   } else {
     refuse_unknown_image(bytes);
   }
@@ -84,9 +93,6 @@ inline Photograph decode_with_stb(std::string_view bytes) {
   int width = 0;
   int height = 0;
   int channels = 0;
-  if (stb::stbi_info_from_memory(data, length, &width, &height, &channels) != 0) {
-    require_sane_size({std::abs(Index{height}), width});  // A BMP may count its rows downwards.
-  }
   const std::unique_ptr<stb::stbi_uc, void (*)(void*)> pixels(
       stb::stbi_load_from_memory(data, length, &width, &height, &channels, 0),
       stb::stbi_image_free);
