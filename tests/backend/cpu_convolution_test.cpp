@@ -213,8 +213,7 @@ TEST_CASE("bf16 maps go through each algorithm") {
 
 TEST_CASE("3x3 convolutions take Winograd's method until most taps miss the image") {
   const auto chosen = [](Index dilation) {
-    return detail::choose_algorithm(same_size({2, 60, 60, 2048}, 256, 3, dilation),
-                                    ElementType::float32, detail::onednn::Pass::forward);
+    return detail::cheapest_algorithm(same_size({2, 60, 60, 2048}, 256, 3, dilation), 1);
   };
   CHECK(chosen(1) == Algorithm::winograd5);
   CHECK(chosen(36) == Algorithm::taps);

@@ -50,6 +50,13 @@ inline bool onednn_uses(dnnl_cpu_isa_t instructions) {
   return (static_cast<unsigned>(dnnl_get_effective_cpu_isa()) & wanted) == wanted;
 }
 
+/// oneDNN finds the processor's vectors at run time, so they are wider than ours in a program that
+/// was built to run anywhere.
+inline int onednn_width() {
+  if (onednn_uses(dnnl_cpu_isa_avx512_core)) return 16;
+  return onednn_uses(dnnl_cpu_isa_avx2) ? 8 : 4;
+}
+
 /// Ours where they do less arithmetic or do it faster; oneDNN's for narrow groups, odd channel
 /// counts, strided data gradients, direct bf16 products but the weight gradient's, and AMX.
 inline Algorithm choose_algorithm(const Convolution& convolution, ElementType type,
@@ -60,11 +67,13 @@ inline Algorithm choose_algorithm(const Convolution& convolution, ElementType ty
     return Algorithm::onednn;
   }
   const Convolution work = reverses ? transposed(convolution) : convolution;
-  if (type == ElementType::float32) return cheapest_algorithm(work, 1);
+  const bool is_bf16 = type == ElementType::bfloat16;
+  if (is_bf16 && onednn_uses(dnnl_cpu_isa_avx512_core_amx)) return Algorithm::onednn;
 
-  if (onednn_uses(dnnl_cpu_isa_avx512_core_amx)) return Algorithm::onednn;
-  const Algorithm cheapest = cheapest_algorithm(work, 0.45);
-  const bool has_taps = has_pair_products && pass == onednn::Pass::backward_weights;
+  const double width_cost = std::min(1.0, static_cast<double>(simd_width) / onednn_width());
+  const Algorithm cheapest = cheapest_algorithm(work, width_cost * (is_bf16 ? 0.45 : 1));
+  const bool has_taps = width_cost == 1 &&
+                        (!is_bf16 || (has_pair_products && pass == onednn::Pass::backward_weights));
   return cheapest != Algorithm::taps || has_taps ? cheapest : Algorithm::onednn;
 }
 
