@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <csignal>
 
 #include "comm/any_ranks.hpp"
 #include "encoding/mpi.hpp"
@@ -28,6 +29,13 @@ TEST_CASE("silent rank") {
     if (world.rank() == 1) ::sleep(60);
   };
   MpiSession().run(body, {.timeout = std::chrono::milliseconds(100)});
+}
+
+TEST_CASE("dead rank") {
+  MpiSession().run([](MpiRank& world) {
+    if (world.rank() == 1) std::raise(SIGKILL);
+    barrier(world);
+  });
 }
 
 TEST_CASE("busy rank") {

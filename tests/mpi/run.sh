@@ -5,7 +5,7 @@ program=$1 mpiexec=$2
 
 expect() { # EXIT_CODE TEXT TEST_CASE LAUNCHER_OPTION...
   local code=0 said
-  said=$(timeout 50 "$mpiexec" "${@:4}" "$program" --test-case="$3" 2>&1) || code=$?
+  said=$(timeout 30 "$mpiexec" "${@:4}" "$program" --test-case="$3" 2>&1) || code=$?
   [[ $code == "$1" && $said == *"$2"* ]] && return
   printf '%s\n%s: wanted exit %s and "%s"; got exit %s\n' "$said" "$3" "$1" "$2" "$code"
   exit 1
@@ -14,6 +14,7 @@ expect() { # EXIT_CODE TEXT TEST_CASE LAUNCHER_OPTION...
 "$program" --test-case=plain
 expect 0 "1 passed" "three ranks" -n 3
 expect 1 "error: no word from rank 1 for 0.1 s" "silent rank" -n 2
+expect 137 "rank 1" "dead rank" -n 3
 expect 2 "error: rank 1: bad mask" "busy rank" -n 2
 
 if [[ $("$mpiexec" --version) == *") 4."* ]]; then # Open MPI 4: only its default binding is undone.
