@@ -4,6 +4,7 @@
 #   FOLDER/**/*_test.cpp      tests-FOLDER           FOLDER      compiled as one unit
 #   FOLDER/NAME_test.cpp      test-FOLDER-NAME       none        for work on one file
 #   cli/NAME.sh               the programs           cli/NAME    given their folder; exit 77 skips
+#   ../examples/NAME.cpp      example-NAME           examples/NAME
 #   fuzz/NAME_fuzz.cpp        fuzz-NAME              none        links under Clang only
 
 find_path(ENCODING_DOCTEST_INCLUDE_DIR doctest/doctest.h)
@@ -21,7 +22,7 @@ target_compile_definitions(test-main INTERFACE
 target_link_libraries(test-main INTERFACE ${ENCODING_TARGETS})
 
 add_custom_target(all-tests)
-add_dependencies(all-tests programs)
+add_dependencies(all-tests programs examples)
 
 function(encoding_add_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
@@ -84,4 +85,10 @@ file(GLOB scripts CONFIGURE_DEPENDS cli/*.sh)
 foreach(script IN LISTS scripts)
   cmake_path(GET script STEM name)
   encoding_add_test(cli/${name} bash "${script}" "${PROJECT_BINARY_DIR}/bin")
+endforeach()
+
+# Each example checks its own result.
+set(convert_weights_arguments tests/io/torch_files/model.pth "${CMAKE_CURRENT_BINARY_DIR}/model.pt")
+foreach(name IN LISTS ENCODING_EXAMPLES)
+  encoding_add_test(examples/${name} example-${name} ${${name}_arguments})
 endforeach()
