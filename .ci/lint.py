@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Usage: lint.py BUILD_DIR
+"""Usage: lint.py BUILD_DIR [PREFIX...]
 
 Runs clang-tidy on every C++ source of the build. Most of its time goes to the headers, so the
-tests are read as one unit, and so are the sources of each program.
+tests are read as one unit, and so are the sources of each program. A prefix, such as
+bench, chooses among the units in BUILD_DIR/lint.
 """
 
 import sys
@@ -35,4 +36,6 @@ def checks(build):
 
 
 if __name__ == "__main__":
-    sys.exit(not all_pass(list(checks(Path(sys.argv[1]).resolve()))))
+    prefixes = tuple(sys.argv[2:]) or ""
+    every = checks(Path(sys.argv[1]).resolve())
+    sys.exit(not all_pass([check for check in every if check.name.startswith(prefixes)]))

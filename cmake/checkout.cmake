@@ -23,6 +23,8 @@ set(options -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
   "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND options -Wno-restrict)  # False alarms on "text" + string: GCC bug 105651.
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  list(APPEND options -Wno-deprecated-declarations)  # False alarms in GCC 12's stable_sort.
 endif()
 
 set(ENCODING_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")

@@ -32,8 +32,8 @@ class MmsegConfig {
     }
     std::vector<std::string_view> sections = values_of(text_, section);
     if (sections.empty() && key == "align_corners") sections.emplace_back(text_);  // unambiguous
-    for (auto own = sections.rbegin(); own != sections.rend(); ++own) {
-      const std::vector<std::string_view> values = values_of(*own, key);
+    for (; !sections.empty(); sections.pop_back()) {
+      const std::vector<std::string_view> values = values_of(sections.back(), key);
       if (!values.empty()) return std::string(values.back());
     }
     return std::nullopt;

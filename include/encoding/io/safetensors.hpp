@@ -31,6 +31,7 @@ namespace detail {
 inline constexpr const char* checksum_key = "encoding.crc32";
 
 inline const NamedArray& fetched(const NamedArray& array) { return array; }
+void fetched(NamedArray&&) = delete;
 inline NamedArray fetched(const LazyArray& array) {
   return {array.name, array.shape, array.values()};
 }

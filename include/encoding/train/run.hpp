@@ -93,7 +93,8 @@ class Run {
     std::optional<RunEnd> end;
     while (true) {
       if (state.validation_due && !interrupted_) validate();
-      if ((end = ending())) break;
+      end = ending();
+      if (end) break;
       step();
     }
     settle();

@@ -23,7 +23,7 @@ class Scratch {
  public:
   Scratch(const Workshop& workshop, Index count)
       : storage_(workshop.allocator, static_cast<std::size_t>(count) * sizeof(float)),
-        data_(static_cast<float*>(static_cast<void*>(storage_.mutable_data()))) {}
+        data_(reinterpret_cast<float*>(storage_.mutable_data())) {}
 
   [[nodiscard]] float* data() const { return data_; }
 

@@ -72,7 +72,7 @@ __attribute__((flatten, noinline)) void multiply_tile(const A& shared_a, const P
   float* const corner = c.data + column;
   Vector sums[tile_rows][Packs];  // NOLINT(modernize-avoid-c-arrays): must dissolve into registers
   ENCODING_UNROLL
-  for (int i = 0; i < tile_rows; ++i) {
+  for (int i = 0; i < tile_rows; ++i) {  // NOLINT(modernize-loop-convert): indexed as below
     ENCODING_UNROLL
     for (int j = 0; j < Packs; ++j) sums[i][j] = 0;
   }

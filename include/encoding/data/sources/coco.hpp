@@ -186,7 +186,7 @@ inline DataSource coco_source(const DataOptions& options, const Names& splits) {
     source.info.default_epochs = 30;
     source.info.default_rate = 0.004;
     if (files[0]->categories.size() < 80) {
-      source.info.notices.push_back(
+      source.info.notices.emplace_back(
           "the categories have COCO's ids and names, so they are read as PASCAL VOC's 21 classes; "
           "--classes FILE chooses others");
     }
