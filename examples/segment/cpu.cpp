@@ -10,6 +10,8 @@ namespace segment {
 
 std::unique_ptr<Network> make_cpu_network(const SegmenterSpec& spec, std::uint64_t seed,
                                           const Device& device, CommunicatorRef host) {
+  // The back end keeps its own plans. By default oneDNN would pile up 1,024 more as sizes vary.
+  dnnl_set_primitive_cache_capacity(64);
   const std::size_t share = detail::physical_memory() / device.local_ranks;
   auto network = std::make_unique<NetworkOn<Cpu>>(
       spec, seed,

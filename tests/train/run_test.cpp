@@ -142,7 +142,7 @@ TEST_CASE("what is not finite never replaces a checkpoint") {
       run_training(task, world, options);
     };
     CHECK_THROWS_WITH(run_ranks(2, body),
-                      doctest::Contains("step 4, on image0, image1; lower --lr"));
+                      doctest::Contains("step 4, on the samples image0, image1; lower --lr"));
   }
   SUBCASE("a weight") {
     options.checkpoint_every = 3;

@@ -183,7 +183,8 @@ class Run {
     for (const std::string& name : last.samples) own += (own.empty() ? "" : ", ") + name;
     std::string all;
     for (const std::string& names : gather(host_, own)) all += (all.empty() ? "" : ", ") + names;
-    throw Error(text("the loss is not finite at step ", last.step, ", on ", all, advice()));
+    throw Error(
+        text("the loss is not finite at step ", last.step, ", on the samples ", all, advice()));
   }
   [[nodiscard]] std::string advice() const {
     const bool kept = has_saved_ || !options_.folder.resumed_from.empty();

@@ -68,8 +68,8 @@ class OneDnnConvolution {
     std::unique_ptr<Storage> values;
   };
 
-  /// Enough for a training step; images of ever new sizes must not add to it without end.
-  static constexpr std::size_t most_plans = 512;
+  /// For each pass. Enough for a step; images of ever new sizes must not add to it without end.
+  static constexpr std::ptrdiff_t most_plans = 128;
 
   const onednn::Plan& plan(const onednn::Request& request) {
     omp_set_num_threads(threads_);  // oneDNN plans and runs with the calling thread's setting
@@ -78,7 +78,10 @@ class OneDnnConvolution {
       plans_.splice(plans_.begin(), plans_, known);
     } else {
       plans_.emplace_front(runner_, request);
-      if (plans_.size() > most_plans) plans_.pop_back();
+      std::ptrdiff_t alike = 0;
+      plans_.remove_if([&](const onednn::Plan& other) {
+        return other.request.pass == request.pass && ++alike > most_plans;
+      });
     }
     return plans_.front();
   }
