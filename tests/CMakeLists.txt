@@ -66,6 +66,15 @@ foreach(source IN LISTS sources)
   target_sources(tests-${folder} PRIVATE ${source})
 endforeach()
 
+# These run the built programs.
+get_target_property(targets tests-cli SOURCES)
+list(TRANSFORM targets REPLACE "^cli/(.*)_test\\.cpp$" "test-cli-\\1")
+foreach(target IN LISTS targets ITEMS tests-cli)
+  add_dependencies(${target} programs example-make_shapes)
+  target_compile_definitions(${target} PRIVATE
+    ENCODING_BUILD_DIR="${PROJECT_BINARY_DIR}" ENCODING_MPIEXEC="${MPIEXEC_EXECUTABLE}")
+endforeach()
+
 file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
