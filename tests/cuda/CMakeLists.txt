@@ -1,6 +1,6 @@
 #   target                 CTest name               runs
 #   tests-cuda-emulated    cuda/emulated            operations and back end, emulated, under ASan
-#   tests-cuda-parity      cuda/parity              a whole network, emulated; in the full run
+#   tests-cuda-parity      cuda/parity              whole networks, emulated; in the full run
 
 add_custom_target(cuda-tests)
 add_dependencies(all-tests cuda-tests)

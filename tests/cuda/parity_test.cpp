@@ -2,14 +2,31 @@
 
 #include <doctest/doctest.h>
 
+#include <string>
+
 #include "encoding/cuda.hpp"
 
 namespace encoding::testing {
 namespace {
 
-TEST_CASE("parity on CUDA: deeplab-resnest50" * doctest::test_suite("full")) {
+void check_cuda_parity(const std::string& name) {
   Context<Cuda> context;
-  check_segmentation_parity(context, "deeplab-resnest50");
+  check_segmentation_parity(context, name);
+}
+
+TEST_SUITE("full") {
+  TEST_CASE("parity on CUDA: atten-resnet50s") { check_cuda_parity("atten-resnet50s"); }
+  TEST_CASE("parity on CUDA: deeplab-resnest50") { check_cuda_parity("deeplab-resnest50"); }
+  TEST_CASE("parity on CUDA: deeplab-resnet50") { check_cuda_parity("deeplab-resnet50"); }
+  TEST_CASE("parity on CUDA: encnet-resnet50s") { check_cuda_parity("encnet-resnet50s"); }
+  TEST_CASE("parity on CUDA: encnet-resnet50s-lateral") {
+    check_cuda_parity("encnet-resnet50s-lateral");
+  }
+  TEST_CASE("parity on CUDA: fcfpn-resnet50") { check_cuda_parity("fcfpn-resnet50"); }
+  TEST_CASE("parity on CUDA: fcn-resnest50-rectify") { check_cuda_parity("fcn-resnest50-rectify"); }
+  TEST_CASE("parity on CUDA: fcn-resnet50s") { check_cuda_parity("fcn-resnet50s"); }
+  TEST_CASE("parity on CUDA: psp-resnet50s") { check_cuda_parity("psp-resnet50s"); }
+  TEST_CASE("parity on CUDA: upernet-resnet50s") { check_cuda_parity("upernet-resnet50s"); }
 }
 
 }  // namespace
