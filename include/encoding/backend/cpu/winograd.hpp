@@ -15,6 +15,25 @@ inline Index pieces_per_point(const Workshop& workshop, Index points) {
   return ceil_div(Index{6} * workshop.threads, points);
 }
 
+/// Calls `step(group, inputs, tiles, outputs)` for each block, with its part of x in `transformed`.
+template <int M, class Step>
+void for_blocks(const Workshop& workshop, const Convolution& convolution, Rows<const float> x,
+                const Tiling& tiling, const Blocking& blocks, const PointMatrices& transformed,
+                const Step& step) {
+  const Index inputs = group_inputs(convolution);
+  for (Index group = 0; group < convolution.groups; ++group) {
+    for_spans(inputs, blocks.inputs, [&](Span in) {
+      for_spans(tiling.count(), blocks.tiles, [&](Span tiles) {
+        transform_tiles<Transform<M, Operand::input, true>>(
+            workshop, tiling, tiles, convolution.input, convolution.padding, x,
+            {group * inputs + in.first, in.count}, transformed);
+        for_spans(group_outputs(convolution), blocks.outputs,
+                  [&](Span out) { step(group, in, tiles, out); });
+      });
+    });
+  }
+}
+
 /// The forward pass, and the data gradient in its form.
 template <int M>
 class Forward {
@@ -30,24 +49,15 @@ class Forward {
 
   void run() const {
     const Convolution& convolution = problem_.convolution;
-    const Index inputs = group_inputs(convolution);
     const Index outputs = group_outputs(convolution);
-    for (Index group = 0; group < convolution.groups; ++group) {
-      for_spans(inputs, blocks_.inputs, [&](Span in) {
-        for_spans(tiling_.count(), blocks_.tiles, [&](Span tiles) {
-          transform_tiles<Transform<M, Operand::input, true>>(
-              *workshop_, tiling_, tiles, convolution.input, convolution.padding, problem_.x,
-              {group * inputs + in.first, in.count}, inputs_);
-          for_spans(outputs, blocks_.outputs, [&](Span out) {
-            if (tiles.first == 0 || out.count < outputs) transform_filters(group, in, out);
-            multiply_points(tiles.count, in.count, out.count);
-            store(tiles, {group * outputs + out.first, out.count},
-                  problem_.accumulate || in.first > 0,
-                  in.first + in.count == inputs ? problem_.tail : ConvolutionTail{});
-          });
-        });
-      });
-    }
+    const auto step = [&](Index group, Span in, Span tiles, Span out) {
+      if (tiles.first == 0 || out.count < outputs) transform_filters(group, in, out);
+      multiply_points(tiles.count, in.count, out.count);
+      const bool is_last = in.first + in.count == group_inputs(convolution);
+      store(tiles, {group * outputs + out.first, out.count}, problem_.accumulate || in.first > 0,
+            is_last ? problem_.tail : ConvolutionTail{});
+    };
+    for_blocks<M>(*workshop_, convolution, problem_.x, tiling_, blocks_, inputs_, step);
   }
 
  private:
@@ -125,28 +135,18 @@ class Backward {
 
   void run() const {
     const Convolution& convolution = problem_.convolution;
-    const Index inputs = group_inputs(convolution);
     const Index outputs = group_outputs(convolution);
-    for (Index group = 0; group < convolution.groups; ++group) {
-      for_spans(inputs, blocks_.inputs, [&](Span in) {
-        for_spans(tiling_.count(), blocks_.tiles, [&](Span tiles) {
-          transform_tiles<Transform<M, Operand::input, true>>(
-              *workshop_, tiling_, tiles, convolution.input, convolution.padding, problem_.x,
-              {group * inputs + in.first, in.count}, inputs_);
-          for_spans(outputs, blocks_.outputs, [&](Span out) {
-            const Span channels{group * outputs + out.first, out.count};
-            transform_tiles<Transform<M, Operand::output, true>>(*workshop_, tiling_, tiles,
-                                                                 convolution.output(), 0,
-                                                                 problem_.dy, channels, gradients_);
-            if (tiles.first == 0 && out.count % tile_rows != 0) pad_gradients(out.count);
-            // With one block of outputs, the sums can stay transformed until the last tile.
-            const bool stays = out.count == outputs;
-            multiply_points(tiles.count, in.count, out.count, stays && tiles.first > 0);
-            if (!stays || tiles.first + tiles.count == tiling_.count()) store(in, channels);
-          });
-        });
-      });
-    }
+    const auto step = [&](Index group, Span in, Span tiles, Span out) {
+      const Span channels{group * outputs + out.first, out.count};
+      transform_tiles<Transform<M, Operand::output, true>>(
+          *workshop_, tiling_, tiles, convolution.output(), 0, problem_.dy, channels, gradients_);
+      if (tiles.first == 0 && out.count % tile_rows != 0) pad_gradients(out.count);
+      // With one block of outputs, the sums can stay transformed until the last tile.
+      const bool stays = out.count == outputs;
+      multiply_points(tiles.count, in.count, out.count, stays && tiles.first > 0);
+      if (!stays || tiles.first + tiles.count == tiling_.count()) store(in, channels);
+    };
+    for_blocks<M>(*workshop_, convolution, problem_.x, tiling_, blocks_, inputs_, step);
   }
 
  private:
