@@ -15,7 +15,7 @@
 #define __global__
 #define __device__
 #define __shared__ static  // one block runs at a time
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 inline const uint3& threadIdx = emulator::thread_index;
 inline const uint3& blockIdx = emulator::block_index;

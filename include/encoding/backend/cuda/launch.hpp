@@ -34,8 +34,9 @@ void launch(Stream& stream, Index blocks, void (*kernel)(Arguments...),
   stream.enqueue(call, kernel, blocks, arguments...);
 }
 
+/// Without a least count of blocks, ptxas may spill a few registers to fit one more block.
 template <class K>
-__global__ void __launch_bounds__(block_threads) for_each_index(Index count, K kernel) {
+__global__ void __launch_bounds__(block_threads, 1) for_each_index(Index count, K kernel) {
   const Index index = static_cast<Index>(blockIdx.x) * block_threads + threadIdx.x;
   if (index < count) kernel(index);
 }

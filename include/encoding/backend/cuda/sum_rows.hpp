@@ -73,7 +73,8 @@ __device__ __forceinline__ Pack<W> sum_over_block(Pack<W> own, int tile_packs) {
 
 /// Writes `sums[segment][piece][term][channel]`.
 template <class K, int W, int Count>
-__global__ void __launch_bounds__(block_threads) sum_pieces(SumGrid grid, K kernel, float* sums) {
+__global__ void __launch_bounds__(block_threads, 1)
+    sum_pieces(SumGrid grid, K kernel, float* sums) {
   const int thread = static_cast<int>(threadIdx.x);
   const Index block = blockIdx.x;
   const Index pack = block % grid.tiles * grid.tile_packs + thread % grid.tile_packs;
