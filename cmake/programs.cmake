@@ -66,3 +66,11 @@ foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   encoding_add_program(benchmarks bench-${name} bench/${name} "${source}")
 endforeach()
+
+if(TARGET encoding::cuda)
+  encoding_add_cuda_objects(gpu_step-cuda bench/gpu_step.cu)
+  add_executable(bench-gpu_step EXCLUDE_FROM_ALL)
+  target_link_libraries(bench-gpu_step PRIVATE gpu_step-cuda)
+  set_target_properties(bench-gpu_step PROPERTIES
+    OUTPUT_NAME gpu_step RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bench")
+endif()

@@ -1,6 +1,8 @@
-#   target                 CTest name               runs
-#   tests-cuda-emulated    cuda/emulated            operations and back end, emulated, under ASan
-#   tests-cuda-parity      cuda/parity              whole networks, emulated; in the full run
+#   target               CTest name     runs
+#   tests-cuda-emulated  cuda/emulated  operations and the back end, emulated, under ASan
+#   tests-cuda-parity    cuda/parity    whole networks, emulated; only in the full run
+#   tests-cuda-gpu       cuda/gpu       both of those on a GPU, if there is one
+#   tests-cuda-plans     cuda/plans     the real cuDNN, planning for an H100
 
 add_custom_target(cuda-tests)
 add_dependencies(all-tests cuda-tests)
@@ -30,6 +32,23 @@ endfunction()
 
 file(GLOB shared CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/tests" ../ops/*_test.cpp)
 list(APPEND shared cuda/backend_test.cpp)
+
+add_executable(tests-cuda-plans EXCLUDE_FROM_ALL plans_test.cpp $<TARGET_OBJECTS:test-main>)
+target_link_libraries(tests-cuda-plans PRIVATE cuda-test-support encoding::cuda)
+target_compile_options(tests-cuda-plans PRIVATE -O0)
+encoding_add_cuda_test(plans quick)
+
+add_library(gpu-main OBJECT EXCLUDE_FROM_ALL gpu_main.cpp)
+target_link_libraries(gpu-main PUBLIC cuda-test-support encoding::cuda)
+target_compile_options(gpu-main PRIVATE -O0)
+encoding_join_sources(gpu.cu ${shared} cuda/parity_test.cpp)
+add_executable(tests-cuda-gpu EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/gpu.cu")
+target_link_libraries(tests-cuda-gpu PRIVATE gpu-main)
+target_compile_options(tests-cuda-gpu PRIVATE -Xcompiler=-O0)
+if(ENCODING_CUDA_CODE)  # No GPU is here: try another one than the programs are built for.
+  target_compile_options(tests-cuda-gpu PRIVATE -arch=sm_80)
+endif()
+encoding_add_cuda_test(gpu quick)
 
 # The stand-in for cuDNN multiplies with oneDNN, and threads switch stacks in x86-64 assembly.
 if(NOT TARGET encoding::cpu OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

@@ -19,12 +19,23 @@
 
 namespace encoding::testing {
 
+using SmallBody = Sequential<Conv2d, SyncBatchNorm>;
+using SmallLayers = Sequential<Conv2d, SyncBatchNorm, Relu, Residual<SmallBody>, Dropout, Conv2d>;
+
+inline SmallLayers small_layers() {
+  const SmallBody body(Conv2d({.in = 8, .out = 8, .kernel = 3, .groups = 2}), SyncBatchNorm(8));
+  return SmallLayers(Conv2d({.in = 3, .out = 8, .kernel = 3, .stride = 2}), SyncBatchNorm(8),
+                     Relu{}, Residual<SmallBody>(body), Dropout{0.1F},
+                     Conv2d({.in = 8, .out = 5, .bias = true}));
+}
+
 /// Trains a few layers on a new global batch of six images in each step.
 class SmallTraining {
  public:
   explicit SmallTraining(TestContext& context, CommunicatorRef world = {})
       : context_(&context),
         world_(world),
+        net_(small_layers()),
         parameters_(initialize(context, net_)),
         sgd_(context, parameters_) {}
 
@@ -62,17 +73,9 @@ class SmallTraining {
   }
 
  private:
-  using Body = Sequential<Conv2d, SyncBatchNorm>;
-
   TestContext* context_;
   CommunicatorRef world_;
-  Sequential<Conv2d, SyncBatchNorm, Relu, decltype(Residual(std::declval<Body>())), Dropout, Conv2d>
-      net_{Conv2d({.in = 3, .out = 8, .kernel = 3, .stride = 2}),
-           SyncBatchNorm(8),
-           Relu{},
-           Residual(Body{Conv2d({.in = 8, .out = 8, .kernel = 3, .groups = 2}), SyncBatchNorm(8)}),
-           Dropout({.rate = 0.1F}),
-           Conv2d({.in = 8, .out = 5, .bias = true})};
+  SmallLayers net_;
   Parameters parameters_;
   Sgd<TestBackend> sgd_;
   Index steps_ = 0;

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Usage: bench/gather.sh FOLDER
+# Copies the headers and libraries that a GPU build needs, besides NVIDIA's, into FOLDER. They serve
+# on any Linux whose C and C++ libraries are no older than this machine's.
+set -euo pipefail
+shopt -s extglob
+
+(($# == 1)) || { echo "Usage: bench/gather.sh FOLDER" >&2 && exit 2; }
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+mkdir -p "$1"/{include,lib}
+to=$(realpath "$1")
+build=$(mktemp -d)
+trap 'rm -rf "$build"' EXIT
+
+# A configured build folder knows where each one is.
+ENCODING_BUILD_DIR=$build "$root/cmake/setup.sh" -DENCODING_CUDA=OFF -DENCODING_MPI=OFF test-main
+found() { sed -n "s/^ENCODING_$1:[A-Z]*=//p" "$build/CMakeCache.txt"; }
+
+for entry in JSON:nlohmann RAPIDJSON:rapidjson STB:stb CLI11:CLI DOCTEST:doctest CURL:curl \
+  'TIFF:tif*.h' SPNG:spng.h 'ZLIB:z@(lib|conf).h' 'ZIP:zip*.h'; do
+  # shellcheck disable=SC2086  # The pattern is meant to expand.
+  cp -rL "$(found "${entry%%:*}_INCLUDE_DIR")"/${entry#*:} "$to/include"
+done
+
+for name in TIFF SPNG ZLIB ZIP CURL; do
+  library=$(found "${name}_LIBRARY")
+  soname=$(objdump -p "$library" | awk '$1 == "SONAME" { print $2 }')
+  cp -L "$library" "$to/lib/$soname"
+  ln -sf "$soname" "$to/lib/${library##*/}"
+  ldd "$library" | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so/ {
+    print $3 }' | xargs --no-run-if-empty cp -L -t "$to/lib"
+done
+touch "$to/complete"
+echo "Gathered $(du -sh "$to" | cut -f1) into $to"

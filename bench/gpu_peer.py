@@ -1,0 +1,56 @@
+"""Times in PyTorch the step that gpu_step.cu times, with its uploads."""
+
+import argparse
+import time
+
+import torch
+from peer import CLASSES, make_network
+from torch.nn import functional
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("precision", choices=["tf32", "bf16"])
+    parser.add_argument("batch", type=int)
+    parser.add_argument("mode", choices=["channels-last", "compile"])
+    parser.add_argument("--device", default="cuda", help="cpu only tries out this script")
+    for name, default in (("crop", 480), ("warm-up", 10), ("steps", 30)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options = parser.parse_args()
+    device, crop, on_gpu = options.device, options.crop, options.device == "cuda"
+
+    torch.backends.cudnn.benchmark = True
+    torch.set_float32_matmul_precision("high")
+    net = make_network("resnest50").to(device, memory_format=torch.channels_last)
+    sgd = torch.optim.SGD(net.parameters(), lr=1e-3, momentum=0.9, weight_decay=1e-4, fused=True)
+    pixels = torch.randn(options.batch, crop, crop, 3, pin_memory=on_gpu).permute(0, 3, 1, 2)
+    truth = torch.randint(CLASSES, (options.batch, crop, crop), pin_memory=on_gpu)
+
+    def objective(images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(device, torch.bfloat16, enabled=options.precision == "bf16"):
+            first, aux = (functional.cross_entropy(output, labels) for output in net(images))
+            return first + 0.2 * aux
+
+    loss_of = torch.compile(objective) if options.mode == "compile" else objective
+
+    def run(steps: int) -> None:
+        for _ in range(steps):
+            sgd.zero_grad()
+            loss = loss_of(*(host.to(device, non_blocking=True) for host in (pixels, truth)))
+            loss.backward()
+            sgd.step()
+        if not loss.isfinite():  # This waits for the GPU.
+            raise SystemExit("the loss is not finite")
+
+    run(options.warm_up)
+    if on_gpu:
+        torch.cuda.reset_peak_memory_stats()  # cuDNN's search for algorithms is not charged.
+    start = time.perf_counter()
+    run(options.steps)
+    milliseconds = (time.perf_counter() - start) * 1000 / options.steps
+    peak = torch.cuda.max_memory_allocated() >> 20 if on_gpu else 0
+    print(f"{milliseconds:.4g} ms a step, {peak} MiB of tensors (PyTorch {torch.__version__})")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+// The real cuDNN plans without a GPU if it is given a description of one. That shows that it
+// accepts a convolution, and says nothing of results or speed.
+
+#include <doctest/doctest.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <fstream>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "encoding/backend/cuda/cudnn_planner.hpp"
+#include "encoding/encoding.hpp"
+
+namespace encoding::testing {
+namespace {
+
+namespace cudnn = detail::cudnn;
+
+/// Notes the convolutions that it is asked for, and computes nothing.
+struct Recorder : detail::AnyBackend {
+  std::vector<cudnn::Problem> problems;
+  std::shared_ptr<CachingAllocator> addresses = std::make_shared<CachingAllocator>(MemorySource{
+      "no device",
+      [](std::size_t bytes) { return mmap(nullptr, bytes, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); },
+      munmap, std::size_t{1} << 30U});
+  Precision chosen = Precision::fp32;
+
+  [[nodiscard]] Precision precision() const { return chosen; }
+  [[nodiscard]] std::shared_ptr<CachingAllocator> allocator() const { return addresses; }
+
+  void convolve(const Convolution& convolution, Source x, const float* /*weights*/, Sink /*y*/,
+                const ConvolutionTail& /*tail*/, PackedWeights* /*packed*/) {
+    note({convolution, cudnn::Pass::forward, x.type});
+  }
+  void convolve_backward_data(const Convolution& convolution, Source dy, const float* /*weights*/,
+                              Sink /*dx*/) {
+    note({convolution, cudnn::Pass::backward_data, dy.type});
+  }
+  void convolve_backward_weights(const Convolution& convolution, Source x, Source /*dy*/,
+                                 float* /*d_weights*/) {
+    note({convolution, cudnn::Pass::backward_weights, x.type});
+  }
+  void note(const cudnn::Problem& problem) {
+    if (std::ranges::find(problems, problem) == problems.end()) problems.push_back(problem);
+  }
+};
+
+void record_step(Context<Recorder>& context, const SegmenterSpec& spec, Index crop) {
+  auto net = make_segmenter<Recorder>(spec);
+  initialize(context, net);
+  const Shape shape{2, crop, crop, 3};
+  const Labels labels(context, shape, std::vector<std::int32_t>(shape.rows()), spec.classes);
+  Tape tape(context);
+  const Tensor images = context.empty(shape, context.activation_type());
+  tape.gradients(segmentation_loss(tape, net(tape, images), labels));
+}
+
+cudnn::Target h100() {
+  std::ifstream file(ENCODING_TESTS_DIR "/cuda/h100.json");
+  return cudnn::Target(nlohmann::json::parse(file).dump());
+}
+
+void check_plans(const std::vector<SegmenterSpec>& specs, Index crop) {
+  const cudnn::Target target = h100();
+  for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::bf16}) {
+    Context<Recorder> context;
+    context.backend().chosen = precision;
+    for (const SegmenterSpec& spec : specs) record_step(context, spec, crop);
+    REQUIRE(context.backend().problems.size() > 100);
+    for (const cudnn::Problem& problem : context.backend().problems) {
+      const std::optional<cudnn::Plan> plan =
+          cudnn::Candidates(target, {precision}, problem).next();
+      // For some of these, cuDNN's heuristics list only TF32 engines and nondeterministic ones.
+      const bool may_fall_back = precision == Precision::fp32 && problem.convolution.stride > 1 &&
+                                 problem.pass == cudnn::Pass::backward_data;
+      INFO(problem.name(), ", at precision ", static_cast<int>(precision));
+      CHECK((plan && (!plan->is_fallback || may_fall_back)));
+    }
+    MESSAGE(context.backend().problems.size(), " convolution passes");
+  }
+}
+
+/// Each head with its optional parts on its usual backbone, and each backbone under one head.
+std::vector<SegmenterSpec> all_models(Index classes) {
+  std::vector<SegmenterSpec> specs;
+  for (const std::string& model : model_names()) {
+    SegmenterSpec& spec = specs.emplace_back(default_spec(model));
+    spec.se_loss = spec.lateral = model == "encnet" || model == "atten";
+  }
+  for (const std::string& backbone : backbone_names()) specs.push_back({.backbone = backbone});
+  for (SegmenterSpec& spec : specs) {
+    spec.classes = classes;
+    spec.aux = true;
+  }
+  return specs;
+}
+
+/// Each head on each backbone at each output stride, where the library has that network.
+std::vector<SegmenterSpec> all_combinations() {
+  std::vector<SegmenterSpec> specs;
+  for (const std::string& model : model_names()) {
+    for (const std::string& backbone : backbone_names()) {
+      for (const Index stride : {8, 16, 32}) {
+        const SegmenterSpec spec{model, backbone, 150, stride, 3, true};
+        try {
+          validate(spec);
+        } catch (const InputError&) {
+          continue;
+        }
+        specs.push_back(spec);
+      }
+    }
+  }
+  return specs;
+}
+
+TEST_CASE("cuDNN has a fast, deterministic engine for every convolution of every model") {
+  check_plans(all_models(21), 480);
+}
+
+TEST_CASE("cuDNN has them for every combination, at an odd size" * doctest::test_suite("full")) {
+  check_plans(all_combinations(), 513);
+}
+
+TEST_CASE("cuDNN fuses bias, residual and ReLU into a convolution") {
+  for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::bf16}) {
+    for (const bool residual : {false, true}) {
+      const cudnn::Problem problem{.convolution = {{1, 60, 60, 512}, 2048},
+                                   .type = activation_type(precision),
+                                   .bias = true,
+                                   .residual = residual,
+                                   .relu = true};
+      const cudnn::Target target = h100();
+      CHECK_MESSAGE(cudnn::Candidates(target, {precision}, problem).next().has_value(),
+                    "precision ", static_cast<int>(precision), ", residual ", residual);
+    }
+  }
+}
+
+TEST_CASE("cuDNN refuses an output that is one pixel too large") {
+  for (const auto pass :
+       {cudnn::Pass::forward, cudnn::Pass::backward_data, cudnn::Pass::backward_weights}) {
+    const cudnn::Problem problem{{{2, 60, 60, 64}, 64, 3, 1, 1}, pass};
+    const cudnn::Descriptor y = cudnn::tensor(cudnn::Id::y, {2, 61, 61, 64}, problem.type);
+    CHECK_THROWS_WITH_AS(cudnn::convolution_operation(problem, y), doctest::Contains("BAD_PARAM"),
+                         Error);
+  }
+}
+
+}  // namespace
+}  // namespace encoding::testing
