@@ -98,6 +98,7 @@ endforeach()
 
 # Each example checks its own result.
 set(convert_weights_arguments tests/io/torch_files/model.pth "${CMAKE_CURRENT_BINARY_DIR}/model.pt")
+set(make_shapes_arguments "${CMAKE_CURRENT_BINARY_DIR}/shapes" 2 1 32)
 foreach(name IN LISTS ENCODING_EXAMPLES)
   encoding_add_test(examples/${name} example-${name} ${${name}_arguments})
 endforeach()

@@ -3,7 +3,7 @@ usage="Usage: tests/run.sh [--full] [-DNAME=VALUE...]
        tests/run.sh [--full] tests/FOLDER[/NAME_test.cpp] [DOCTEST_OPTION...]
 
 Installs what is missing, builds, and runs the tests; --full adds the slow ones, and
-then runs tests/sanitize.sh on every folder. One folder or file is built unoptimised in
+then runs tests/sanitize.sh --full. One folder or file is built unoptimised in
 build-quick/, with warnings as errors."
 set -euo pipefail
 
