@@ -11,6 +11,7 @@
 
 #include "encoding/comm/mpi_launch.hpp"
 #include "segment/cuda.hpp"
+#include "segment/gpu_count.hpp"
 
 #ifdef ENCODING_WITH_CPU
 #include <omp.h>
@@ -64,9 +65,7 @@ class Hardware {
   [[nodiscard]] std::optional<int> gpu_of(int local_rank, int local_ranks) const {
     if (gpus() == 0) return std::nullopt;
     if (gpus() == 1 && encoding::launched_by_mpi()) return 0;
-    encoding::detail::require(local_ranks <= gpus(), "this machine has ", local_ranks,
-                              " ranks, and a GPU for only ", gpus(),
-                              "; run fewer, or use --device cpu");
+    require_gpu_for_each_rank(local_ranks, gpus());
     return local_rank;
   }
 
