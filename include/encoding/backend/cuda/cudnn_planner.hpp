@@ -75,6 +75,8 @@ class Candidates {
     graph_.finalized("making a graph of " + problem.name());
     // With a tail, the plain convolution and a kernel of our own are the better fallback.
     if (!problem.bias) modes_.push_back(CUDNN_HEUR_MODE_FALLBACK);
+    // Mode B is slower to ask, but has engines for some wide dilated layers where mode A has none.
+    modes_.push_back(CUDNN_HEUR_MODE_B);
     modes_.push_back(CUDNN_HEUR_MODE_A);
   }
 
