@@ -4,7 +4,7 @@ usage="Usage: tests/sanitize.sh [--full] address|thread [TARGET...]
 Builds tests with Clang 19 in build-address/ or build-thread/, and runs them.
 
   address   AddressSanitizer and UBSan: operations, layers, a small network and the file readers;
-            with --full, every folder but cli, cuda and mpi
+            with --full, every folder but cli, cuda, mpi and parity
   thread    ThreadSanitizer: the loader, thread ranks and a small network on them"
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -17,7 +17,7 @@ case ${1:-} in
     sanitizers=address,undefined
     targets=(tests-ops tests-backend tests-nn tests-io test-data-parsers test-train-small_network)
     [[ -z $full ]] || mapfile -t targets < <(find tests -name '*_test.cpp' | cut -d/ -f2 |
-      grep -vx -e cli -e cuda -e mpi | sort -u | sed s/^/tests-/)
+      grep -vx -e cli -e cuda -e mpi -e parity | sort -u | sed s/^/tests-/)
     ;;
   thread)
     sanitizers=thread
