@@ -29,6 +29,7 @@ class ParityCase {
   }
 
   [[nodiscard]] const nlohmann::json& options() const { return description_["options"]; }
+  [[nodiscard]] const nlohmann::json& clicks() const { return description_["clicks"]; }
   [[nodiscard]] Index classes() const { return description_["classes"]; }
   [[nodiscard]] Shape shape() const { return shape_; }
 
@@ -68,9 +69,9 @@ class ParityCase {
     return to_channels_last(planes, shape_);
   }
 
-  [[nodiscard]] std::vector<std::int32_t> labels() const {
+  [[nodiscard]] std::vector<std::int32_t> labels() const { return labels(classes()); }
+  [[nodiscard]] std::vector<std::int32_t> labels(Index count) const {
     std::vector<std::int32_t> labels;
-    const Index count = classes();
     for (Index row = 0; row < shape_.rows(); ++row) {
       const Index n = row / shape_.size().area();
       const Index y = row / shape_.width % shape_.height;

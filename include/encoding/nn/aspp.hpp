@@ -52,19 +52,21 @@ struct AsppOptions {
   Index in = 0;
   Index out = 256;
   std::vector<Index> dilations = {12, 24, 36};
-  float dropout = 0.5F;  ///< of whole channels, after the projection
+  float dropout = 0.5F;             ///< after the projection
+  std::string branch_prefix = "b";  ///< a branch's name is this and its number
 };
 
 /// Atrous spatial pyramid pooling: a pointwise unit, a 3x3 unit for each dilation and the global
 /// context write side by side into one tensor, which a pointwise unit projects.
-template <Norm N>
+template <Norm N, Module Drop = Dropout2d>
 class Aspp {
  public:
   explicit Aspp(const AsppOptions& options)
       : width_(options.out),
+        branch_prefix_(options.branch_prefix),
         context_(options.in, options.out),
         project_{Conv2d({.in = (std::ssize(options.dilations) + 2) * width_, .out = width_}),
-                 N(width_), Relu{}, Dropout2d{options.dropout}} {
+                 N(width_), Relu{}, Drop{options.dropout}} {
     branches_.push_back(conv_unit<N>({.in = options.in, .out = width_}));
     for (const Index dilation : options.dilations) {
       branches_.push_back(
@@ -84,7 +86,7 @@ class Aspp {
   }
 
   void visit(const Visitor& visitor) {
-    const auto name = [](std::size_t i) { return std::string("b").append(std::to_string(i)); };
+    const auto name = [this](std::size_t i) { return branch_prefix_ + std::to_string(i); };
     for (std::size_t i = 0; i < branches_.size(); ++i) visitor(name(i), branches_[i]);
     visitor(name(branches_.size()), context_);
     visitor("project", project_);
@@ -92,9 +94,10 @@ class Aspp {
 
  private:
   Index width_;
+  std::string branch_prefix_;
   std::vector<ConvUnit<N>> branches_;
   GlobalContext<N> context_;
-  Sequential<Conv2d, N, Relu, Dropout2d> project_;
+  Sequential<Conv2d, N, Relu, Drop> project_;
 };
 
 }  // namespace encoding
