@@ -93,6 +93,16 @@ macro(_encoding_needs_of_io)
   _encoding_need(CURL curl/curl.h NAMES curl)
 endmacro()
 
+macro(_encoding_needs_of_interactive)
+  # L-BFGS-B is written in Fortran, and has no header.
+  find_library(ENCODING_LBFGSB_LIBRARY lbfgsb)
+  mark_as_advanced(ENCODING_LBFGSB_LIBRARY)
+  list(APPEND libraries ${ENCODING_LBFGSB_LIBRARY})
+  if(NOT ENCODING_LBFGSB_LIBRARY)
+    list(APPEND missing liblbfgsb)
+  endif()
+endmacro()
+
 macro(_encoding_needs_of_mpi)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI QUIET COMPONENTS CXX)

@@ -20,6 +20,8 @@ struct Region {
   /// x0, y0, x1, y1, ... in fifths of a pixel; or lengths of runs, outside and inside by turns.
   std::vector<std::int32_t> numbers;
   bool is_polygon = true;
+  bool continues = false;  ///< It is a further part of the object before it.
+  bool is_crowd = false;   ///< It shows many objects at once.
   int category = 0;
 };
 

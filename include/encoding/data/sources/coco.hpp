@@ -72,6 +72,8 @@ struct CocoPainting {
   std::shared_ptr<const CocoFile> file;
   std::vector<int> labels;  ///< Of each category; -1 leaves it out.
   Overlap overlap = Overlap::first_wins;
+  /// If set, it draws in place of `paint`, and the labels do not matter.
+  Mask (*painter)(const Drawing&, Size image_size) = nullptr;
 };
 
 /// The images that `wanted` accepts by position, in the file's order.
@@ -108,8 +110,9 @@ inline Listing list_coco_images(CocoPainting recipe, const Names& folders,
       continue;
     }
     const auto draw = [painting, i](Size image_size) {
-      return paint(painting->file->images[i].drawing, painting->labels, painting->overlap,
-                   image_size);
+      const Drawing& drawing = painting->file->images[i].drawing;
+      if (painting->painter != nullptr) return painting->painter(drawing, image_size);
+      return paint(drawing, painting->labels, painting->overlap, image_size);
     };
     listing.entries.push_back(
         {std::filesystem::path(image.file_name).replace_extension(), path, file.path, draw});

@@ -120,6 +120,7 @@ class CocoParser {
       if (key == "id") annotations_.back().id = text;
       if (key == "image_id") annotations_.back().image = canonical_id(text);
       if (key == "category_id") annotations_.back().category = canonical_id(text);
+      if (key == "iscrowd") annotations_.back().is_crowd = text == "1";
     } else if (list_ == List::images) {
       CocoImage& image = file_.images.back();
       if (key == "id" || (key == "image_id" && image.id.empty())) image.id = canonical_id(text);
@@ -162,6 +163,7 @@ class CocoParser {
     std::vector<Index> code_sizes;  ///< The height and width that each run-length code claims.
     std::unique_ptr<std::string> fault;
     bool has_empty_shape = false;
+    bool is_crowd = false;
   };
 
   void shape_scalar(const JsonPath& path, std::string_view value) {
@@ -255,6 +257,8 @@ class CocoParser {
         return fail("has runs of ", total, " pixels, but ", image->file_name, " is ", size);
       }
       region.category = static_cast<int>(category->second);
+      region.continues = i > 0;
+      region.is_crowd = annotation.is_crowd;
       image->drawing.regions.push_back(std::move(region));
     }
   }

@@ -1,0 +1,11 @@
+#pragma once
+
+// Interactive segmentation with f-BRS. It needs what data.hpp does, and L-BFGS-B.
+
+#include "encoding/interactive/augmentation.hpp"
+#include "encoding/interactive/clicker.hpp"
+#include "encoding/interactive/fbrs_engine.hpp"
+#include "encoding/interactive/loader.hpp"
+#include "encoding/interactive/objects.hpp"
+#include "encoding/interactive/predictor.hpp"
+#include "encoding/ops/normalized_focal_loss.hpp"

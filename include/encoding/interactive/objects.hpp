@@ -1,0 +1,260 @@
+#pragma once
+
+// Data sets of objects: a sample's mask numbers them from 1, on a background of 0.
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/dataset.hpp"
+#include "encoding/interactive/object_masks.hpp"
+
+namespace encoding {
+
+/// One split of a data set on disk, from `open_objects`. Copies are cheap and share all.
+class ObjectData {
+ public:
+  struct Contents {
+    std::string layout;  ///< one of `object_layouts()`
+    std::vector<std::string> names;
+    std::function<Sample(Index)> load;
+    std::vector<std::string> notices;
+  };
+
+  explicit ObjectData(Contents contents)
+      : contents_(std::make_shared<const Contents>(std::move(contents))) {}
+
+  [[nodiscard]] Index size() const { return std::ssize(contents_->names); }
+  [[nodiscard]] const Contents& contents() const { return *contents_; }
+  [[nodiscard]] Sample load(Index index) const {
+    detail::require(index >= 0 && index < size(), "there is no sample ", index, " among ", size());
+    return contents_->load(index);
+  }
+
+ private:
+  std::shared_ptr<const Contents> contents_;
+};
+
+inline std::vector<std::string> object_layouts() {
+  return {"folder", "coco", "sbd", "grabcut", "berkeley", "davis", "coco_mval"};
+}
+
+/// Training drops SBD's thin objects, and takes an image with none. Evaluation wants one in each.
+enum class ObjectUse : std::uint8_t { training, evaluation };
+
+namespace detail {
+
+/// A benchmark with one object in each mask.
+struct SingleObjectLayout {
+  std::string_view name;
+  const char* images;
+  const char* masks;
+  bool has_ignored_band;
+};
+inline constexpr std::array<SingleObjectLayout, 4> single_object_layouts{{
+    {"grabcut", "data_GT", "boundary_GT", true},
+    {"berkeley", "images", "masks", true},
+    {"davis", "img", "gt", false},
+    {"coco_mval", "img", "gt", false},
+}};
+
+/// Berkeley's folders are also those of own data, and only its path tells COCO_MVal from DAVIS.
+inline std::string guess_object_layout(const std::filesystem::path& root,
+                                       const std::string& split) {
+  if (is_folder(root / "data_GT")) return "grabcut";
+  if (is_folder(root / "img") && is_folder(root / "inst")) return "sbd";
+  if (is_folder(root / "img") && is_folder(root / "gt") && !is_file(root / "classes.txt")) {
+    return lower_case(root.string()).find("mval") != std::string::npos ? "coco_mval" : "davis";
+  }
+  return is_folder(root) && !is_folder(root / "masks") && has_coco_files(root, {split}) ? "coco"
+                                                                                        : "folder";
+}
+
+using ObjectReader = std::function<Mask(const Entry&, Size image_size)>;
+
+inline ObjectData::Contents listed_objects(Listing listing, const DataOptions& options,
+                                           ObjectReader read) {
+  const auto skipped = std::erase_if(listing.problems, [&](const Problem& problem) {
+    return options.skip_bad && problem.skippable;
+  });
+  if (!listing.problems.empty()) throw InputError(summarize(listing.problems));
+  ObjectData::Contents contents{.notices = std::move(listing.notices)};
+  if (skipped > 0) contents.notices.push_back(text("left out ", counted(skipped, "bad sample")));
+  for (const Entry& entry : listing.entries) contents.names.push_back(entry.name);
+  contents.load = [entries = std::move(listing.entries), read = std::move(read),
+                   exif = options.image.exif](Index index) {
+    const Entry& entry = entries[index];
+    Photograph photograph = read_photograph(entry.image, 3);
+    SampleFacts facts;
+    facts.image_size = photograph.image.size;
+    facts.orientation = exif == Exif::ignore ? 1 : photograph.orientation;
+    Mask mask = read(entry, upright_size(facts.image_size, facts.orientation));
+    facts.mask_size = mask.size;
+    Image image = upright(std::move(photograph.image), chosen_orientation(facts, exif));
+    require(image.size == mask.size, entry.image, " is ", image.size, ", but ", entry.labels,
+            " gives ", mask.size, "; make the mask at the image's size");
+    return Sample{std::move(image), std::move(mask), entry.name};
+  };
+  return contents;
+}
+
+inline ObjectData::Contents single_objects(const SingleObjectLayout& layout,
+                                           const DataOptions& options) {
+  const PairedFolders folders{options.root / layout.images, options.root / layout.masks};
+  if (!is_folder(folders.images) || !is_folder(folders.masks)) {
+    refuse_root(options.root, text(layout.images, "/ and ", layout.masks, '/'));
+  }
+  return listed_objects(pair_files(folders), options, [&layout](const Entry& entry, Size) {
+    return single_object_mask(read_image(entry.labels), layout.has_ignored_band);
+  });
+}
+
+inline ObjectData::Contents sbd_objects(const DataOptions& options, const std::string& split,
+                                        ObjectUse use) {
+  const std::filesystem::path& root = options.root;
+  const PairedFolders folders{root / "img", root / "inst", root / (split + ".txt"), "", ".mat"};
+  if (!is_folder(folders.masks) || !is_file(folders.list)) {
+    refuse_root(root, text("img/, inst/NAME.mat and ", split, ".txt"));
+  }
+  return listed_objects(pair_files(folders), options, [use](const Entry& entry, Size) {
+    Mask objects = read_mask(entry.labels);
+    if (use == ObjectUse::training) drop_sparse_objects(objects, 0.08);
+    return objects;
+  });
+}
+
+inline ObjectData::Contents coco_objects(const DataOptions& options, const std::string& split) {
+  const std::filesystem::path path = find_coco_file(options.root, split);
+  if (path.empty()) refuse_root(options.root, text("the split '", split, "' of ", coco_layout));
+  const std::shared_ptr<const CocoFile> file = read_coco_file(path);
+  Index bare = 0;
+  Listing listing = list_coco_images(
+      {.file = file, .painter = paint_objects},
+      coco_image_folders(options.root, options, split, path), [&](Index i) {
+        const CocoImage& image = file->images[i];
+        const bool wanted = !std::ranges::all_of(image.drawing.regions, &Region::is_crowd);
+        bare += wanted ? 0 : 1;
+        return wanted;
+      });
+  if (bare > 0)
+    listing.notices.push_back(
+        text(file->path, ": left out ", counted(bare, "image"), " with no object"));
+  return listed_objects(std::move(listing), options,
+                        [](const Entry& entry, Size size) { return entry.draw(size); });
+}
+
+inline ObjectData::Contents folder_objects(DataOptions options, const std::string& split) {
+  options.dataset = "folder";
+  options.image.channels = 3;
+  if (options.recorded_classes.empty()) options.recorded_classes = {"background", "object"};
+  const SegmentationData data = open_dataset(options, split);
+  ObjectData::Contents contents{.notices = data.info().notices};
+  for (Index i = 0; i < data.size(); ++i) contents.names.push_back(data.name(i));
+  contents.load = [data](Index index) {
+    Sample sample = data.load(index);
+    sample.mask = connected_objects(sample.mask);
+    return sample;
+  };
+  return contents;
+}
+
+/// Reads every sample, and keeps the good ones or refuses the bad.
+inline ObjectData::Contents checked_objects(ObjectData::Contents all, const DataOptions& options,
+                                            ObjectUse use) {
+  struct Finding {
+    std::string fault;
+    bool has_object = false;
+  };
+  const auto findings =
+      parallel_map<Finding>(std::ssize(all.names), options, "checking objects", [&](Index i) {
+        try {
+          return Finding{.has_object = has_object(all.load(i).mask)};
+        } catch (const InputError& error) {
+          return Finding{error.what()};
+        }
+      });
+  std::vector<Problem> problems;
+  std::vector<Index> kept;
+  ObjectData::Contents good{.notices = std::move(all.notices)};
+  for (Index i = 0; i < std::ssize(findings); ++i) {
+    const std::string& name = all.names[i];
+    if (!findings[i].fault.empty()) {
+      problems.push_back(bad_sample("bad sample", name, findings[i].fault, "mend the files"));
+    } else if (!findings[i].has_object && use == ObjectUse::evaluation) {
+      problems.push_back(bad_sample("no object", name,
+                                    text("the mask of ", name, " has no object to click on"),
+                                    "draw the object"));
+    } else {
+      kept.push_back(i);
+      good.names.push_back(name);
+    }
+  }
+  if (!problems.empty() && !options.skip_bad) throw InputError(summarize(problems));
+  if (!problems.empty())
+    good.notices.push_back(text("left out ", counted(std::ssize(problems), "bad sample")));
+  require(std::ranges::any_of(findings, &Finding::has_object), options.root.string(),
+          ": no mask has an object; 0 is the background, and objects have other values");
+  good.load = [load = std::move(all.load), kept](Index index) { return load(kept[index]); };
+  return good;
+}
+
+}  // namespace detail
+
+/// `options.dataset` is one of `object_layouts()`, or `auto` to go by the folders. The four
+/// benchmarks have no splits. Unless `options.check` is off, every sample is read first.
+inline ObjectData open_objects(const DataOptions& options, const std::string& split,
+                               ObjectUse use) {
+  const std::string layout = options.dataset == "auto"
+                                 ? detail::guess_object_layout(options.root, split)
+                                 : options.dataset;
+  const auto* const single =
+      std::ranges::find(detail::single_object_layouts, layout, &detail::SingleObjectLayout::name);
+  ObjectData::Contents contents;
+  if (single != detail::single_object_layouts.end()) {
+    contents = detail::single_objects(*single, options);
+  } else if (layout == "sbd") {
+    contents = detail::sbd_objects(options, split, use);
+  } else if (layout == "coco") {
+    contents = detail::coco_objects(options, split);
+  } else {
+    detail::require(layout == "folder", "unknown data set '", layout, "'; --dataset takes auto, ",
+                    detail::listed(object_layouts()));
+    contents = detail::folder_objects(options, split);
+  }
+  detail::require(!contents.names.empty(), options.root.string(),
+                  ": there is no image with a mask");
+  if (options.check) contents = detail::checked_objects(std::move(contents), options, use);
+  contents.layout = layout;
+  return ObjectData(std::move(contents));
+}
+
+/// A score for each of the names, from lines of `NAME SCORE`.
+inline std::vector<double> read_image_scores(const std::filesystem::path& path,
+                                             const std::vector<std::string>& names) {
+  std::map<std::string, double, std::less<>> listed;
+  for (const TextLine& line : read_lines(path)) {
+    const std::string_view words = line.text;
+    const std::size_t gap = words.find_last_of(" \t,");
+    const double score = detail::parse_number<double>(words.substr(gap + 1)).value_or(-1);
+    detail::require(gap != std::string_view::npos && score >= 0 && score <= 1, path.string(),
+                    ", line ", line.number, ": '", words,
+                    "' is not a name and a score from 0 to 1");
+    listed[std::string(detail::trimmed(words.substr(0, words.find_last_not_of(" \t,", gap) + 1)))] =
+        score;
+  }
+  std::vector<double> scores;
+  for (const std::string& name : names) {
+    detail::require(listed.contains(name), path.string(), " has no score for the image ", name);
+    scores.push_back(listed[name]);
+  }
+  return scores;
+}
+
+}  // namespace encoding
