@@ -2,6 +2,7 @@
 #
 #   sources              target          group       result
 #   examples/NAME/*.cpp  encoding-NAME   programs    bin/encoding-NAME  with cuda.cu, if CUDA is on
+#   examples/common/     program-common              linked into each of those
 #   examples/NAME.cpp    example-NAME    examples    examples/NAME
 #   bench/NAME.cpp       bench-NAME      benchmarks  bench/NAME
 
@@ -10,6 +11,13 @@ add_custom_target(examples)
 add_custom_target(benchmarks)
 
 find_path(ENCODING_CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
+
+function(encoding_use_library target)
+  target_link_libraries(${target} PRIVATE ${ENCODING_TARGETS})
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+  target_include_directories(${target} SYSTEM PRIVATE ${ENCODING_CLI11_INCLUDE_DIR})
+  target_compile_definitions(${target} PRIVATE ENCODING_VERSION="${PROJECT_VERSION}")
+endfunction()
 
 function(encoding_add_program group target file)
   cmake_path(GET file PARENT_PATH folder)
@@ -20,37 +28,43 @@ function(encoding_add_program group target file)
   if(NOT group STREQUAL programs)
     set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()
-  target_link_libraries(${target} PRIVATE ${ENCODING_TARGETS})
-  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/examples")
-  target_include_directories(${target} SYSTEM PRIVATE ${ENCODING_CLI11_INCLUDE_DIR})
-  target_compile_definitions(${target} PRIVATE ENCODING_VERSION="${PROJECT_VERSION}")
+  encoding_use_library(${target})
   add_dependencies(${group} ${target})
 endfunction()
+
+function(encoding_add_folder target name)
+  file(GLOB own CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" examples/${name}/*.cpp)
+  if(NOT TARGET encoding::cpu)
+    list(REMOVE_ITEM own examples/${name}/cpu.cpp)
+  endif()
+  target_sources(${target} PRIVATE ${own})
+  target_compile_definitions(${target} PRIVATE $<$<TARGET_EXISTS:encoding::cpu>:ENCODING_WITH_CPU>)
+  if(TARGET encoding::cuda AND EXISTS "${PROJECT_SOURCE_DIR}/examples/${name}/cuda.cu")
+    encoding_add_cuda_objects(${name}-cuda examples/${name}/cuda.cu)
+    target_include_directories(${name}-cuda PRIVATE examples)
+    target_link_libraries(${target} PRIVATE ${name}-cuda)
+    target_compile_definitions(${target} PRIVATE ENCODING_WITH_CUDA)
+  endif()
+  # The sources share their costly headers, so they are one unit; only the kernels need -O3.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(${target} PRIVATE
+    $<$<AND:$<CONFIG:Release>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:-O2 -fvect-cost-model=dynamic>)
+  set_source_files_properties(examples/${name}/cpu.cpp PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+endfunction()
+
+add_library(program-common STATIC)
+encoding_use_library(program-common)
+encoding_add_folder(program-common common)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" examples/*/*.cpp)
 list(TRANSFORM sources REPLACE "^examples/([^/]*)/.*" "\\1" OUTPUT_VARIABLE ENCODING_PROGRAMS)
 list(REMOVE_DUPLICATES ENCODING_PROGRAMS)
+list(REMOVE_ITEM ENCODING_PROGRAMS common)
 foreach(name IN LISTS ENCODING_PROGRAMS)
-  set(own ${sources})
-  list(FILTER own INCLUDE REGEX "^examples/${name}/")
-  if(NOT TARGET encoding::cpu)
-    list(REMOVE_ITEM own examples/${name}/cpu.cpp)
-  endif()
-  encoding_add_program(programs encoding-${name} bin/encoding-${name} ${own})
-  target_compile_definitions(encoding-${name} PRIVATE
-    $<$<TARGET_EXISTS:encoding::cpu>:ENCODING_WITH_CPU>)
-  if(TARGET encoding::cuda AND EXISTS "${PROJECT_SOURCE_DIR}/examples/${name}/cuda.cu")
-    encoding_add_cuda_objects(${name}-cuda examples/${name}/cuda.cu)
-    target_include_directories(${name}-cuda PRIVATE examples)
-    target_link_libraries(encoding-${name} PRIVATE ${name}-cuda)
-    target_compile_definitions(encoding-${name} PRIVATE ENCODING_WITH_CUDA)
-  endif()
-  # The sources share their costly headers, so they are one unit; only the kernels need -O3.
-  set_target_properties(encoding-${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  target_compile_options(encoding-${name} PRIVATE
-    $<$<AND:$<CONFIG:Release>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:-O2 -fvect-cost-model=dynamic>)
-  set_source_files_properties(examples/${name}/cpu.cpp PROPERTIES
-    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+  encoding_add_program(programs encoding-${name} bin/encoding-${name})
+  encoding_add_folder(encoding-${name} ${name})
+  target_link_libraries(encoding-${name} PRIVATE program-common)
 endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS examples/*.cpp)

@@ -2,7 +2,7 @@
 
 // Each reads what a process's ranks share, and returns the work of a rank.
 
-#include "segment/launch.hpp"
+#include "common/launch.hpp"
 #include "segment/options.hpp"
 
 namespace segment {

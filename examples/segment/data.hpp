@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "common/launch.hpp"
 #include "encoding/data/loader.hpp"
-#include "segment/launch.hpp"
+#include "segment/options.hpp"
 
 namespace segment {
 

@@ -1,92 +1,21 @@
 #pragma once
 
-#include <unistd.h>
-
-#include <CLI/CLI.hpp>
-#include <chrono>
-#include <filesystem>
-#include <iostream>
+#include <cstdint>
 #include <string>
-#include <string_view>
 #include <utility>
 
+#include "common/data_progress.hpp"
+#include "common/flags.hpp"
 #include "encoding/data/augmentation.hpp"
 #include "encoding/data/options.hpp"
-#include "encoding/io/text_lines.hpp"
 
 // The flags that say where data is, how to read it and how to augment it.
 namespace segment {
 
-/// Shows a pass over the data that takes a while: a bar on a terminal, and rare lines in a log.
-class DataProgress {
- public:
-  void operator()(std::string_view what, encoding::Index done, encoding::Index total) {
-    using std::chrono::milliseconds;
-    const auto now = std::chrono::steady_clock::now();
-    if (what != what_) *this = {std::string(what), now};
-    const bool terminal = ::isatty(STDERR_FILENO) != 0;
-    const bool due = now - last_ > (terminal ? milliseconds(200) : milliseconds(10'000));
-    if (done == total ? !shown_ : !due) return;
-    last_ = now;
-    shown_ = done != total;
-    const auto filled = static_cast<std::size_t>(30 * done / total);
-    const std::string bar = " [" + std::string(filled, '#') + std::string(30 - filled, ' ') + "] ";
-    std::cerr << (terminal ? "\r" : "") << what << (terminal ? bar : " ") << done << '/' << total
-              << (terminal && shown_ ? "" : "\n") << std::flush;
-  }
+using namespace program;
 
-  DataProgress() = default;
-
- private:
-  DataProgress(std::string what, std::chrono::steady_clock::time_point start)
-      : what_(std::move(what)), last_(start) {}
-
-  std::string what_;
-  std::chrono::steady_clock::time_point last_;
-  bool shown_ = false;
-};
-
-/// Takes the text whole: CLI11's own conversion to a path can stop at a space.
-inline CLI::Option* add_path_flag(CLI::App& app, const std::string& name,
-                                  std::filesystem::path& path, const std::string& help) {
-  const auto set = [&path](const std::string& text) { path = text; };
-  return app.add_option_function<std::string>(name, set, help)->type_name("PATH");
-}
-
-/// Takes 480, or 768x512 with the width first.
-inline CLI::Option* add_size_flag(CLI::App& app, const std::string& name, encoding::Size& size,
-                                  const std::string& help) {
-  const auto set = [&size, name](const std::string& text) {
-    const auto sides = encoding::detail::split(text, "xX");
-    size = {encoding::detail::parse_number(sides.back()).value_or(0),
-            encoding::detail::parse_number(sides.front()).value_or(0)};
-    if (sides.size() > 2 || size.height < 1 || size.width < 1) {
-      throw CLI::ValidationError(name, "'" + text + "' is no size; write 480, or WIDTHxHEIGHT");
-    }
-  };
-  return app.add_option_function<std::string>(name, set, help)
-      ->type_name("N|WxH")
-      ->default_str(encoding::detail::text(size));
-}
-
-inline void add_image_flags(CLI::App& app, encoding::ImageOptions& options) {
-  const auto set_exif = [&options](const std::string& word) {
-    options.exif = word == "apply" ? encoding::Exif::apply : encoding::Exif::ignore;
-  };
-  app.add_option_function<std::string>("--exif", set_exif,
-                                       "Turn photographs as their EXIF says; by default yes, "
-                                       "unless only the stored size fits the mask")
-      ->check(CLI::IsMember({"apply", "ignore"}))
-      ->group("Data");
-  app.add_option("--channels", options.channels,
-                 "Input channels: 1 is grey, 3 RGB, 4 keeps alpha, more are a TIFF's bands")
-      ->check(CLI::Range(1, static_cast<int>(encoding::max_channels)))
-      ->default_str("3")
-      ->group("Data");
-}
-
-inline void add_data_flags(CLI::App& app, encoding::DataOptions& options) {
-  const auto set_ignore = [&options](encoding::Index value) { options.ignore_index = value; };
+inline void add_data_flags(CLI::App& app, DataOptions& options) {
+  const auto set_ignore = [&options](Index value) { options.ignore_index = value; };
   const auto no_check = [&options] { options.check = false; };
   options.progress = DataProgress();
   for (CLI::Option* const flag : {
@@ -98,8 +27,8 @@ inline void add_data_flags(CLI::App& app, encoding::DataOptions& options) {
                ->default_str("~/.encoding/data"),
            add_path_flag(app, "--classes", options.classes,
                          "Class names, one a line, in place of the root's classes.txt"),
-           app.add_option_function<encoding::Index>("--ignore-index", set_ignore,
-                                                    "The mask value that means unlabelled")
+           app.add_option_function<Index>("--ignore-index", set_ignore,
+                                          "The mask value that means unlabelled")
                ->default_str("255"),
            add_path_flag(app, "--label-map", options.label_map,
                          "A file of lines 'VALUE CLASS' or 'R,G,B CLASS'; CLASS may be 'ignore'"),
@@ -123,13 +52,13 @@ inline void add_data_flags(CLI::App& app, encoding::DataOptions& options) {
   add_image_flags(app, options.image);
 }
 
-inline void add_augment_flags(CLI::App& app, encoding::AugmentOptions& options) {
+inline void add_augment_flags(CLI::App& app, AugmentOptions& options) {
   const auto set_pipeline = [&options](const std::string& word) {
-    options.pipeline = word == "mmseg" ? encoding::Pipeline::mmseg : encoding::Pipeline::encoding;
+    options.pipeline = word == "mmseg" ? Pipeline::mmseg : Pipeline::encoding;
   };
   const CLI::Validator only_mmseg(
       [&options](const std::string& /*value*/) {
-        return options.pipeline == encoding::Pipeline::mmseg ? "" : "it needs --pipeline mmseg";
+        return options.pipeline == Pipeline::mmseg ? "" : "it needs --pipeline mmseg";
       },
       "");
   const auto set_ratios = [&options](const std::pair<double, double>& range) {

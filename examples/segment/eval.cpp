@@ -5,12 +5,12 @@
 #include <sstream>
 #include <utility>
 
+#include "common/output.hpp"
 #include "encoding/io/png.hpp"
 #include "encoding/io/text_lines.hpp"
 #include "encoding/train/evaluate.hpp"
 #include "segment/commands.hpp"
 #include "segment/model.hpp"
-#include "segment/output.hpp"
 #include "segment/scoring.hpp"
 
 namespace segment {
@@ -169,7 +169,7 @@ void write_mask(const std::filesystem::path& path, const Prediction& prediction,
 }
 
 Work eval(const EvalOptions& options, const Process& process) {
-  auto model = std::make_shared<Model>(read_model(options.model.weights, options.model, process));
+  auto model = std::make_shared<Model>(read_model(options.weights, options.model, process));
   ModelCard& card = model->card;
   DataOptions data = options.data;
   data.recorded_reading = card.label_reading;
@@ -202,7 +202,7 @@ Work eval(const EvalOptions& options, const Process& process) {
   return [&options, model, splits](const Rank& rank) {
     const Split& split = splits.front();
     rank.agree("their data", split.info.fingerprint);
-    const std::unique_ptr<Network> network = rank.make_network(model->card.spec, options.seed);
+    const auto network = rank.make_network<Network>(model->card.spec, options.seed);
     load_exactly(*network, *model, rank);
     release(*model, rank);
     if (options.accumulate_norms) {

@@ -1,68 +1,40 @@
 // encoding-segment: the command line, and which command it runs.
 
-#include <csignal>
-#include <iostream>
 #include <string>
 
+#include "common/command_line.hpp"
 #include "segment/check.hpp"
 #include "segment/commands.hpp"
-#include "segment/model.hpp"
-#include "segment/train_flags.hpp"
+#include "segment/loss_flags.hpp"
 
 namespace segment {
 namespace {
 
 class Program {
  public:
-  Program() {
-    app_.require_subcommand(1);
-    app_.set_version_flag("--version", ENCODING_VERSION);
-    app_.option_defaults()->take_last();
-    app_.footer(
-        "Examples:\n"
-        "  encoding-segment check --data-root data\n"
-        "  encoding-segment train --data-root data --model deeplab --backbone resnet18 --out run\n"
-        "  encoding-segment eval --weights run/model_best.safetensors --data-root data\n"
-        "  encoding-segment predict --weights run/model_best.safetensors photos --out masks\n"
-        "  encoding-segment train --help");
+  Program()
+      : line_("encoding-segment", "Trains and runs semantic segmentation networks.",
+              "Examples:\n"
+              "  encoding-segment check --data-root data\n"
+              "  encoding-segment train --data-root data --model deeplab --backbone resnet18 --out "
+              "run\n"
+              "  encoding-segment eval --weights run/model_best.safetensors --data-root data\n"
+              "  encoding-segment predict --weights run/model_best.safetensors photos --out masks\n"
+              "  encoding-segment train --help") {
     add_train();
     add_eval();
     add_predict();
     add_export();
-    app_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
-    add_check_command(app_);
+    line_.app().option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+    add_check_command(line_.app());
   }
 
-  int run(int count, char** arguments) {
-    try {
-      app_.parse(count, arguments);
-      return exit_code_;
-    } catch (const CLI::Success& request) {
-      return app_.exit(request);
-    } catch (const CLI::ParseError& error) {
-      if (count == 1) std::cerr << app_.help();
-      const bool unknown = count > 1 && app_.get_subcommands().empty();
-      throw InputError(unknown ? detail::text("'", arguments[1], "' is no command; there are ",
-                                              "train, eval, predict, export and check")
-                               : detail::text(error.what(), "; see --help"));
-    }
-  }
+  int run(int count, char** arguments) { return line_.run(count, arguments); }
 
  private:
-  template <class Options>
-  void start(const CLI::App& command, Options& options,
-             Work (*prepare)(const Options&, const Process&)) {
-    options.machine.shared =
-        given_flags(command, [](const CLI::Option& option) { return !is_local(option); });
-    options.machine.shared["commands"] = {command.get_name()};
-    exit_code_ =
-        launch(options.machine, [&](const Process& process) { return prepare(options, process); });
-  }
-
   void add_train() {
-    CLI::App& command =
-        *app_.add_subcommand("train", "Train a network, or resume or fine-tune one");
-    command.footer(
+    CLI::App& command = line_.add_command(
+        "train", "Train a network, or resume or fine-tune one",
         "Examples:\n"
         "  encoding-segment train --data-root data --model deeplab --backbone resnet18 \\\n"
         "      --pretrained timm/resnet18.a1_in1k --batch-size 8 --out run\n"
@@ -70,16 +42,16 @@ class Program {
         "  mpirun -n 3 encoding-segment train --dataset coco --data-root data \\\n"
         "      --model deeplab --backbone resnest50 --aux --out run");
     add_data_flags(command, train_.data);
-    add_model_flags(command, train_.model);
+    add_model_flags(command, train_, train_.model);
     add_start_flags(command, train_);
     add_run_flags(command, train_);
+    command.add_flag("--val-whole", train_.whole_val,
+                     "Validate on whole images, not on centre crops");
     add_schedule_flags(command, train_);
     add_optimizer_flags(command, train_.learning);
     add_loss_flags(command, train_);
     add_augment_flags(command, train_.augment);
-    add_machine_flags(command, train_);
-    command.add_flag("--recompute-blocks", train_.learning.recompute_blocks,
-                     "Keep fewer activations, and compute them again: less memory, more time");
+    add_training_machine_flags(command, train_);
     add_legacy_flags(command);
     command.callback([this, &command] { run_train(command); });
   }
@@ -96,9 +68,7 @@ class Program {
   }
 
   void run_train(CLI::App& command) {
-    if (!train_.resume.empty() && !train_.fine_tune) {
-      restore_flags(command, recorded_flags(train_.resume));
-    }
+    carry_flags_over(command, train_);
     settle_dataset(command, train_.model, train_.data);
     if (!train_.model.zoo.empty()) {
       const ZooEntry entry = zoo_entry(train_.model.zoo);
@@ -107,24 +77,23 @@ class Program {
         train_.augment.crop = {entry.crop_size, entry.crop_size};
     }
     if (command.count("--eval") == 0 && legacy_export_.empty()) {
-      train_.recorded = given_flags(command, is_recorded);
-      start(command, train_, train);
+      line_.start(command, train_, train);
       return;
     }
-    if (!train_.resume.empty()) train_.model.weights = train_.resume;
+    if (!train_.resume.empty()) train_.weights = train_.resume;
     const CommandOptions& common = train_;
     if (legacy_export_.empty()) {
-      eval_ = {common, train_.data, "val", {.crop = train_.augment.crop}, true};
-      start(command, eval_, eval);
+      eval_ = {common, train_.model, train_.data, "val", {.crop = train_.augment.crop}, true};
+      line_.start(command, eval_, eval);
     } else {
-      export_ = {common, legacy_export_ + ".pth"};
-      start(command, export_, export_model);
+      export_ = {common, train_.model, legacy_export_ + ".pth"};
+      line_.start(command, export_, export_model);
     }
   }
 
   void add_eval() {
-    CLI::App& command = *app_.add_subcommand("eval", "Score weights on a split of a data set");
-    command.footer(
+    CLI::App& command = line_.add_command(
+        "eval", "Score weights on a split of a data set",
         "Examples:\n"
         "  encoding-segment eval --weights run/model_best.safetensors --data-root data --json\n"
         "  encoding-segment eval --weights deeplab.pth --model deeplab --backbone resnest50 \\\n"
@@ -133,8 +102,8 @@ class Program {
     command.add_flag("--confusion", eval_.confusion, "Print the confusion matrix too");
     add_path_flag(command, "--out", eval_.out, "Write masks here, with the benchmark's own ids");
     add_data_flags(command, eval_.data);
-    add_model_flags(command, eval_.model);
-    command.add_option("--resume", eval_.model.weights)->type_name("PATH")->group("");
+    add_model_flags(command, eval_, eval_.model);
+    command.add_option("--resume", eval_.weights)->type_name("PATH")->group("");
     add_protocol_flags(command, eval_.protocol);
     CLI::Option* const crop =
         command.add_flag("--center-crop", eval_.center_crop, "Score centre crops, as train does");
@@ -154,13 +123,13 @@ class Program {
     add_machine_flags(command, eval_);
     command.callback([this, &command] {
       settle_dataset(command, eval_.model, eval_.data);
-      start(command, eval_, eval);
+      line_.start(command, eval_, eval);
     });
   }
 
   void add_predict() {
-    CLI::App& command = *app_.add_subcommand("predict", "Write a mask for each image");
-    command.footer(
+    CLI::App& command = line_.add_command(
+        "predict", "Write a mask for each image",
         "Examples:\n"
         "  encoding-segment predict --weights run/model_best.safetensors photos --out masks\n"
         "  encoding-segment predict --weights run/model_best.safetensors aerial.tif \\\n"
@@ -176,40 +145,32 @@ class Program {
     command.add_flag("--submission", predict_.submission, "Write the benchmark's ids, not classes");
     command.add_flag("--skip-bad", predict_.skip_bad, "Pass over images that cannot be read");
     add_image_flags(command, predict_.image);
-    add_model_flags(command, predict_.model);
+    add_model_flags(command, predict_, predict_.model);
     add_protocol_flags(command, predict_.protocol);
     command.get_option("--scales")->allow_extra_args(false);
     add_machine_flags(command, predict_);
-    command.callback([this, &command] { start(command, predict_, predict); });
+    command.callback([this, &command] { line_.start(command, predict_, predict); });
   }
 
   void add_export() {
-    CLI::App& command = *app_.add_subcommand("export", "Write bare weights that PyTorch loads");
-    command.footer(
+    CLI::App& command = line_.add_command(
+        "export", "Write bare weights that PyTorch loads",
         "Example:\n  encoding-segment export --weights run/checkpoint.safetensors --out model.pth");
     add_path_flag(command, "--out", export_.out, "A .pth or .safetensors file")->required();
-    add_model_flags(command, export_.model);
+    add_model_flags(command, export_, export_.model);
     add_machine_flags(command, export_);
-    command.callback([this, &command] { start(command, export_, export_model); });
+    command.callback([this, &command] { line_.start(command, export_, export_model); });
   }
 
-  CLI::App app_{"Trains and runs semantic segmentation networks.", "encoding-segment"};
+  CommandLine line_;
   TrainOptions train_;
   EvalOptions eval_;
   PredictFilesOptions predict_;
   ExportOptions export_;
   std::string legacy_export_;
-  int exit_code_ = 0;
 };
 
 }  // namespace
 }  // namespace segment
 
-int main(int count, char** arguments) {
-  std::signal(SIGXFSZ, SIG_IGN);  // A file over the size limit is then an error like a full disk.
-  try {
-    return segment::Program().run(count, arguments);
-  } catch (...) {
-    return segment::report(std::current_exception());
-  }
-}
+int main(int count, char** arguments) { return segment::Program().run(count, arguments); }

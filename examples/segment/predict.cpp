@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "common/output.hpp"
 #include "encoding/comm/host_collectives.hpp"
 #include "encoding/io/find_images.hpp"
 #include "encoding/io/image_file.hpp"
@@ -15,7 +16,6 @@
 #include "encoding/train/progress.hpp"
 #include "segment/commands.hpp"
 #include "segment/model.hpp"
-#include "segment/output.hpp"
 #include "segment/scoring.hpp"
 
 namespace segment {
@@ -178,7 +178,7 @@ std::string run_jobs(Network& network, const std::vector<Job>& jobs, const Model
 
 Work predict(const PredictFilesOptions& options, const Process& process) {
   const std::vector<Job> jobs = list_jobs(options);
-  auto model = std::make_shared<Model>(read_model(options.model.weights, options.model, process));
+  auto model = std::make_shared<Model>(read_model(options.weights, options.model, process));
   require(
       !options.submission || !model->card.dataset.empty(), model->file.string(),
       " does not say which benchmark it is for; write a submission with eval --dataset NAME --out");
@@ -188,7 +188,7 @@ Work predict(const PredictFilesOptions& options, const Process& process) {
 
   return [&options, model, jobs](const Rank& rank) {
     rank.agree("their number of images", text(jobs.size()));
-    const std::unique_ptr<Network> network = rank.make_network(model->card.spec, options.seed);
+    const auto network = rank.make_network<Network>(model->card.spec, options.seed);
     load_exactly(*network, *model, rank);
     release(*model, rank);
     std::string problems;

@@ -12,7 +12,7 @@
 #include "encoding/train/model_card.hpp"
 #include "encoding/train/tiles.hpp"
 #include "segment/data.hpp"
-#include "segment/launch.hpp"
+#include "segment/network.hpp"
 
 namespace segment {
 

@@ -1,175 +1,128 @@
-#include <array>
 #include <memory>
-#include <utility>
+#include <optional>
+#include <vector>
 
-#include "encoding/train/stop_signal.hpp"
+#include "common/training.hpp"
+#include "encoding/io/text_lines.hpp"
+#include "encoding/train/model_card_file.hpp"
+#include "encoding/train/transfer.hpp"
 #include "segment/commands.hpp"
-#include "segment/output.hpp"
+#include "segment/model.hpp"
 #include "segment/scoring.hpp"
-#include "segment/train_plan.hpp"
 
 namespace segment {
 namespace {
 
+using detail::require;
 using detail::text;
-using Start = TrainPlan::Start;
+using Start = RunPlan::Start;
 
-class Task {
- public:
-  Task(TrainPlan& plan, const TrainOptions& options, const Rank& rank)
-      : plan_(&plan),
-        options_(&options),
-        rank_(&rank),
-        batches_(make_loader()),
-        network_(rank.make_network(plan.card.spec, options.seed)),
-        optimizer_(network_->start_training(plan.learning)),
-        step_(plan.state.step) {
-    load();
-    release(plan.source, rank);
-  }
-
-  [[nodiscard]] bool runs_ahead() const { return network_->runs_ahead(); }
-
-  std::vector<std::string> feed() {
-    const Index epoch = step_++ / plan_->run.steps_per_epoch;
-    std::vector<std::string> names;
-    for (Index pass = 0; pass < options_->accumulate;) {
-      const Batch batch = batches_.next().value();
-      if (batch.epoch < epoch) continue;  // Too few were left to make a step.
-      advising([&] { network_->feed(batch); });
-      names.insert(names.end(), batch.names.begin(), batch.names.end());
-      ++pass;
-    }
-    return names;
-  }
-
-  std::function<double()> step(Index step, double rate) {
-    std::function<double()> loss;
-    advising([&] { loss = network_->step(step, rate); });
-    return loss;
-  }
-
-  std::optional<Validation> validate() {
-    Protocol protocol = protocol_of({}, plan_->card);
-    if (!options_->whole_val) protocol.center_crop = plan_->card.crop;
-    const std::optional<Scores> scores = score(*network_, plan_->val.value(), protocol, *rank_,
-                                               {.interrupted = StopSignal::received});
-    if (!scores) return std::nullopt;
-    const Confusion& counts = scores->confusion;
-    return Validation{(counts.accuracy() + counts.mean_iou()) / 2,
-                      {{"pix_acc", counts.accuracy()},
-                       {"miou", counts.mean_iou()},
-                       {"pixels", counts.total()},
-                       {"val_loss", scores->loss.value_or(0)},
-                       {"protocol", protocol.describe()}},
-                      text(scores->summary(), " (", protocol.describe(), ')')};
-  }
-
-  LazyStateDict weights() { return network_->save(network_->parameters()); }
-  Metadata metadata() { return metadata_of(plan_->card, plan_->flags); }
-  LazyStateDict optimizer_state() { return network_->save(optimizer_); }
-
- private:
-  [[nodiscard]] Loader make_loader() const {
-    const Index epoch = plan_->run.steps_per_epoch;
-    const Index step = plan_->state.step;
-    LoaderOptions loading = loader_options(*rank_, plan_->card.normalization);
-    loading.batch_size = plan_->batch_size;
-    loading.seed = options_->seed;
-    loading.epochs = ceil_div(plan_->run.schedule.steps, epoch);
-    loading.first_step = step / epoch * steps_per_epoch(plan_->train.size(), loading) +
-                         step % epoch * options_->accumulate;
-    return training_batches(plan_->train, train_transform(options_->augment), loading);
-  }
-
-  void load() {
-    const Model& source = plan_->source;
-    switch (plan_->start) {
-      case Start::scratch:
-        network_->reset(network_->parameters());
-        rank_->say("training from scratch; --pretrained would give the backbone a start");
-        return;
-      case Start::backbone:
-        load_backbone(*network_, source, *rank_);
-        return;
-      case Start::fine_tune:
-        load_what_fits(*network_, source, *rank_);
-        return;
-      case Start::resume:
-        load_exactly(*network_, source, *rank_);
-        detail::require(source.optimizer.size() == optimizer_.size(), source.file.string(),
-                        " was trained with another --optimizer; keep that, or add --ft");
-        network_->load(optimizer_, source.optimizer);
-    }
-  }
-
-  template <class Call>
-  static void advising(Call call) {
-    try {
-      call();
-    } catch (const OutOfMemory& error) {
-      throw OutOfMemory(
-          text(error.what(), "; lower --batch-size (--accumulate makes up for it) or --crop-size"));
-    }
-  }
-
-  const TrainPlan* plan_;
-  const TrainOptions* options_;
-  const Rank* rank_;
-  Loader batches_;
-  std::unique_ptr<Network> network_;
-  Parameters optimizer_;
-  Index step_;
+struct TrainPlan : RunPlan {
+  ModelCard card;
+  Split train;
+  std::optional<Split> val;
+  std::vector<float> class_weights;
 };
 
-std::string outline(const TrainPlan& plan, const Rank& rank) {
-  const SegmenterSpec& spec = plan.card.spec;
-  const Index steps = plan.run.schedule.steps;
-  return text(spec.model, " on ", spec.backbone, ", ", spec.classes, " classes; ",
-              plan.train.size(), " images, ", plan.run.steps_per_epoch, " steps an epoch, ", steps,
-              " in all\nglobal batch ", plan.state.global_batch, ", base rate ",
-              plan.state.base_rate, "; ranks: ", rank.ranks,
-              ", threads each: ", rank.device.threads);
+std::vector<std::string> split_names(const TrainOptions& options) {
+  if (options.no_val || options.train_split == "val") return {options.train_split};
+  return {options.train_split, "val"};
 }
 
-void conclude(const RunResult& result, const TrainPlan& plan, const TrainOptions& options,
-              const Rank& rank) {
-  constexpr std::array ends{"finished", "stopped early", "paused", "interrupted"};
-  const char* const end = ends.at(static_cast<std::size_t>(result.end));
-  const std::filesystem::path& folder = plan.run.folder.path;
-  if (options.json && rank.leads) {
-    Json json{{"end", end},
-              {"step", result.state.step},
-              {"loss", detail::or_null(result.loss)},
-              {"best_score", detail::or_null(result.state.best_score)},
-              {"out", folder.string()}};
-    if (result.validation) json.update(result.validation->record);
-    print_json(json);
+void open_data(TrainPlan& plan, const TrainOptions& options, const Process& process) {
+  ModelCard& card = plan.card;
+  DataOptions data = options.data;
+  if (plan.start == Start::resume) data.recorded_reading = card.label_reading;
+  const std::vector<Split> splits = open_splits(data, split_names(options), process);
+  plan.train = splits.front();
+  if (!options.no_val) plan.val = splits.back();
+  const DatasetInfo& info = plan.train.info;
+  require(info.labelled, "the split ", options.train_split, " has no masks; change --train-split");
+  require(!plan.val || plan.val->info.labelled, "the split val has no masks; add --no-val");
+  require(plan.start != Start::resume || std::ssize(info.class_names) == card.spec.classes,
+          options.resume, " has ", card.spec.classes, " classes, but the data has ",
+          info.class_names.size(), "; add --ft to start a new run from its weights");
+
+  if (info.channels != card.spec.in_channels) {
+    require(
+        plan.start == Start::scratch || (plan.start == Start::fine_tune &&
+                                         adapt_input_channels(plan.source.state, info.channels)),
+        plan.source.file.string(), " takes ", card.spec.in_channels, " channels, not ",
+        info.channels, "; change --channels");
+    card.spec.in_channels = info.channels;
+    card.normalization = Normalization::imagenet(info.channels);
   }
-  const std::string ending = text(end, " after step ", result.state.step);
-  const std::string onward =
-      text(ending, "; continue with --resume ", (folder / RunFolder::checkpoint_name).string());
-  barrier(rank.host);
-  if (result.end == RunEnd::interrupted) throw Error(onward);
-  rank.say(result.end == RunEnd::paused
-               ? onward
-               : text(ending, "; the weights are ", (folder / RunFolder::best_name).string()));
+  card.set_classes(info);
+  card.dataset = detail::lower_case(data.dataset);
+  card.base_size = options.augment.base_size;
+  card.crop = options.augment.crop;
+
+  plan.class_weights = options.class_weights;
+  if (options.class_balance) {
+    plan.class_weights =
+        class_weights(pixels_per_class(data, split_names(options)), *options.class_balance);
+  }
+  const std::vector<float>& weights = plan.class_weights;
+  require(weights.empty() || std::ssize(weights) == card.spec.classes, "--class-weights gives ",
+          weights.size(), " weights, but the data has ", card.spec.classes, " classes");
+}
+
+TrainPlan plan_training(const TrainOptions& options, const Process& process) {
+  train_transform(options.augment);  // It refuses bad flags before the data is read.
+  TrainPlan plan{begin_plan(options, process)};
+  if (plan.start == Start::scratch) {
+    plan.card.spec = new_spec(options.model, options.data.dataset);
+  } else {
+    plan.card = recognize(plan.source, options.model, process);
+  }
+  open_data(plan, options, process);
+  const SegmenterSpec& spec = plan.card.spec;
+  const DatasetInfo& info = plan.train.info;
+  finish_plan(plan,
+              {.model = text(spec.model, " on ", spec.backbone, ", ", spec.classes, " classes"),
+               .metadata = to_metadata(plan.card),
+               .channels = spec.in_channels,
+               .samples = plan.train.size(),
+               .fingerprint = info.fingerprint,
+               .val_fingerprint = plan.val ? plan.val->info.fingerprint : "none",
+               .default_epochs = info.default_epochs,
+               .default_rate = info.default_rate,
+               .folder = std::filesystem::path(plan.card.dataset) / spec.model / spec.backbone},
+              options, process);
+  return plan;
+}
+
+std::optional<Validation> validation_of(Network& network, const TrainPlan& plan,
+                                        const TrainOptions& options, const Rank& rank) {
+  Protocol protocol = protocol_of({}, plan.card);
+  if (!options.whole_val) protocol.center_crop = plan.card.crop;
+  const std::optional<Scores> scores =
+      score(network, plan.val.value(), protocol, rank, {.interrupted = StopSignal::received});
+  if (!scores) return std::nullopt;
+  const Confusion& counts = scores->confusion;
+  return Validation{(counts.accuracy() + counts.mean_iou()) / 2,
+                    {{"pix_acc", counts.accuracy()},
+                     {"miou", counts.mean_iou()},
+                     {"pixels", counts.total()},
+                     {"val_loss", scores->loss.value_or(0)},
+                     {"protocol", protocol.describe()}},
+                    text(scores->summary(), " (", protocol.describe(), ')')};
 }
 
 }  // namespace
 
 Work train(const TrainOptions& options, const Process& process) {
   auto plan = std::make_shared<TrainPlan>(plan_training(options, process));
-  return [&options, plan, stop = std::make_shared<StopSignal>()](const Rank& rank) {
-    rank.agree("their training data", plan->train.info.fingerprint);
-    rank.agree("their validation data", plan->val ? plan->val->info.fingerprint : "none");
-    rank.agree("their first step", text(plan->state.step));
-    rank.say(outline(*plan, rank));
-    Task task(*plan, options, rank);
-    RunOptions run = plan->run;
-    run.late_loss = task.runs_ahead();
-    run.interrupted = StopSignal::received;
-    conclude(run_training(task, rank.host, run, plan->state), *plan, options, rank);
+  return [&options, plan](const Rank& rank) {
+    announce(*plan, rank);
+    Loader batches =
+        training_batches(plan->train, train_transform(options.augment),
+                         training_share(*plan, options, rank, plan->card.normalization));
+    const auto network = rank.make_network<Network>(plan->card.spec, options.seed);
+    network->set_loss(options.loss, plan->class_weights);
+    run_plan(*plan, options, rank, *network,
+             {.feed = feeder(batches, *network),
+              .validate = [&] { return validation_of(*network, *plan, options, rank); }});
   };
 }
 

@@ -47,12 +47,15 @@ inline std::string about_process(pid_t pid, const char* file) {
   return content.str();
 }
 
-/// A shell command in the background. `$segment`, `$make_shapes` and `$mpiexec` are the programs.
+/// A shell command in the background. `$segment` and its like, `$make_shapes` and `$mpiexec` are
+/// the programs.
 class Child {
  public:
   Child(const fs::path& folder, const std::string& command) {
     const std::string script =
-        "segment=$1/bin/encoding-segment make_shapes=$1/examples/make_shapes mpiexec=$2; IFS=; "
+        "segment=$1/bin/encoding-segment classify=$1/bin/encoding-classify "
+        "interact=$1/bin/encoding-interact detect3d=$1/bin/encoding-detect3d "
+        "make_shapes=$1/examples/make_shapes mpiexec=$2; IFS=; "
         "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 CUDA_VISIBLE_DEVICES= "
         "OMPI_MCA_rmaps_base_oversubscribe=1; "
         "cd $3; exec >$4/out 2>$4/err </dev/null; " +
@@ -106,9 +109,12 @@ inline void check_says(const Outcome& outcome, std::initializer_list<std::string
   }
 }
 
-/// A folder with a data set of four classes in `data`.
+/// A folder to run commands in.
 class Workspace : public Scratch {
  public:
+  struct Empty {};
+  explicit Workspace(Empty /*tag*/) {}
+  /// With a segmentation data set of four classes in `data`.
   /// `shapes` are the counts and the size that make_shapes takes.
   explicit Workspace(const std::string& shapes = "6 3 40") { run("$make_shapes data " + shapes); }
 

@@ -39,8 +39,8 @@ void check_cross_entropy(Shape coarse, Size size, bool corners, bool weighted) {
                    [&](TestTape& tape, const Variables& v) {
                      TestContext& context = tape.context();
                      return cross_entropy(tape, {v[0], size, corners},
-                                          Labels(context, shape, labels, shape.channels),
-                                          {weighted ? upload(context, weights) : Tensor()});
+                                          Labels(context, shape, labels, shape.channels), {},
+                                          weighted ? upload(context, weights) : Tensor());
                    },
                    [&](const Arrays& a) {
                      return plain_cross_entropy(reference::resize(a[0], size, corners), labels,

@@ -88,9 +88,7 @@ TEST_CASE("focal loss, label smoothing and OHEM match their references") {
     INFO("variant ", &variant - variants.data());
     of.check(
         [&](TestTape& tape, const Logits& logits, const Labels& labels, const Tensor& weights) {
-          CrossEntropyOptions options = variant;
-          options.class_weights = weights;
-          return cross_entropy(tape, logits, labels, options);
+          return cross_entropy(tape, logits, labels, variant, weights);
         },
         [&](const Array& p) { return plain_pixel_losses(of, p, variant); });
   }
@@ -188,7 +186,7 @@ TEST_CASE("segmentation_loss is the weighted sum of its terms, on any number of 
                             .cross_entropy_weight = 0.5F,
                             .dice_weight = 2,
                             .lovasz_weight = 3,
-                            .focal_gamma = 2};
+                            .cross_entropy = {.focal_gamma = 2}};
   // The loss, then the outputs' gradients.
   const auto pass = [&](TestContext& context, CommunicatorRef world, Index first, Index count) {
     TestTape tape(context, world);
@@ -244,10 +242,12 @@ TEST_CASE("every loss is zero where nothing is labelled, and options out of rang
     CHECK(context.download(tape.gradient_of(logits)) == std::vector<float>(12));
     return download(context, gradients.loss())[0];
   };
-  CHECK(loss({.dice_weight = 1, .lovasz_weight = 1, .focal_gamma = 2, .ohem_min_kept = 2}) == 0);
+  CHECK(loss({.dice_weight = 1,
+              .lovasz_weight = 1,
+              .cross_entropy = {.focal_gamma = 2, .ohem_min_kept = 2}}) == 0);
   CHECK_THROWS_AS(loss({.cross_entropy_weight = 0}), InputError);
-  CHECK_THROWS_AS(loss({.label_smoothing = 2}), InputError);
-  CHECK_THROWS_AS(loss({.focal_gamma = 2, .label_smoothing = 0.1F}), InputError);
+  CHECK_THROWS_AS(loss({.cross_entropy = {.label_smoothing = 2}}), InputError);
+  CHECK_THROWS_AS(loss({.cross_entropy = {.focal_gamma = 2, .label_smoothing = 0.1F}}), InputError);
 }
 
 }  // namespace

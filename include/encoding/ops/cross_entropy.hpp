@@ -3,21 +3,11 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/cross_entropy.hpp"
 #include "encoding/kernels/hard_pixels.hpp"
+#include "encoding/ops/cross_entropy_options.hpp"
 #include "encoding/ops/pixel_loss.hpp"
 #include "encoding/ops/sort.hpp"
 
 namespace encoding {
-
-struct CrossEntropyOptions {
-  Tensor class_weights;       ///< an fp32 vector with a weight for each class; by default all are 1
-  float focal_gamma = 0;      ///< a pixel weighs (1 - p)^gamma, with p its label's probability
-  float label_smoothing = 0;  ///< the share of the target that is spread over all classes
-  /// Above 0, only hard pixels count: about so many for each image of the rank, and all whose label
-  /// is less likely than `ohem_threshold`. At a threshold of 0, that many of the largest losses.
-  Index ohem_min_kept = 0;
-  float ohem_threshold = 0.7F;
-  bool mean_over_all_pixels = false;  ///< divide by unlabelled pixels too, as mmsegmentation does
-};
 
 namespace detail {
 
@@ -54,13 +44,13 @@ void drop_easy_pixels(Context<B>& context, const PixelLoss& loss,
 
 /// The softmax cross-entropy of upsampled logits, averaged over the labelled pixels of all ranks.
 /// Every rank gets the same value, and its own pixels' share of the gradient. With no labelled
-/// pixel, both are 0.
+/// pixel, both are 0. `class_weights` is an optional fp32 vector.
 template <Backend B>
 Variable cross_entropy(Tape<B>& tape, const Logits& logits, const Labels& labels,
-                       const CrossEntropyOptions& options = {}) {
+                       const CrossEntropyOptions& options = {}, const Tensor& class_weights = {}) {
   Context<B>& context = tape.context();
   detail::check_cross_entropy_options(options);
-  const detail::PixelLoss loss(context, "cross_entropy", logits, labels, options.class_weights);
+  const detail::PixelLoss loss(context, "cross_entropy", logits, labels, class_weights);
   const Tensor terms = context.empty(loss.pixels().with_channels(2));
   const Tensor factors = context.empty(loss.pixels());
   const detail::SmoothedTarget target{options.label_smoothing, labels.classes()};

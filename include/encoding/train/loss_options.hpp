@@ -1,6 +1,6 @@
 #pragma once
 
-#include "encoding/core/portable.hpp"
+#include "encoding/ops/cross_entropy_options.hpp"
 
 namespace encoding {
 
@@ -12,13 +12,7 @@ struct LossOptions {
   float cross_entropy_weight = 1;
   float dice_weight = 0;
   float lovasz_weight = 0;
-
-  // As in CrossEntropyOptions.
-  float focal_gamma = 0;
-  float label_smoothing = 0;
-  Index ohem_min_kept = 0;
-  float ohem_threshold = 0.7F;
-  bool mean_over_all_pixels = false;
+  CrossEntropyOptions cross_entropy;
 };
 
 }  // namespace encoding

@@ -14,9 +14,6 @@ namespace encoding {
 template <Backend B>
 Variable segmentation_loss(Tape<B>& tape, const Segmentation& output, const Labels& labels,
                            const LossOptions& options = {}, const Tensor& class_weights = {}) {
-  const CrossEntropyOptions pixelwise{class_weights,           options.focal_gamma,
-                                      options.label_smoothing, options.ohem_min_kept,
-                                      options.ohem_threshold,  options.mean_over_all_pixels};
   Variable loss;
   const auto add_term = [&](float weight, const auto& compute) {
     if (weight == 0) return;
@@ -24,8 +21,9 @@ Variable segmentation_loss(Tape<B>& tape, const Segmentation& output, const Labe
     loss = loss ? add(tape, loss, term) : term;
   };
   const auto add_head = [&](const Logits& logits, float weight) {
-    add_term(weight * options.cross_entropy_weight,
-             [&] { return cross_entropy(tape, logits, labels, pixelwise); });
+    add_term(weight * options.cross_entropy_weight, [&] {
+      return cross_entropy(tape, logits, labels, options.cross_entropy, class_weights);
+    });
     add_term(weight * options.dice_weight,
              [&] { return dice_loss(tape, logits, labels, class_weights); });
     add_term(weight * options.lovasz_weight,

@@ -6,7 +6,7 @@
 
 #include "encoding/core/error.hpp"
 
-namespace segment {
+namespace program {
 
 using Json = nlohmann::ordered_json;
 
@@ -19,4 +19,4 @@ inline void print_json(const Json& object) {
   print(object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
 }
 
-}  // namespace segment
+}  // namespace program

@@ -9,15 +9,15 @@
 #include <optional>
 #include <string>
 
+#include "common/gpu_count.hpp"
+#include "common/gpus.hpp"
 #include "encoding/comm/mpi_launch.hpp"
-#include "segment/cuda.hpp"
-#include "segment/gpu_count.hpp"
 
 #ifdef ENCODING_WITH_CPU
 #include <omp.h>
 #endif
 
-namespace segment {
+namespace program {
 
 inline int usable_threads() {
 #ifdef ENCODING_WITH_CPU
@@ -85,4 +85,4 @@ class Hardware {
   Gpus found_;
 };
 
-}  // namespace segment
+}  // namespace program

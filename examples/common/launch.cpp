@@ -1,4 +1,4 @@
-#include "segment/launch.hpp"
+#include "common/launch.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -8,17 +8,17 @@
 #include <sstream>
 #include <vector>
 
+#include "common/hardware.hpp"
 #include "encoding/comm/host_collectives.hpp"
 #include "encoding/comm/mpi_launch.hpp"
 #include "encoding/comm/thread_ranks.hpp"
 #include "encoding/train/profile_table.hpp"
-#include "segment/hardware.hpp"
 
 #ifdef ENCODING_WITH_MPI
 #include "encoding/mpi.hpp"
 #endif
 
-namespace segment {
+namespace program {
 namespace {
 
 using detail::require;
@@ -132,18 +132,6 @@ void Process::say(const std::string& line) const {
   if (leads) std::cerr << line + '\n';
 }
 
-std::unique_ptr<Network> Rank::make_network(const SegmenterSpec& spec, std::uint64_t seed) const {
-  say(device_note);
-#ifdef ENCODING_WITH_CUDA
-  if (device.gpu) return make_cuda_network(spec, seed, device, host);
-#endif
-#ifdef ENCODING_WITH_CPU
-  return make_cpu_network(spec, seed, device, host);
-#else
-  throw Error("this program has no CPU back end");
-#endif
-}
-
 void Rank::agree(const std::string& what, const std::string& value) const {
   const std::vector<std::string> all = gather(host, value);
   for (std::size_t other = 1; other < all.size(); ++other) {
@@ -158,4 +146,4 @@ int launch(const MachineOptions& options, const Command& command) {
 
 int report(const std::exception_ptr& error) { return detail::Failure::of(error).print(); }
 
-}  // namespace segment
+}  // namespace program

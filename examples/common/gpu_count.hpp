@@ -2,7 +2,7 @@
 
 #include "encoding/core/error.hpp"
 
-namespace segment {
+namespace program {
 
 inline void require_gpu_for_each_rank(int ranks, int gpus) {
   encoding::detail::require(
@@ -10,4 +10,4 @@ inline void require_gpu_for_each_rank(int ranks, int gpus) {
       "; lower --ranks, or under mpirun its processes on each machine, or use --device cpu");
 }
 
-}  // namespace segment
+}  // namespace program

@@ -2,16 +2,17 @@
 
 // From the machine's flags to running ranks, be they threads or MPI processes.
 
+#include <concepts>
 #include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
 #include <string>
 
-#include "segment/network.hpp"
-#include "segment/options.hpp"
+#include "common/network.hpp"
+#include "common/options.hpp"
 
-namespace segment {
+namespace program {
 
 /// What a command knows before its ranks start.
 struct Process {
@@ -29,8 +30,21 @@ struct Rank : Process {
   bool has_own_process = false;  ///< or is the first in its process, on one of several machines
   std::string device_note;       ///< said when a network is made
 
-  [[nodiscard]] std::unique_ptr<Network> make_network(const SegmenterSpec& spec,
-                                                      std::uint64_t seed) const;
+  /// Calls `Interface::on_cpu` or `on_cuda`, which the program's cpu.cpp and cuda.cu define.
+  template <std::derived_from<Network> Interface, class Spec>
+  [[nodiscard]] std::unique_ptr<Interface> make_network(const Spec& spec,
+                                                        std::uint64_t seed) const {
+    say(device_note);
+    const Placement placement{device, host, seed};
+#ifdef ENCODING_WITH_CUDA
+    if (device.gpu) return Interface::on_cuda(spec, placement);
+#endif
+#ifdef ENCODING_WITH_CPU
+    return Interface::on_cpu(spec, placement);
+#else
+    throw Error("this program has no CPU back end");
+#endif
+  }
   /// Refuses to go on unless all ranks give the same value.
   void agree(const std::string& what, const std::string& value) const;
 };
@@ -45,4 +59,4 @@ int launch(const MachineOptions& options, const Command& command);
 /// Prints an error and returns its exit code.
 int report(const std::exception_ptr& error);
 
-}  // namespace segment
+}  // namespace program

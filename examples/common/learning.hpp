@@ -1,17 +1,11 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
-#include "encoding/train/loss_options.hpp"
+namespace program {
 
-namespace segment {
-
-/// The objective and the optimiser.
+/// The optimiser, and what it trains.
 struct Learning {
-  encoding::LossOptions loss;
-  std::vector<float> class_weights;
-
   bool adamw = false;
   float momentum = 0.9F;
   std::optional<float> weight_decay;  ///< by default the optimiser's own
@@ -23,4 +17,4 @@ struct Learning {
   bool recompute_blocks = false;
 };
 
-}  // namespace segment
+}  // namespace program

@@ -1,0 +1,44 @@
+#pragma once
+
+// From a program's arguments to its exit code.
+
+#include <CLI/CLI.hpp>
+#include <concepts>
+#include <string>
+
+#include "common/launch.hpp"
+
+namespace program {
+
+class CommandLine {
+ public:
+  CommandLine(const std::string& name, const std::string& summary, const std::string& examples);
+
+  [[nodiscard]] CLI::App& app() { return app_; }
+  CLI::App& add_command(const std::string& name, const std::string& summary,
+                        const std::string& examples);
+
+  /// For a command's callback: runs `prepare` in each process, and its result on each rank.
+  template <std::derived_from<CommandOptions> Options>
+  void start(const CLI::App& command, Options& options,
+             Work (*prepare)(const Options&, const Process&)) {
+    start(command, options.machine,
+          [&](const Process& process) { return prepare(options, process); });
+  }
+
+  /// Runs the command that the arguments name, prints any error, and returns the exit code.
+  int run(int count, char** arguments);
+
+ private:
+  void start(const CLI::App& command, MachineOptions& machine, const Command& work);
+  void parse(int count, char** arguments);
+
+  CLI::App app_;
+  int exit_code_ = 0;
+};
+
+/// Comes first in the callback of `train`. It gives the command the flags of the run that it
+/// resumes, and notes those that its checkpoints are to keep.
+void carry_flags_over(CLI::App& command, TrainingOptions& options);
+
+}  // namespace program

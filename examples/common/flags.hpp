@@ -1,0 +1,61 @@
+#pragma once
+
+// Kinds of flag, and the flags that all programs share.
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/options.hpp"
+#include "encoding/core/shape.hpp"
+#include "encoding/io/image_options.hpp"
+
+namespace program {
+
+/// A number within bounds. CLI11's own range lets NaN through, and prints bounds at length.
+CLI::Validator within(double least, double most);
+CLI::Validator at_least(double least);
+
+/// One of a few words, in any case.
+template <class Target, class Value>
+CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
+                        const std::map<std::string, Value>& choices, const std::string& help) {
+  std::vector<std::string> words;
+  words.reserve(choices.size());
+  for (const auto& choice : choices) words.push_back(choice.first);
+  const auto set = [&target, choices](const std::string& word) { target = choices.at(word); };
+  return app.add_option_function<std::string>(name, set, help)
+      ->transform(CLI::IsMember(words, CLI::ignore_case));
+}
+
+CLI::Option* add_switch(CLI::App& app, const std::string& name, std::optional<bool>& target,
+                        const std::string& help);
+/// Takes the text whole: CLI11's own conversion to a path can stop at a space.
+CLI::Option* add_path_flag(CLI::App& app, const std::string& name, std::filesystem::path& path,
+                           const std::string& help);
+/// Takes 480, or 768x512 with the width first.
+CLI::Option* add_size_flag(CLI::App& app, const std::string& name, Size& size,
+                           const std::string& help);
+
+/// --exif and --channels.
+void add_image_flags(CLI::App& app, ImageOptions& options);
+/// --weights, which begins the group "Model".
+void add_weights_flag(CLI::App& app, CommandOptions& options);
+/// --device, --ranks, --seed, --json and their like.
+void add_machine_flags(CLI::App& app, CommandOptions& options);
+
+// The groups of `train`. Their defaults are what the options hold, and a flag that is added next
+// joins the group.
+
+/// Comes after `add_weights_flag`.
+void add_start_flags(CLI::App& app, TrainingOptions& options);
+void add_run_flags(CLI::App& app, TrainingOptions& options);
+void add_schedule_flags(CLI::App& app, TrainingOptions& options);
+void add_optimizer_flags(CLI::App& app, Learning& learning);
+/// `add_machine_flags`, and --recompute-blocks.
+void add_training_machine_flags(CLI::App& app, TrainingOptions& options);
+
+}  // namespace program

@@ -1,0 +1,48 @@
+#pragma once
+
+// All that is settled before the ranks of a training run start.
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "common/weights.hpp"
+#include "encoding/train/run.hpp"
+#include "encoding/train/stop_signal.hpp"
+
+namespace program {
+
+/// What a plan must know of a program's model and data.
+struct TaskFacts {
+  std::string model;  ///< for people: "fcn on resnet18, 21 classes"
+  Metadata metadata;  ///< how the weights describe themselves
+  Index channels = 3;
+  Index samples = 0;
+  std::string fingerprint;  ///< of the training data
+  std::string val_fingerprint = "none";
+  Index default_epochs = 50;
+  double default_rate = 0.01;    ///< for a global batch of 16
+  std::filesystem::path folder;  ///< the default --out is runs/FOLDER/CHECKNAME
+};
+
+struct RunPlan {
+  enum class Start : std::uint8_t { scratch, backbone, fine_tune, resume };
+
+  Start start = Start::scratch;
+  WeightsSource source;  ///< the weights to start from
+  TaskFacts task;
+  Flags flags;           ///< for the checkpoint, with the data's fingerprint as "data"
+  Index batch_size = 0;  ///< of one pass on one rank
+  RunOptions run;
+  RunState state;
+  std::shared_ptr<StopSignal> stop;
+};
+
+/// Reads the file of --resume or --weights. With neither, the start is `scratch`.
+RunPlan begin_plan(const TrainingOptions& options, const Process& process);
+/// Settles the batch, the schedule and the folder, and reads the file of --pretrained.
+void finish_plan(RunPlan& plan, TaskFacts task, const TrainingOptions& options,
+                 const Process& process);
+
+}  // namespace program

@@ -1,0 +1,147 @@
+#include "common/training.hpp"
+
+#include <array>
+
+#include "common/output.hpp"
+
+namespace program {
+namespace {
+
+using detail::text;
+using Start = RunPlan::Start;
+
+class Task {
+ public:
+  Task(RunPlan& plan, const TrainingOptions& options, const Rank& rank, Network& network,
+       const TrainingHooks& hooks)
+      : plan_(&plan),
+        rank_(&rank),
+        network_(&network),
+        hooks_(&hooks),
+        optimizer_(network.start_training(options.learning)),
+        passes_(options.accumulate),
+        step_(plan.state.step) {
+    load();
+    release(plan.source, rank);
+  }
+
+  std::vector<std::string> feed() {
+    const Index epoch = step_++ / plan_->run.steps_per_epoch;
+    std::vector<std::string> names;
+    for (Index pass = 0; pass < passes_; ++pass) {
+      const std::vector<std::string> fed = advising([&] { return hooks_->feed(epoch); });
+      names.insert(names.end(), fed.begin(), fed.end());
+    }
+    return names;
+  }
+  std::function<double()> step(Index step, double rate) {
+    return advising([&] { return network_->step(step, rate); });
+  }
+  std::optional<Validation> validate() { return hooks_->validate(); }
+
+  LazyStateDict weights() { return network_->save(network_->parameters()); }
+  Metadata metadata() { return with_recorded_flags(plan_->task.metadata, plan_->flags); }
+  LazyStateDict optimizer_state() { return network_->save(optimizer_); }
+
+ private:
+  void load() {
+    const WeightsSource& source = plan_->source;
+    switch (plan_->start) {
+      case Start::scratch:
+        network_->reset(network_->parameters());
+        rank_->say("training from scratch; --pretrained would give the backbone a start");
+        return;
+      case Start::backbone:
+        load_backbone(*network_, source, *rank_);
+        return;
+      case Start::fine_tune:
+        load_what_fits(*network_, source, *rank_);
+        return;
+      case Start::resume:
+        load_exactly(*network_, source, *rank_);
+        detail::require(source.optimizer.size() == optimizer_.size(), source.file.string(),
+                        " was trained with another --optimizer; keep that, or add --ft");
+        network_->load(optimizer_, source.optimizer);
+    }
+  }
+
+  template <class Call>
+  std::invoke_result_t<Call> advising(Call call) const {
+    try {
+      return call();
+    } catch (const OutOfMemory& error) {
+      throw OutOfMemory(text(error.what(), "; ", hooks_->memory_advice));
+    }
+  }
+
+  const RunPlan* plan_;
+  const Rank* rank_;
+  Network* network_;
+  const TrainingHooks* hooks_;
+  Parameters optimizer_;
+  Index passes_;
+  Index step_;
+};
+
+void conclude(const RunResult& result, const RunPlan& plan, const TrainingOptions& options,
+              const Rank& rank) {
+  constexpr std::array ends{"finished", "stopped early", "paused", "interrupted"};
+  const char* const end = ends.at(static_cast<std::size_t>(result.end));
+  const std::filesystem::path& folder = plan.run.folder.path;
+  if (options.json && rank.leads) {
+    Json json{{"end", end},
+              {"step", result.state.step},
+              {"loss", detail::or_null(result.loss)},
+              {"best_score", detail::or_null(result.state.best_score)},
+              {"out", folder.string()}};
+    if (result.validation) json.update(result.validation->record);
+    print_json(json);
+  }
+  const std::string ending = text(end, " after step ", result.state.step);
+  const std::string onward =
+      text(ending, "; continue with --resume ", (folder / RunFolder::checkpoint_name).string());
+  barrier(rank.host);
+  if (result.end == RunEnd::interrupted) throw Error(onward);
+  rank.say(result.end == RunEnd::paused
+               ? onward
+               : text(ending, "; the weights are ", (folder / RunFolder::best_name).string()));
+}
+
+}  // namespace
+
+void announce(const RunPlan& plan, const Rank& rank) {
+  rank.agree("their training data", plan.task.fingerprint);
+  rank.agree("their validation data", plan.task.val_fingerprint);
+  rank.agree("their first step", text(plan.state.step));
+  rank.say(text(plan.task.model, "; ", plan.task.samples, " images, ", plan.run.steps_per_epoch,
+                " steps an epoch, ", plan.run.schedule.steps, " in all\nglobal batch ",
+                plan.state.global_batch, ", base rate ", plan.state.base_rate,
+                "; ranks: ", rank.ranks, ", threads each: ", rank.device.threads));
+}
+
+LoaderOptions training_share(const RunPlan& plan, const TrainingOptions& options, const Rank& rank,
+                             const Normalization& normalization) {
+  const Index epoch = plan.run.steps_per_epoch;
+  const Index step = plan.state.step;
+  LoaderOptions loading{.batch_size = plan.batch_size,
+                        .rank = rank.host.rank(),
+                        .ranks = rank.ranks,
+                        .workers = rank.workers,
+                        .seed = options.seed,
+                        .epochs = ceil_div(plan.run.schedule.steps, epoch),
+                        .normalization = normalization};
+  loading.first_step = step / epoch * steps_per_epoch(plan.task.samples, loading) +
+                       step % epoch * options.accumulate;
+  return loading;
+}
+
+void run_plan(RunPlan& plan, const TrainingOptions& options, const Rank& rank, Network& network,
+              const TrainingHooks& hooks) {
+  Task task(plan, options, rank, network, hooks);
+  RunOptions run = plan.run;
+  run.late_loss = network.runs_ahead();
+  run.interrupted = StopSignal::received;
+  conclude(run_training(task, rank.host, run, plan.state), plan, options, rank);
+}
+
+}  // namespace program

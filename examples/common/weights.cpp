@@ -1,0 +1,146 @@
+#include "common/weights.hpp"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "common/output.hpp"
+#include "encoding/comm/host_collectives.hpp"
+#include "encoding/io/export_weights.hpp"
+#include "encoding/io/hub.hpp"
+#include "encoding/models/infer_spec.hpp"
+#include "encoding/train/checkpoint.hpp"
+#include "encoding/train/progress.hpp"
+#include "encoding/train/transfer.hpp"
+
+namespace program {
+namespace {
+
+using detail::text;
+
+constexpr const char* flags_key = "encoding.flags";
+
+std::filesystem::path fetch(const std::string& name, const Process& process) {
+  std::optional<Progress> progress;
+  const auto show = [&](Index done, Index total) {
+    constexpr Index megabyte = 1'000'000;
+    if (!progress) {
+      process.say("downloading " + name);
+      progress.emplace(ProgressOptions{.unit = "megabyte",
+                                       .total = ceil_div(total, megabyte),
+                                       .out = process.leads && total > 0 ? stderr : nullptr});
+    }
+    progress->update(done == total ? ceil_div(done, megabyte) : done / megabyte);
+  };
+  return fetch_weights(name, {.progress = show});
+}
+
+Flags flags_in(const std::filesystem::path& file, const Metadata& metadata) {
+  const auto parse = [](const nlohmann::json& json) { return json.get<Flags>(); };
+  return detail::read_entry(file, metadata, flags_key, parse).value_or(Flags());
+}
+
+/// `required` begins the names that must match.
+Transfer load(Network& network, const Parameters& parameters, const WeightsSource& source,
+              const Rank& rank, std::string_view required) {
+  double sum = 0;
+  for (const NamedArray& array : source.state) {
+    if (rank.ranks > 1) sum = std::accumulate(array.values.begin(), array.values.end(), sum);
+  }
+  rank.agree("their weights", text("the sum ", std::setprecision(17), sum));
+  try {
+    Transfer transfer = match_weights(parameters, source.state, required);
+    network.load(transfer.loaded, source.state);
+    Parameters fresh = network.parameters();
+    std::erase_if(fresh, [&](const NamedParameter& entry) {
+      return std::ranges::count(transfer.loaded, entry.name, &NamedParameter::name) > 0;
+    });
+    network.reset(fresh);
+    return transfer;
+  } catch (const InputError& error) {
+    const Architecture& wanted = network.architecture();
+    const std::string found = infer_backbone(source.state).value_or(wanted.backbone);
+    detail::refuse(source.file.string(), " is not for ", wanted.flags,
+                   found != wanted.backbone ? ", but has the tensors of --backbone " + found : "",
+                   "; ", error.what());
+  }
+}
+
+}  // namespace
+
+WeightsSource read_source(const std::string& name, const Process& process) {
+  const std::filesystem::path file = fetch(name, process);
+  Checkpoint checkpoint = read_checkpoint(file);
+  Flags flags = flags_in(file, checkpoint.weights.metadata);
+  return {std::move(checkpoint.weights), file, std::move(checkpoint.optimizer), checkpoint.run,
+          std::move(flags)};
+}
+
+WeightsSource read_backbone(const std::string& name, Index channels, const Process& process) {
+  WeightsSource source = read_source(name, process);
+  source.optimizer = StateDict();
+  to_own_names(source.state);
+  if (adapt_input_channels(source.state, channels)) {
+    process.say(text("notice: the first convolution is adapted to --channels ", channels));
+  }
+  return source;
+}
+
+Flags recorded_flags(const std::filesystem::path& checkpoint) {
+  return flags_in(checkpoint, detail::peek_metadata(checkpoint));
+}
+
+Metadata with_recorded_flags(Metadata metadata, const Flags& flags) {
+  if (!flags.empty()) metadata[flags_key] = detail::json_text(flags);
+  return metadata;
+}
+
+void load_exactly(Network& network, const WeightsSource& source, const Rank& rank) {
+  load(network, network.parameters(), source, rank, "");
+}
+
+void load_what_fits(Network& network, const WeightsSource& source, const Rank& rank) {
+  const std::string& prefix = network.architecture().backbone_prefix;
+  const Transfer done = load(network, network.parameters(), source, rank, prefix);
+  rank.say(text("loaded ", done.loaded.size(), " tensors from ", source.file.string()));
+  if (!done.fresh.empty()) rank.say("  left fresh: " + detail::some_of(done.fresh));
+  if (!done.skipped.empty()) rank.say("  skipped: " + detail::some_of(done.skipped));
+}
+
+void load_backbone(Network& network, const WeightsSource& source, const Rank& rank) {
+  const std::string& prefix = network.architecture().backbone_prefix;
+  Parameters backbone = network.parameters();
+  std::erase_if(backbone,
+                [&](const NamedParameter& entry) { return !entry.name.starts_with(prefix); });
+  const Transfer done = load(network, backbone, source, rank, prefix);
+  rank.say(
+      text("loaded the backbone's ", done.loaded.size(), " tensors from ", source.file.string()));
+}
+
+void release(WeightsSource& source, const Rank& rank) {
+  barrier(rank.host);
+  if (rank.leads || rank.has_own_process) {
+    source.state = StateDict();
+    source.optimizer = StateDict();
+#ifdef __GLIBC__
+    ::malloc_trim(0);  // Tensors do not come from this heap, so its free pages would only idle.
+#endif
+  }
+}
+
+void require_other_file(const WeightsSource& source, const std::filesystem::path& out) {
+  std::error_code absent;
+  detail::require(!equivalent(source.file, out, absent), "--out is the file that is read, ",
+                  out.string(), "; give another");
+}
+
+void write_export(const std::filesystem::path& out, StateDict state, const Metadata& metadata,
+                  bool json) {
+  export_weights(out, std::move(state), metadata);
+  std::cerr << "wrote " + out.string() + '\n';
+  if (json) print_json({{"file", out.string()}});
+}
+
+}  // namespace program
