@@ -1,0 +1,155 @@
+#pragma once
+
+// KITTI's label files, and its result files, which add a score to each line.
+
+#include <array>
+#include <cmath>
+#include <filesystem>
+#include <iomanip>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "encoding/detection/box.hpp"
+#include "encoding/io/atomic_file.hpp"
+#include "encoding/io/text_lines.hpp"
+#include "encoding/io/weights.hpp"
+
+namespace encoding {
+
+/// One line, in the camera's coordinates: x right, y down, z forward.
+struct KittiObject {
+  std::string type;
+  double truncation = 0;
+  double occlusion = 0;
+  double alpha = 0;  ///< the heading as seen from the camera
+  Box2d image_box;
+  double height = 0;
+  double width = 0;
+  double length = 0;
+  double x = 0;  ///< with y and z, the centre of the bottom
+  double y = 0;
+  double z = 0;
+  double rotation_y = 0;
+  double score = 0;
+
+  /// Whether it is of that type, in any case.
+  [[nodiscard]] bool is(std::string_view name) const {
+    return detail::lower_case(type) == detail::lower_case(name);
+  }
+  friend bool operator==(const KittiObject&, const KittiObject&) = default;
+};
+
+namespace detail {
+
+inline std::vector<std::string_view> kitti_fields(std::string_view line,
+                                                  std::string_view separators = " \t") {
+  std::vector<std::string_view> fields = split(line, separators);
+  std::erase(fields, std::string_view());
+  return fields;
+}
+
+inline double kitti_number(std::string_view field, const TextLine& line, std::string_view what) {
+  const std::optional<double> number =
+      parse_number<double>(field.substr(field.starts_with('+') ? 1 : 0));
+  if (!number || !std::isfinite(*number)) {
+    refuse("line ", line.number, ": ", what, " is '", printable(field),
+           "', but must be a finite number");
+  }
+  return *number;
+}
+
+inline KittiObject parse_kitti_object(const TextLine& line, bool is_result) {
+  constexpr std::array<std::string_view, 15> names{"the truncation",
+                                                   "the occlusion",
+                                                   "alpha",
+                                                   "the left edge",
+                                                   "the top edge",
+                                                   "the right edge",
+                                                   "the bottom edge",
+                                                   "the height",
+                                                   "the width",
+                                                   "the length",
+                                                   "x",
+                                                   "y",
+                                                   "z",
+                                                   "rotation_y",
+                                                   "the score"};
+  const std::vector<std::string_view> fields = kitti_fields(line.text);
+  require(fields.size() == 15 || fields.size() == 16, "line ", line.number, " has ", fields.size(),
+          " fields, but a label has 15, and a result adds its score");
+  std::array<double, 15> v{};
+  for (std::size_t i = 1; i < fields.size(); ++i) {
+    v[i - 1] = kitti_number(fields[i], line, names[i - 1]);
+  }
+  KittiObject object{std::string(fields[0]),
+                     v[0],
+                     v[1],
+                     v[2],
+                     {v[3], v[4], v[5], v[6]},
+                     v[7],
+                     v[8],
+                     v[9],
+                     v[10],
+                     v[11],
+                     v[12],
+                     v[13],
+                     v[14]};
+  require(is_result || object.is("DontCare") || (v[7] > 0 && v[8] > 0 && v[9] > 0), "line ",
+          line.number, ": the ", printable(object.type), " has height ", v[7], ", width ", v[8],
+          " and length ", v[9], ", which must be above 0; mend the line or remove it");
+  return object;
+}
+
+inline std::vector<KittiObject> read_kitti_objects(const std::filesystem::path& path,
+                                                   bool is_result) {
+  const std::vector<TextLine> lines = read_lines(path);
+  return naming_file(path, [&] {
+    std::vector<KittiObject> objects;
+    for (const TextLine& line : lines) objects.push_back(parse_kitti_object(line, is_result));
+    return objects;
+  });
+}
+
+}  // namespace detail
+
+inline std::vector<KittiObject> read_kitti_labels(const std::filesystem::path& path) {
+  return detail::read_kitti_objects(path, false);
+}
+/// A line with no score has 0, so labels serve as results.
+inline std::vector<KittiObject> read_kitti_results(const std::filesystem::path& path) {
+  return detail::read_kitti_objects(path, true);
+}
+
+/// The text of a result file.
+inline std::string kitti_results_text(std::span<const KittiObject> objects) {
+  std::string lines;
+  for (const KittiObject& o : objects) {
+    const Box2d& box = o.image_box;
+    lines += detail::text(o.type, ' ', std::fixed, std::setprecision(4), o.truncation, ' ',
+                          std::lround(o.occlusion));
+    for (const double value : {o.alpha, box.left, box.top, box.right, box.bottom, o.height, o.width,
+                               o.length, o.x, o.y, o.z, o.rotation_y, o.score}) {
+      lines += detail::text(' ', std::fixed, std::setprecision(4), value);
+    }
+    lines += '\n';
+  }
+  return lines;
+}
+
+inline std::vector<KittiObject> parse_kitti_results(std::string_view text) {
+  std::vector<KittiObject> objects;
+  for (const TextLine& line : detail::text_lines(text)) {
+    objects.push_back(detail::parse_kitti_object(line, true));
+  }
+  return objects;
+}
+
+inline void write_kitti_results(const std::filesystem::path& path,
+                                std::span<const KittiObject> objects) {
+  write_file(path, kitti_results_text(objects));
+}
+
+}  // namespace encoding
