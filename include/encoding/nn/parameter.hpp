@@ -42,14 +42,16 @@ class Parameter {
   Parameter() = default;
 
   /// `dimensions` are PyTorch's: {length}, {out, in} or {out, in, height, width}. In memory the
-  /// second one comes last.
+  /// second one comes last. Five are spconv's, {depth, height, width, in, out}, and keep their
+  /// order.
   Parameter(std::vector<Index> dimensions, Role role, Init init)
       : dimensions_(std::move(dimensions)), role_(role), init_(init) {
     const std::vector<Index>& d = dimensions_;
-    detail::require(!d.empty() && d.size() <= 4, "a parameter has 1 to 4 dimensions, not ",
+    detail::require(!d.empty() && d.size() <= 5, "a parameter has 1 to 5 dimensions, not ",
                     d.size());
     shape_ = d.size() == 1 ? Shape{.channels = d[0]}
                            : Shape{d[0], d.size() > 2 ? d[2] : 1, d.size() > 3 ? d[3] : 1, d[1]};
+    if (d.size() == 5) shape_ = {d[0] * d[1] * d[2] * d[3], 1, 1, d[4]};
     for (const Index side : d) {
       detail::require(side > 0, "a parameter cannot have the shape ", shape_,
                       "; check the layer's channel counts");

@@ -11,6 +11,7 @@
 #include "encoding/backend/cpu/convolution.hpp"
 #include "encoding/backend/cpu/memory.hpp"
 #include "encoding/backend/cpu/skeletons.hpp"
+#include "encoding/backend/cpu/sparse_convolution.hpp"
 #include "encoding/core/backend.hpp"
 #include "encoding/core/profile.hpp"
 
@@ -96,6 +97,17 @@ class Cpu {
                                  float* d_weights) {
     const Timed timed = time_convolution(convolution, x.type, Pass::backward_weights);
     convolution_.backward_weights(convolution, x, dy, d_weights);
+  }
+
+  void convolve_sparse(const SparseConvolution& convolution, const float* x, const float* weights,
+                       float* y) {
+    const Timed timed = time_kernel({}, convolution);
+    detail::convolve_sparse({threads_, allocator_}, convolution, x, weights, y);
+  }
+  void convolve_sparse_backward_weights(const SparseConvolution& convolution, const float* x,
+                                        const float* dy, float* d_weights) {
+    const Timed timed = time_kernel({}, convolution);
+    detail::sparse_weight_gradient_by_taps({threads_, allocator_}, convolution, x, dy, d_weights);
   }
 
   /// oneDNN's names for the convolution kernels in use.
