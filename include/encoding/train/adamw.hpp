@@ -40,6 +40,13 @@ class AdamW {
     updates_.bind(context.zeros({}));
   }
 
+  /// For the steps from now on, and for their bias correction.
+  void set_beta1(float beta1) {
+    detail::require(beta1 >= 0 && beta1 < 1, "AdamW: beta1 is ", beta1,
+                    ", and must be at least 0 and below 1");
+    options_.beta1 = beta1;
+  }
+
   /// Changes nothing if the gradients' loss is not finite.
   void step(const Gradients& gradients, float rate) {
     B& backend = context_->backend();

@@ -8,7 +8,8 @@
 
 namespace encoding {
 
-enum class Decay : std::uint8_t { poly, cosine, step };
+/// `one_cycle` is `cosine` after a warm-up that rises along a cosine from a tenth of the rate.
+enum class Decay : std::uint8_t { poly, cosine, step, one_cycle };
 
 /// The learning rate as a function of the step alone, so that a resumed run has the same rates.
 ///
@@ -24,18 +25,26 @@ struct Schedule {
 
   /// The rate of a step, counted from 0.
   [[nodiscard]] double operator()(Index step) const {
+    if (step < warmup_steps && decay == Decay::one_cycle) return base * (0.1 + 0.9 * risen(step));
     if (step < warmup_steps) return base * ratio(step, warmup_steps);
     return minimum + (base - minimum) * share_left(step);
   }
+  /// The momentum of a one-cycle run, which is low where the rate is high.
+  [[nodiscard]] double momentum(Index step, double low = 0.85, double high = 0.95) const {
+    return high - (high - low) * (step < warmup_steps ? risen(step) : share_left(step));
+  }
 
  private:
+  [[nodiscard]] double risen(Index step) const {
+    return (1 - std::cos(std::numbers::pi * ratio(step, warmup_steps))) / 2;
+  }
   static double ratio(Index part, Index whole) {
     return part < whole ? static_cast<double>(part) / static_cast<double>(whole) : 1;
   }
   [[nodiscard]] double share_left(Index step) const {
     const double done = ratio(step - warmup_steps, steps - warmup_steps);
     if (decay == Decay::poly) return std::pow(1 - done, power);
-    if (decay == Decay::cosine) return (1 + std::cos(std::numbers::pi * done)) / 2;
+    if (decay != Decay::step) return (1 + std::cos(std::numbers::pi * done)) / 2;
     const Index periods = step / greater<Index>(period, 1);
     return std::pow(0.1, periods);
   }

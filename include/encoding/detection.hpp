@@ -1,0 +1,11 @@
+#pragma once
+
+// 3-D detection: SECOND and KITTI. Needs the libraries of the target encoding::io.
+
+#include "encoding/boxes.hpp"
+#include "encoding/detection/anchor_loss.hpp"
+#include "encoding/detection/birds_eye.hpp"
+#include "encoding/detection/decode.hpp"
+#include "encoding/detection/kitti_loader.hpp"
+#include "encoding/detection/kitti_score.hpp"
+#include "encoding/detection/second.hpp"
