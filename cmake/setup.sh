@@ -84,6 +84,8 @@ want_header zlib.h zlib1g-dev
 want_header zip.h libzip-dev
 want_header curl/curl.h libcurl4-openssl-dev ca-certificates
 want_package liblbfgsb-dev
+want_header httplib.h libcpp-httplib-dev
+want_program pkg-config pkgconf
 want_header CLI/CLI.hpp libcli11-dev
 want_header doctest/doctest.h doctest-dev
 # CMake may find a library where the compiler alone does not, so it has the last word.

@@ -1,0 +1,104 @@
+#include <algorithm>
+#include <array>
+#include <string>
+#include <vector>
+
+#include "common/output.hpp"
+#include "encoding/comm/host_collectives.hpp"
+#include "interact/commands.hpp"
+#include "interact/model.hpp"
+
+namespace interact {
+namespace {
+
+/// For each object of the rank's images: its image's position, its seconds, and its IoUs.
+Json click_through(Network& network, const ObjectData& data, const ClickOptions& clicking,
+                   const ClickerOptions& clicker, const Rank& rank) {
+  const Index own = ceil_div(greater<Index>(data.size() - rank.host.rank(), 0), rank.ranks);
+  Progress progress({.unit = "image", .total = own, .out = rank.leads ? stderr : nullptr});
+  Json trials = Json::array();
+  for (Index done = 0; done < own; progress.update(++done)) {
+    const Index index = done * rank.ranks + rank.host.rank();
+    const Sample sample = data.load(index);
+    detail::require(has_object(sample.mask), "the mask of ", sample.name,
+                    " has no object to click on");
+    ClickPredictor predictor(network, sample.image, clicking);
+    for (const std::uint16_t id : object_ids(sample.mask)) {
+      predictor.restore();
+      const ClickTrial trial = simulate_clicks(
+          single_object(sample.mask, id),
+          [&](const Click& click) { return predictor.click(click); }, clicker);
+      trials.push_back({index, trial.seconds, trial.ious});
+    }
+  }
+  return trials;
+}
+
+ClickScores gather_scores(const Json& own, Index max_clicks, const Rank& rank) {
+  std::vector<Json> all;
+  for (const std::string& part : gather(rank.host, own.dump())) {
+    for (const Json& trial : Json::parse(part)) all.push_back(trial);
+  }
+  std::ranges::stable_sort(all, {}, [](const Json& trial) { return trial[0].get<Index>(); });
+  ClickScores scores{max_clicks};
+  for (const Json& trial : all)
+    scores.trials.push_back({trial[2].get<std::vector<double>>(), trial[1].get<double>()});
+  return scores;
+}
+
+std::string protocol_of(const ClickOptions& clicking, const ClickerOptions& clicker) {
+  using detail::text;
+  constexpr std::array modes{"no refinement", "f-BRS-A", "f-BRS-B",
+                             "f-BRS-C",       "RGB-BRS", "DistMap-BRS"};
+  return text(modes.at(static_cast<std::size_t>(clicking.refinement)),
+              clicking.flip ? ", flip" : "",
+              clicking.zoom.size > 0 ? text(", zoom to ", clicking.zoom.size) : "",
+              clicking.max_size > 0 ? text(", images within ", clicking.max_size) : "", ", up to ",
+              clicker.max_clicks, " clicks or IoU ", clicker.stop_iou);
+}
+
+void report_scores(const ClickScores& scores, const std::string& protocol, bool as_json) {
+  using detail::decimals;
+  using detail::text;
+  Json json;
+  std::string lines =
+      text(detail::counted(std::ssize(scores.trials), "object"), " (", protocol, ")\n");
+  for (const int percent : {80, 85, 90}) {
+    const double clicks = scores.clicks_to_reach(percent / 100.0);
+    const Index failures = scores.failures(percent / 100.0);
+    json[text("noc", percent)] = clicks;
+    json[text("failures", percent)] = failures;
+    lines += text("NoC@", percent, "  ", decimals(clicks, 2), "  (", failures, " needed ",
+                  scores.max_clicks, " or more)\n");
+  }
+  json["seconds_per_click"] = scores.seconds_per_click();
+  lines += text(decimals(scores.seconds_per_click(), 3), " seconds a click\nclicks  mean IoU\n");
+  for (Index clicks = 1; clicks <= scores.max_clicks; ++clicks) {
+    json["iou"].push_back(scores.iou_after(clicks));
+    lines += text(std::setw(6), clicks, "  ", decimals(scores.iou_after(clicks), 4), '\n');
+  }
+  json["objects"] = scores.trials.size();
+  json["protocol"] = protocol;
+  if (as_json) {
+    print_json(json);
+  } else {
+    print(lines);
+  }
+}
+
+}  // namespace
+
+Work eval(const EvalOptions& options, const Process& process) {
+  const TrainedModel model(options, process);
+  const ObjectData data = open_split(options.data, options.split, ObjectUse::evaluation, process);
+  ClickOptions clicking = options.clicking;
+  if (!options.has_zoom_size && data.contents().layout == "davis") clicking.zoom.size = 600;
+  return [&options, model, data, clicking](const Rank& rank) {
+    rank.agree("their data", fingerprint_of(data));
+    const Json own = click_through(*model.load(rank), data, clicking, options.clicker, rank);
+    const ClickScores scores = gather_scores(own, options.clicker.max_clicks, rank);
+    if (rank.leads) report_scores(scores, protocol_of(clicking, options.clicker), options.json);
+  };
+}
+
+}  // namespace interact

@@ -1,0 +1,123 @@
+#include "interact/local_server.hpp"
+
+#include <sys/socket.h>
+
+#include <chrono>
+#include <string_view>
+#include <utility>
+
+#include "encoding/core/error.hpp"
+#include "encoding/io/image.hpp"
+
+namespace interact {
+namespace {
+
+constexpr const char* loopback = "127.0.0.1";
+
+/// Any port will do, so that an SSH tunnel works. A name that merely resolves to loopback will not.
+bool is_own_page(const httplib::Request& request) {
+  const std::string host = request.get_header_value("Host");
+  const std::string_view name = std::string_view(host).substr(0, host.find(':'));
+  const std::string site = request.get_header_value("Sec-Fetch-Site");
+  return (name == loopback || name == "localhost") &&
+         (!request.has_header("Origin") ||
+          request.get_header_value("Origin") == "http://" + host) &&
+         (site.empty() || site == "same-origin" || site == "none");
+}
+
+void fail(httplib::Response& response, int status, const std::string& message) {
+  response.status = status;
+  response.set_content(message, "text/plain; charset=utf-8");
+}
+
+}  // namespace
+
+LocalServer::LocalServer(int port) : port_(port) {
+  // The default, SO_REUSEPORT, would let two servers share a port and split the requests.
+  server_.set_socket_options([](int socket) {
+    const int yes = 1;
+    ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  });
+  // A refused request's body stays unread, and must never be taken for the next request.
+  server_.set_keep_alive_max_count(1);
+  server_.set_keep_alive_timeout(2);
+  server_.set_payload_max_length(encoding::max_pixels);
+  server_.set_default_headers(
+      {{"Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'"},
+       {"Cross-Origin-Resource-Policy", "same-origin"},
+       {"X-Content-Type-Options", "nosniff"},
+       {"Cache-Control", "no-store"}});
+  server_.set_pre_routing_handler(
+      [this](const httplib::Request& request, httplib::Response& response) {
+        if (is_own_page(request)) return httplib::Server::HandlerResponse::Unhandled;
+        fail(response, 403,
+             "This server answers only its own page; type " + url() + " in the address bar.");
+        return httplib::Server::HandlerResponse::Handled;
+      });
+  if (port == 0) port_ = server_.bind_to_any_port(loopback);
+  encoding::detail::require(port == 0 ? port_ > 0 : server_.bind_to_port(loopback, port),
+                            "cannot listen on ", loopback, ':', port,
+                            ", which may be in use; give another --port, or 0 for a free one");
+}
+
+std::string LocalServer::url() const {
+  return encoding::detail::text("http://", loopback, ':', port_, '/');
+}
+
+void LocalServer::get(const std::string& pattern, httplib::Server::Handler handler) {
+  server_.Get(pattern, queued(std::move(handler)));
+}
+void LocalServer::post(const std::string& pattern, httplib::Server::Handler handler) {
+  server_.Post(pattern, queued(std::move(handler)));
+}
+
+httplib::Server::Handler LocalServer::queued(httplib::Server::Handler handler) {
+  return [this, handler = std::move(handler)](const httplib::Request& request,
+                                              httplib::Response& response) {
+    std::future<void> done;
+    {
+      const std::lock_guard lock(mutex_);
+      if (closed_) return fail(response, 503, "The server is stopping.");
+      done = jobs_.emplace_back([&] { handler(request, response); }).get_future();
+    }
+    has_job_.notify_one();
+    try {
+      done.get();
+    } catch (const encoding::InputError& error) {
+      fail(response, 400, error.what());
+    } catch (const std::exception& error) {
+      fail(response, 500, error.what());
+    }
+  };
+}
+
+void LocalServer::serve(const std::function<bool()>& should_stop) {
+  using std::chrono::milliseconds;
+  std::future<bool> listening =
+      std::async(std::launch::async, [this] { return server_.listen_after_bind(); });
+  const auto has_ended = [&](int wait) {
+    return listening.wait_for(milliseconds(wait)) == std::future_status::ready;
+  };
+  while (!server_.is_running() && !has_ended(1)) {
+  }
+  run_jobs([&] { return should_stop() || has_ended(0); });
+  server_.stop();
+  if (!listening.get()) throw encoding::Error("the server at " + url() + " has failed");
+}
+
+/// Jobs that were taken in are finished, so a stop loses no save.
+void LocalServer::run_jobs(const std::function<bool()>& should_stop) {
+  std::unique_lock lock(mutex_);
+  while (!closed_ || !jobs_.empty()) {
+    closed_ = closed_ || should_stop();
+    if (!has_job_.wait_for(lock, std::chrono::milliseconds(100), [this] { return !jobs_.empty(); }))
+      continue;
+    std::packaged_task<void()> job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    job();
+    lock.lock();
+  }
+}
+
+}  // namespace interact

@@ -1,0 +1,42 @@
+#pragma once
+
+// HTTP for one user's browser, on this machine alone.
+
+#include <httplib.h>
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <string>
+
+namespace interact {
+
+/// It listens on loopback, and refuses requests that name another host or come from another
+/// origin. Handlers run one at a time on the thread that calls `serve`, which owns the network.
+/// An InputError of theirs is a 400 with its message.
+class LocalServer {
+ public:
+  /// With port 0, it takes a free one.
+  explicit LocalServer(int port);
+
+  [[nodiscard]] std::string url() const;
+
+  void get(const std::string& pattern, httplib::Server::Handler handler);
+  void post(const std::string& pattern, httplib::Server::Handler handler);
+  void serve(const std::function<bool()>& should_stop);
+
+ private:
+  httplib::Server::Handler queued(httplib::Server::Handler handler);
+  void run_jobs(const std::function<bool()>& should_stop);
+
+  httplib::Server server_;
+  int port_;
+  std::mutex mutex_;
+  std::condition_variable has_job_;
+  std::deque<std::packaged_task<void()>> jobs_;
+  bool closed_ = false;
+};
+
+}  // namespace interact

@@ -1,0 +1,247 @@
+// encoding-interact: the command line, and which command it runs.
+
+#include <string>
+
+#include "common/command_line.hpp"
+#include "common/flags.hpp"
+#include "encoding/interactive/objects.hpp"
+#include "interact/commands.hpp"
+
+namespace interact {
+namespace {
+
+void add_model_flags(CLI::App& app, CommandOptions& command, ModelOptions& options) {
+  add_weights_flag(app, command);
+  app.add_option("--backbone", options.backbone,
+                 "A ResNet, ResNeXt or ResNeSt (default: the weights', else resnet34)");
+  app.add_option("--output-stride", options.output_stride, "Default: the weights', else 8")
+      ->check(CLI::IsMember({8, 16, 32}));
+}
+
+void add_data_flags(CLI::App& app, DataOptions& options) {
+  app.option_defaults()->group("Data");
+  std::vector<std::string> layouts = object_layouts();
+  layouts.insert(layouts.begin(), "auto");
+  app.add_option("--dataset", options.dataset, "The layout")
+      ->transform(CLI::IsMember(layouts, CLI::ignore_case))
+      ->capture_default_str();
+  add_path_flag(app, "--data-root", options.root, "The data set's folder");
+  add_path_flag(app, "--classes", options.classes, "folder: a class list, in place of classes.txt");
+  add_path_flag(app, "--label-map", options.label_map,
+                "folder: lines of VALUE CLASS or R,G,B CLASS");
+  app.add_option("--ignore-index", options.ignore_index,
+                 "folder: the mask value that means unlabelled")
+      ->check(within(0, 65535));
+  app.add_option("--val-fraction", options.val_fraction,
+                 "folder: the part of a set with no split that becomes val")
+      ->check(within(0, 0.99));
+  app.add_flag("--skip-bad", options.skip_bad, "Leave out samples that have a problem");
+  app.add_flag("!--no-check", options.check, "Do not read every sample first");
+  add_image_flags(app, options.image);
+  app.remove_option(app.get_option("--channels"));
+}
+
+void add_clicking_flags(CLI::App& app, ClickingOptions& command) {
+  add_model_flags(app, command, command.model);
+  app.get_option("--weights")->required();
+  ClickOptions& options = command.clicking;
+  app.option_defaults()->group("Prediction");
+  add_choice<Refinement, Refinement>(app, "--mode", options.refinement,
+                                     {{"nobrs", Refinement::none},
+                                      {"f-brs-a", Refinement::fbrs_a},
+                                      {"f-brs-b", Refinement::fbrs_b},
+                                      {"f-brs-c", Refinement::fbrs_c},
+                                      {"rgb-brs", Refinement::rgb},
+                                      {"distmap-brs", Refinement::distance_maps}},
+                                     "The refinement after each click")
+      ->default_str("f-brs-b");
+  app.add_flag("!--no-flip", options.flip, "Leave out the mirror image: half the time");
+  app.add_option("--zoom-size", options.zoom.size,
+                 "The longer side of the zoom; 0 for none (eval on DAVIS: 600)")
+      ->check(within(0, 1e4))
+      ->capture_default_str();
+  app.add_option("--max-size", options.max_size,
+                 "The most that a whole image's longer side may be; 0 for any")
+      ->check(within(0, 1e6))
+      ->capture_default_str();
+  app.add_option("--network-clicks", options.network_clicks,
+                 "How many clicks the network sees (default: the mode's)")
+      ->check(within(1, 1e6));
+  app.add_option("--threshold", options.threshold,
+                 "The probability above which a pixel is the object's")
+      ->check(within(0.001, 0.999))
+      ->capture_default_str();
+  add_machine_flags(app, command);
+}
+
+/// Both kinds of click go into one list, in the order of the command line.
+CLI::Option* add_click_flag(CLI::App& app, const std::string& name, bool positive, Clicks& clicks,
+                            const std::string& help) {
+  const auto add = [&clicks, name, positive](const std::string& word) {
+    const std::vector<std::string_view> parts = detail::split(word, ",");
+    const std::optional<double> x = detail::parse_number<double>(parts.front());
+    const std::optional<double> y = detail::parse_number<double>(parts.back());
+    if (parts.size() != 2 || !x || !y)
+      throw CLI::ValidationError(name, "'" + word + "' is no point; write X,Y in pixels");
+    clicks.push_back({*x, *y, positive});
+  };
+  return app.add_option_function<std::string>(name, add, help)
+      ->type_name("X,Y")
+      ->trigger_on_parse();
+}
+
+class Program {
+ public:
+  Program()
+      : line_("encoding-interact", "Cuts objects out of pictures from a few clicks, with f-BRS.",
+              "Examples:\n"
+              "  encoding-interact train --data-root coco --pretrained timm/resnet18.a1_in1k --out "
+              "run\n"
+              "  encoding-interact eval --weights run/model_best.safetensors --data-root GrabCut\n"
+              "  encoding-interact predict --weights run/model_best.safetensors cat.jpg \\\n"
+              "      --click 210,140 --negative 30,40 --out mask.png\n"
+              "  encoding-interact annotate --weights run/model_best.safetensors photos") {
+    add_train();
+    add_eval();
+    add_predict();
+    add_annotate();
+  }
+
+  int run(int count, char** arguments) { return line_.run(count, arguments); }
+
+ private:
+  void add_train() {
+    CLI::App& command = line_.add_command(
+        "train", "Train a network, or resume or fine-tune one",
+        "Examples:\n"
+        "  encoding-interact train --data-root sbd --pretrained resnet34.safetensors --out run\n"
+        "  encoding-interact train --data-root data --weights resnet34_dh128_sbd.pth \\\n"
+        "      --batch-size 8 --epochs 20 --out run\n"
+        "  encoding-interact train --resume run/checkpoint.safetensors");
+    train_.batch_size = 28;
+    train_.schedule.decay = Decay::step;
+    train_.learning.adamw = true;
+    train_.learning.weight_decay = 0;
+    add_data_flags(command, train_.data);
+    add_path_flag(command, "--scores", train_.scores,
+                  "Lines of NAME SCORE: images with low scores are drawn more often");
+    add_model_flags(command, train_, train_.model);
+    command
+        .add_option("--width", train_.model.width,
+                    "The decoder's channels (default: the weights', else 128)")
+        ->check(within(2, 4096));
+    add_start_flags(command, train_);
+    add_run_flags(command, train_);
+    add_schedule_flags(command, train_);
+    add_optimizer_flags(command, train_.learning);
+    command.option_defaults()->group("Augmentation");
+    add_size_flag(command, "--crop-size", train_.crop, "Of the training crops");
+    command
+        .add_option("--scale-range", train_.scale_range,
+                    "The least and the most factor on an image's size")
+        ->expected(2)
+        ->check(within(0.001, 100))
+        ->default_str("0.75 1.25");
+    command
+        .add_option("--max-clicks", train_.sampler.max_clicks, "Of each sign, on a training sample")
+        ->check(within(1, 1000))
+        ->capture_default_str();
+    add_training_machine_flags(command, train_);
+    command.get_option("--out")->description(
+        "The run's folder (default: runs/DATASET/fbrs/CHECKNAME)");
+    command.get_option("--epochs")->description("Default: 120");
+    command.get_option("--lr")->description(
+        "The backbone's rate; is multiplied by the ranks (default: 5e-5, on any ranks)");
+    command.get_option("--lr-step")
+        ->description("step: epochs between drops to a tenth (default: 5/6 of the run)");
+    command.get_option("--weight-decay")->description("Default: 0");
+    command.callback([this, &command] {
+      carry_flags_over(command, train_);
+      line_.start(command, train_, train);
+    });
+  }
+
+  void add_eval() {
+    CLI::App& command = line_.add_command(
+        "eval", "Count the clicks that a simulated user needs",
+        "Examples:\n"
+        "  encoding-interact eval --weights run/model_best.safetensors --data-root GrabCut --json\n"
+        "  encoding-interact eval --weights resnet34_dh128_sbd.pth --dataset berkeley \\\n"
+        "      --data-root Berkeley --mode rgb-brs");
+    command.add_option("--split", eval_.split, "The split to score, where there are splits")
+        ->capture_default_str();
+    command.add_option("--max-clicks", eval_.clicker.max_clicks, "On one object")
+        ->check(within(1, 1000))
+        ->capture_default_str();
+    command
+        .add_option("--stop-iou", eval_.clicker.stop_iou,
+                    "Where an object is done; 1 gives the whole curve")
+        ->check(within(0.9, 1))
+        ->capture_default_str();
+    add_data_flags(command, eval_.data);
+    add_clicking_flags(command, eval_);
+    command.callback([this, &command] {
+      eval_.has_zoom_size = command.count("--zoom-size") > 0;
+      line_.start(command, eval_, eval);
+    });
+  }
+
+  void add_predict() {
+    CLI::App& command = line_.add_command(
+        "predict", "Write the mask of the object that some clicks mean",
+        "Example:\n"
+        "  encoding-interact predict --weights run/model_best.safetensors cat.jpg \\\n"
+        "      --click 210,140 --negative 30,40 --click 250,300 --out mask.png");
+    add_path_flag(command, "image", predict_.image, "The picture")->required();
+    add_click_flag(command, "--click", true, predict_.clicks,
+                   "A point on the object; it may repeat")
+        ->required();
+    add_click_flag(command, "--negative", false, predict_.clicks,
+                   "A point off the object; it may repeat");
+    add_path_flag(command, "--out", predict_.out, "A palette PNG, with 1 on the object");
+    add_path_flag(command, "--logits", predict_.logits,
+                  "An .npy file, height x width, of one pass with no zoom, flip or refinement");
+    add_clicking_flags(command, predict_);
+    command.callback([this, &command] { run_alone(command, predict_, predict_mask); });
+  }
+
+  void add_annotate() {
+    CLI::App& command =
+        line_.add_command("annotate", "Label a folder of pictures on a local page",
+                          "Example:\n"
+                          "  encoding-interact annotate --weights run/model_best.safetensors "
+                          "photos --classes cat,dog\n"
+                          "  encoding-segment train --data-root photos --no-val --out run2");
+    annotate_.clicking.max_size = 800;
+    add_path_flag(command, "folder", annotate_.folder, "The pictures; the masks go there too")
+        ->required();
+    command.add_option("--classes", annotate_.classes, "Names to add to classes.txt, as cat,dog")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    command.add_option("--port", annotate_.port, "On 127.0.0.1; 0 for any free one")
+        ->check(within(0, 65535))
+        ->capture_default_str();
+    add_clicking_flags(command, annotate_);
+    command.callback([this, &command] { run_alone(command, annotate_, annotate); });
+  }
+
+  /// One picture at a time has no use for more ranks.
+  template <class Options>
+  void run_alone(const CLI::App& command, Options& options,
+                 Work (*prepare)(const Options&, const Process&)) {
+    if (!options.machine.ranks) options.machine.ranks = 1;
+    line_.start(command, options, prepare);
+  }
+
+  CommandLine line_;
+  TrainOptions train_;
+  EvalOptions eval_;
+  PredictMaskOptions predict_;
+  AnnotateOptions annotate_;
+};
+
+}  // namespace
+}  // namespace interact
+
+int main(int count, char** arguments) { return interact::Program().run(count, arguments); }
