@@ -8,6 +8,7 @@ namespace program {
 struct Learning {
   bool adamw = false;
   float momentum = 0.9F;
+  float beta2 = 0.999F;               ///< AdamW's
   std::optional<float> weight_decay;  ///< by default the optimiser's own
   float head_rate = 10;               ///< a factor on the rate of all but the backbone
   bool no_bn_decay = false;

@@ -79,6 +79,8 @@ class NetworkOn : public Interface {
   [[nodiscard]] CommunicatorRef world() { return engine_.world(); }
   [[nodiscard]] Model& model() { return model_; }
   void add_to_next_step(Pass pass) { passes_.push_back(std::move(pass)); }
+  /// The optimiser must be AdamW.
+  void set_beta1(float beta1) { std::get<AdamW<B>>(*optimizer_).set_beta1(beta1); }
 
  private:
   using AnyOptimizer = std::variant<Sgd<B>, AdamW<B>>;
@@ -111,7 +113,10 @@ class NetworkOn : public Interface {
     if (learning.adamw) {
       const float decay = learning.weight_decay.value_or(AdamWOptions{}.weight_decay);
       return AdamW<B>(context(), parameters(),
-                      {.beta1 = learning.momentum, .weight_decay = decay, .groups = groups});
+                      {.beta1 = learning.momentum,
+                       .beta2 = learning.beta2,
+                       .weight_decay = decay,
+                       .groups = groups});
     }
     const float decay = learning.weight_decay.value_or(SgdOptions{}.weight_decay);
     return Sgd<B>(context(), parameters(),

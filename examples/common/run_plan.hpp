@@ -24,6 +24,8 @@ struct TaskFacts {
   Index default_epochs = 50;
   double default_rate = 0.01;    ///< for a global batch of 16
   std::filesystem::path folder;  ///< the default --out is runs/FOLDER/CHECKNAME
+  std::string sample_name = "images";
+  bool takes_pretrained = true;
 };
 
 struct RunPlan {

@@ -49,7 +49,9 @@ class Task {
     switch (plan_->start) {
       case Start::scratch:
         network_->reset(network_->parameters());
-        rank_->say("training from scratch; --pretrained would give the backbone a start");
+        if (plan_->task.takes_pretrained) {
+          rank_->say("training from scratch; --pretrained would give the backbone a start");
+        }
         return;
       case Start::backbone:
         load_backbone(*network_, source, *rank_);
@@ -113,10 +115,11 @@ void announce(const RunPlan& plan, const Rank& rank) {
   rank.agree("their training data", plan.task.fingerprint);
   rank.agree("their validation data", plan.task.val_fingerprint);
   rank.agree("their first step", text(plan.state.step));
-  rank.say(text(plan.task.model, "; ", plan.task.samples, " images, ", plan.run.steps_per_epoch,
-                " steps an epoch, ", plan.run.schedule.steps, " in all\nglobal batch ",
-                plan.state.global_batch, ", base rate ", plan.state.base_rate,
-                "; ranks: ", rank.ranks, ", threads each: ", rank.device.threads));
+  rank.say(text(plan.task.model, "; ", plan.task.samples, ' ', plan.task.sample_name, ", ",
+                plan.run.steps_per_epoch, " steps an epoch, ", plan.run.schedule.steps,
+                " in all\nglobal batch ", plan.state.global_batch, ", base rate ",
+                plan.state.base_rate, "; ranks: ", rank.ranks,
+                ", threads each: ", rank.device.threads));
 }
 
 LoaderOptions training_share(const RunPlan& plan, const TrainingOptions& options, const Rank& rank,
