@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <iomanip>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "detect3d/commands.hpp"
+#include "detect3d/model.hpp"
+#include "detect3d/scoring.hpp"
+
+namespace detect3d {
+namespace {
+
+std::string score_row(const std::string& metric, double overlap, const AveragePrecision& scores) {
+  std::string row = detail::text(std::left, std::setw(6), metric, detail::decimals(overlap, 2));
+  for (const auto& values : {scores.ap11, scores.ap40}) {
+    row += "  ";
+    for (const double value : values) row += detail::text(std::setw(9), detail::decimals(value, 2));
+  }
+  return row + '\n';
+}
+
+std::string score_table(const KittiClass& type, const KittiScores& strict,
+                        const KittiScores& loose) {
+  const auto [easy, moderate, hard] = strict.objects;
+  std::string table = detail::text(
+      type.name, ": ", easy, " easy, ", moderate, " moderate and ", hard, " hard labels\n",
+      "       IoU  AP11 easy moderate     hard  AP40 easy moderate     hard\n",
+      score_row("bbox", type.image_overlap, strict.bbox),
+      score_row("bev", type.overlap, strict.bev), score_row("3d", type.overlap, strict.volume));
+  if (strict.orientation) table += score_row("aos", type.image_overlap, *strict.orientation);
+  return table + score_row("bev", type.loose().overlap, loose.bev) +
+         score_row("3d", type.loose().overlap, loose.volume);
+}
+
+/// Cars, and any other class of the benchmark that was detected.
+void report_scores(const std::vector<KittiFrameResult>& results, const EvalOptions& options,
+                   const Process& process) {
+  if (!process.leads) return;
+  Json json;
+  std::string tables;
+  for (const KittiClass& type :
+       {KittiClass::car(), KittiClass::pedestrian(), KittiClass::cyclist()}) {
+    const auto has_it = [&](const KittiFrameResult& frame) {
+      return std::ranges::any_of(frame.detections,
+                                 [&](const auto& one) { return one.is(type.name); });
+    };
+    if (type.name != "Car" && std::ranges::none_of(results, has_it)) continue;
+    const KittiScores strict = score_kitti(results, type);
+    const KittiScores loose = score_kitti(results, type.loose());
+    Json& own = json[detail::lower_case(type.name)] = json_of(strict);
+    own["loose"] = {{"3d", json_of(loose.volume)}, {"bev", json_of(loose.bev)}};
+    tables += score_table(type, strict, loose);
+    if (strict.objects[0] < 41) {
+      process.say(
+          "notice: " + type.name +
+          " has under 41 labels at some difficulty, where perfect detections score below 100");
+    }
+  }
+  json["frames"] = results.size();
+  if (options.json) return print_json(json);
+  print(tables);
+}
+
+std::vector<KittiFrameResult> read_result_files(const EvalOptions& options) {
+  std::vector<KittiFrameResult> results;
+  for (const KittiFiles& frame : kitti_split(options.data.root, options.split)) {
+    const std::filesystem::path file = options.results / (frame.id + ".txt");
+    detail::require(exists(file), file.string(), " is missing; --results needs a file for each ",
+                    "frame of --split ", options.split, ", an empty one where nothing was found");
+    results.push_back({read_kitti_labels(frame.labels()), read_kitti_results(file)});
+  }
+  return results;
+}
+
+}  // namespace
+
+Work eval(const EvalOptions& options, const Process& process) {
+  if (!options.results.empty()) {
+    report_scores(read_result_files(options), options, process);
+    return [](const Rank&) {};
+  }
+  detail::require(!options.weights.empty(),
+                  "give --weights, or the folder of result files as --results");
+  const auto frames =
+      std::make_shared<std::vector<KittiFrame>>(open_split(options.data, options.split));
+  const auto model = std::make_shared<Model>(options, options.model, process);
+  if (!options.out.empty()) make_results_folder(options.out, frames->front().files);
+  return [&options, frames, model](const Rank& rank) {
+    rank.agree("their frames", detail::text(frames->size()));
+    report_scores(
+        detect_frames(*model->on(rank), *frames, options.model.decode, rank, options.out).value(),
+        options, rank);
+  };
+}
+
+}  // namespace detect3d
