@@ -1,0 +1,116 @@
+#include <doctest/doctest.h>
+
+#include <string>
+#include <vector>
+
+#include "cli/program.hpp"
+#include "encoding/io/mask_file.hpp"
+
+namespace encoding::testing {
+namespace {
+
+const std::string train_fbrs =
+    "$interact train --data-root data --threads 1 --backbone resnet18 --output-stride 16 "
+    "--width 16 --crop-size 40x32 --epochs 3 ";
+const std::string fbrs_weights =
+    " --weights run/model_best.safetensors --threads 1 --zoom-size 32 ";
+
+/// A workspace with a finished run in `run`.
+const Workspace& trained_fbrs() {
+  static const Workspace space("8 3 40");
+  if (!fs::exists(space / "run")) space.run(train_fbrs + "--batch-size 4 --workers 0 --out run");
+  return space;
+}
+
+TEST_CASE("interact: a run is the same on two ranks with workers, and when resumed") {
+  const Workspace& space = trained_fbrs();
+  const std::vector<Json> steps = space.log("run", "step");
+  REQUIRE(steps.size() == 6);
+  CHECK(steps[4]["lr"].get<double>() * 1e5 == doctest::Approx(5));
+  CHECK(steps[5]["lr"].get<double>() * 1e5 == doctest::Approx(0.5));
+  CHECK(space.log("run", "iou").size() == 3);
+
+  space.run(train_fbrs + "--batch-size 2 --ranks 2 --workers 4 --max-steps 2 --out two");
+  for (const int step : {0, 1}) {
+    CHECK(space.losses("two").at(step) == doctest::Approx(space.losses("run")[step]).epsilon(1e-3));
+  }
+  space.run(train_fbrs + "--batch-size 4 --max-steps 3 --out paused");
+  space.run("$interact train --resume paused/checkpoint.safetensors --threads 1");
+  CHECK(space.log("paused") == space.log("run"));
+}
+
+TEST_CASE("interact: eval gives the same scores on any ranks") {
+  const Workspace& space = trained_fbrs();
+  const std::string eval = "$interact eval --data-root data --max-clicks 3 --json" + fbrs_weights;
+  Json one = space.run(eval).json();
+  Json two = space.run(eval + "--ranks 2").json();
+  CHECK(one["seconds_per_click"] > 0);
+  CHECK((one["noc85"] >= 1 && one["noc85"] <= one["noc90"] && one["noc90"] <= 3));
+  CHECK(one["iou"].size() == 3);
+  one["seconds_per_click"] = two["seconds_per_click"] = 0;
+  CHECK(one == two);
+}
+
+TEST_CASE("interact: predict's mask follows its logits where nothing refines them") {
+  const Workspace& space = trained_fbrs();
+  space.put("odd.png", {33, 47}, 1);
+  const std::string predict = "$interact predict data/images/odd.png --out mask.png" + fbrs_weights;
+  const std::string clicks = "--click 46,32 --negative 3,4.5 --click 20,10 ";
+  const Json result =
+      space
+          .run(predict + clicks +
+               "--logits odd.npy --mode NoBRS --no-flip --zoom-size 0 --threshold 0.5 --json")
+          .json();
+  const Mask mask = read_mask(space / "mask.png");
+  REQUIRE(mask.size == Size{33, 47});
+  const std::string file = content_of(space / "odd.npy");
+  CHECK(file.find("(33, 47, )") != std::string::npos);
+  std::vector<float> logits(mask.values.size());
+  file.copy(reinterpret_cast<char*>(logits.data()), 4 * logits.size(),
+            file.size() - 4 * logits.size());
+  CHECK(std::ranges::equal(logits, mask.values, [](float logit, int label) {
+    return std::abs(logit) < 1e-6 || (logit > 0) == (label == 1);
+  }));
+  CHECK(result["pixels"] == std::ranges::count(mask.values, 1));
+
+  for (const char* const mode : {"f-brs-a", "f-brs-c", "rgb-brs", "distmap-brs"}) {
+    space.run(predict + clicks + "--mode " + mode, {"wrote mask.png"});
+  }
+  space.refused(predict + "--click 47,3", {"odd.png", "47,3", "47x33"});
+  space.refused(predict + "--click 3,3 --negative -1,3", {"-1,3", "47x33"});
+  space.refused(predict + "--click 3", {"--click", "X,Y"});
+  space.refused(predict + clicks + "--backbone resnet34",
+                {"is not for f-BRS with --backbone resnet34"});
+  space.refused(predict + clicks + "--out data/images/odd.png", {"is an input"});
+}
+
+TEST_CASE("interact: --pretrained brings its backbone, and is no network by itself") {
+  const Workspace& space = trained_fbrs();
+  StateDict backbone{{"fc.bias", {1}, {0}}};
+  for (NamedArray array : space.tensors("run/model_best.safetensors")) {
+    const std::string prefix = "feature_extractor.backbone.";
+    if (!array.name.starts_with(prefix)) continue;
+    array.name.erase(0, prefix.size());
+    backbone.push_back(array);
+  }
+  write_safetensors(space / "backbone.safetensors", backbone);
+  space.run(
+      "$interact train --data-root data --pretrained backbone.safetensors --crop-size 32 "
+      "--batch-size 2 --max-steps 1 --threads 1 --out started",
+      {"f-BRS on resnet18", "loaded the backbone's 100 tensors"});
+  space.refused("$interact eval --data-root data --weights backbone.safetensors",
+                {"backbone.safetensors holds no f-BRS network", "--pretrained"});
+}
+
+TEST_CASE("interact: masks with no object are refused") {
+  const Workspace space(Workspace::Empty{});
+  for (const char* const name : {"train/a.png", "train/b.png", "val/c.png"})
+    space.put(name, {8, 8}, 0);
+  space.refused(train_fbrs + "--batch-size 2 --out run", {"no mask has an object"});
+  space.refused("$interact eval --data-root data --weights '" +
+                    (trained_fbrs() / "run/model_best.safetensors").string() + "'",
+                {"the mask of c has no object", "--skip-bad"});
+}
+
+}  // namespace
+}  // namespace encoding::testing
