@@ -80,6 +80,15 @@ class Benchmark:
     def resnet(self) -> None:
         self.training("ResNet-50, 4 × 321 × 321", Workload("resnet50", 4, 321))
 
+    def classify(self) -> None:
+        work = Workload(batch=16, crop=224, task="classify")
+        ours = self.training("ResNeSt-50 classifier, 16 × 224 × 224", work)
+        row("waiting for the classifier's loader", "", "", f"{ours.data_seconds / sum(ours.steps):.2%}")
+        # With no workers the step makes its own batch, and the wait is all of that work.
+        alone = self.runner.train(replace(work, backbone="resnet18"), extra=("--workers", 0))
+        rate = work.batch * len(alone.steps) / alone.data_seconds
+        row("that loader, on one thread", f"{rate:.0f} images/s", "", "")
+
     def inference(self) -> None:
         runs = {"ours": partial(self.runner.infer, HEADLINE)}
         for mode in [*self.modes, "onnxruntime"]:
@@ -122,7 +131,7 @@ class Benchmark:
         )
 
 
-PARTS = ["fp32", "bf16", "resnet", "inference", "ranks", "recompute", "scaling"]
+PARTS = ["fp32", "bf16", "resnet", "classify", "inference", "ranks", "recompute", "scaling"]
 
 
 def main() -> None:

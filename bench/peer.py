@@ -52,15 +52,24 @@ def make_network(backbone: str):
     return DeepLab()
 
 
+def make_classifier(backbone: str):
+    import timm
+
+    return timm.create_model(TIMM_NAMES[backbone])
+
+
 def torch_step(options: argparse.Namespace) -> Callable[[], object]:
     import torch
     from torch.nn import functional
 
     torch.set_num_threads(options.threads)
     torch.manual_seed(1)
-    net = make_network(options.backbone).train(options.job == "train")
+    classifies = options.task == "classify"
+    net = (make_classifier if classifies else make_network)(options.backbone)
+    net.train(options.job == "train")
     images = torch.randn(options.batch, 3, options.crop, options.crop)
     labels = torch.randint(CLASSES, (options.batch, options.crop, options.crop))
+    targets = torch.randn(options.batch, 1000).softmax(1)
     if options.job == "export":
         return lambda: torch.onnx.export(net, (images,), options.onnx, dynamo=False)
     if options.mode != "eager":
@@ -70,6 +79,8 @@ def torch_step(options: argparse.Namespace) -> Callable[[], object]:
     def forward() -> torch.Tensor:
         with torch.autocast("cpu", enabled=options.precision == "bf16"):
             outputs = net(images)
+            if classifies:
+                return functional.cross_entropy(outputs, targets)
             if options.job == "infer":
                 return outputs[0].argmax(1)
             main, aux = (functional.cross_entropy(output, labels) for output in outputs)
@@ -105,6 +116,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=["train", "infer", "export"])
     parser.add_argument("mode", choices=["eager", "channels-last", "compile", "onnxruntime"])
+    parser.add_argument("--task", choices=["segment", "classify"], default="segment")
     parser.add_argument("--backbone", choices=list(TIMM_NAMES), default="resnest50")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
     parser.add_argument("--onnx", help="the file that export writes and onnxruntime reads")

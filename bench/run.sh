@@ -13,5 +13,5 @@ if [[ -z ${PEER_PYTHON:-} && ! -e $root/.deps/peer/installed ]]; then
   "$python" -m pip install --quiet "${packages[@]}"
   touch "$root/.deps/peer/installed"
 fi
-"$root/cmake/setup.sh" encoding-segment bench-inference >&2
+"$root/cmake/setup.sh" encoding-segment encoding-classify bench-inference >&2
 exec "$python" "$root/bench/compare.py" --build "${ENCODING_BUILD_DIR:-$root/build}" "$@"

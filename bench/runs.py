@@ -23,6 +23,7 @@ class Workload:
     batch: int = 2
     crop: int = 480
     precision: str = "fp32"
+    task: str = "segment"
 
 
 @dataclass
@@ -67,6 +68,21 @@ def make_data(root: Path, samples: int) -> Path:
     return root
 
 
+def make_class_folders(root: Path) -> Path:
+    """1,000 classes of one 500 x 375 JPEG file each, as large as ImageNet's. Past 16 they repeat."""
+    if root.exists():
+        return root
+    random = numpy.random.default_rng(1)
+    for i in range(1000):
+        (root / f"train/{i}").mkdir(parents=True)
+        if i < 16:
+            colours = Image.fromarray(random.integers(256, size=(125, 167, 3), dtype=numpy.uint8))
+            colours.resize((500, 375), Image.BICUBIC).save(root / f"train/{i}/0.jpg", quality=90)
+        else:
+            os.link(root / f"train/{i % 16}/0.jpg", root / f"train/{i}/0.jpg")
+    return root
+
+
 class Runner:
     def __init__(self, build: Path, folder: Path, threads: int, steps: int) -> None:
         self.build = build
@@ -94,9 +110,22 @@ class Runner:
         output, peak_mb = self.process(*words)
         return Timing(json.loads(output.splitlines()[-1])[1:], peak_mb)
 
+    def task_flags(self, work: Workload, samples: int) -> tuple:
+        if work.task == "classify":
+            return (
+                *("--dataset", "imagenet", "--data-root", make_class_folders(self.folder / "classes")),
+                *("--no-check", "--model", work.backbone, "--lr", 0.001, "--rand-aug", "--mixup", 0.2),
+                *("--label-smoothing", 0.1, "--no-bn-wd"),
+            )
+        return (
+            *("--dataset", "folder", "--data-root", make_data(self.folder / f"data{samples}", samples)),
+            *("--model", "deeplab", "--backbone", work.backbone, "--aux"),
+            *("--base-size", work.crop * 13 // 12),
+        )
+
     def train(self, work: Workload, ranks: int = 1, samples: int = 200, extra: tuple = ()) -> Timing:
-        program = self.build / "bin/encoding-segment"
-        data = ("--dataset", "folder", "--data-root", make_data(self.folder / f"data{samples}", samples))
+        program = self.build / f"bin/encoding-{work.task}"
+        flags = self.task_flags(work, samples)
         with tempfile.TemporaryDirectory(dir=self.folder) as parent:
             log = Path(parent) / "run/log.jsonl"
             start = time.perf_counter()
@@ -107,9 +136,8 @@ class Runner:
                     starts.append(time.perf_counter() - start)
 
             _, peak_mb = self.process(
-                *(program, "train", *data, "--device", "cpu", "--precision", work.precision),
-                *("--model", "deeplab", "--backbone", work.backbone, "--aux", "--no-val"),
-                *("--crop-size", work.crop, "--base-size", work.crop * 13 // 12),
+                *(program, "train", *flags, "--device", "cpu", "--precision", work.precision),
+                *("--crop-size", work.crop, "--no-val"),
                 *("--ranks", ranks, "--batch-size", work.batch // ranks),
                 *("--threads", self.threads // ranks, "--max-steps", self.steps),
                 *("--out", log.parent, *extra),
@@ -127,7 +155,7 @@ class Runner:
     def peer(self, job: str, mode: str, work: Workload) -> Timing:
         onnx = self.folder / f"{work.backbone}-{work.batch}-{work.crop}.onnx"
         script = (sys.executable, Path(__file__).with_name("peer.py"))
-        flags = ("--backbone", work.backbone, "--batch", work.batch, "--crop", work.crop)
+        flags = ("--task", work.task, "--backbone", work.backbone, "--batch", work.batch, "--crop", work.crop)
         flags += ("--precision", work.precision, "--threads", self.threads, "--onnx", onnx)
         if mode == "onnxruntime" and not onnx.exists():
             self.process(*script, "export", "eager", *flags, "--steps", 1)

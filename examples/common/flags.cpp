@@ -51,7 +51,7 @@ void add_image_flags(CLI::App& app, ImageOptions& options) {
   };
   app.add_option_function<std::string>("--exif", set_exif,
                                        "Turn photographs as their EXIF says; by default yes, "
-                                       "unless only the stored size fits the mask")
+                                       "unless only the stored size fits a mask")
       ->check(CLI::IsMember({"apply", "ignore"}))
       ->group("Data");
   app.add_option("--channels", options.channels,

@@ -16,6 +16,7 @@ struct Learning {
   bool freeze_backbone = false;
   bool freeze_bn = false;
   bool recompute_blocks = false;
+  bool sync_norms = true;
 };
 
 }  // namespace program

@@ -52,6 +52,7 @@ class NetworkOn : public Interface {
     }));
     step_.clip_norm = learning.clip_norm;
     step_.recompute_blocks = learning.recompute_blocks;
+    step_.sync_norms = learning.sync_norms;
     optimizer_.emplace(make_optimizer(learning));
     return std::visit([](const auto& optimizer) { return optimizer.state(); }, *optimizer_);
   }

@@ -137,6 +137,11 @@ class ParityCase {
       if (listed[0].name.starts_with("head.")) to_own_names(listed);
       const auto& [name, parameter] =
           *std::ranges::find(parameters, listed[0].name, &NamedParameter::name);
+      if (name.starts_with("pretrained.fc.")) {  // DeepTen never reads it.
+        samples.resize(samples.size() + 16);
+        norms.push_back(0);
+        continue;
+      }
       const bool trained = row[4];
       const Tensor tensor = trained ? gradients.of(parameter.value()) : parameter.value();
       REQUIRE_MESSAGE(static_cast<bool>(tensor), name, " has no gradient");

@@ -30,6 +30,7 @@ struct TapeOptions {
   std::optional<Index> first_sample;
   /// Replaces every batch norm's own. 1 / n in the nth pass makes running statistics plain means.
   std::optional<float> norm_momentum;
+  bool sync_norms = true;  ///< off gives `SyncBatchNorm` the statistics of this rank alone
 };
 
 /// The options of a pass that only predicts.

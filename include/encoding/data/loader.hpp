@@ -50,18 +50,12 @@ auto batch_maker(Data data, Change transform, const Normalization& normalization
   };
 }
 
-}  // namespace detail
-
-/// Shuffled batches from `first_step` to the end of the last epoch. A global batch is the same
-/// whatever the number of ranks and workers, and wherever the run began.
-template <Dataset Data, Transform Change>
-Loader training_batches(Data data, Change transform, const LoaderOptions& options) {
-  const Sampler sampler(data.size(), {options.batch_size, options.rank, options.ranks},
-                        options.seed);
-  const auto make =
-      detail::batch_maker(std::move(data), std::move(transform), options.normalization);
+/// Batches of any kind in the order of `training_batches`. `make(indices, chance_of)` makes one.
+template <class Item, class Make>
+Prefetcher<Item> shuffled_batches(Index samples, const LoaderOptions& options, Make make) {
+  const Sampler sampler(samples, {options.batch_size, options.rank, options.ranks}, options.seed);
   const auto at_step = [make, sampler](Index step) {
-    Batch batch = make(sampler.indices(step), [&](Index i) { return sampler.random(step, i); });
+    Item batch = make(sampler.indices(step), [&](Index i) { return sampler.random(step, i); });
     batch.step = step;
     batch.epoch = sampler.epoch(step);
     return batch;
@@ -70,15 +64,11 @@ Loader training_batches(Data data, Change transform, const LoaderOptions& option
           {options.first_step, options.epochs * sampler.steps_per_epoch(), options.workers}};
 }
 
-/// One pass in order. Rank r gets samples r, r + ranks, ..., so each goes to exactly one rank; the
-/// last batch may be short, and a rank may get none. `compose()` as the transform keeps them whole.
-template <Dataset Data, Transform Change>
-Loader evaluation_batches(Data data, Change transform, const LoaderOptions& options) {
-  detail::require_share({options.batch_size, options.rank, options.ranks});
-  const Index own =
-      (static_cast<Index>(data.size()) + options.ranks - 1 - options.rank) / options.ranks;
-  const auto make =
-      detail::batch_maker(std::move(data), std::move(transform), options.normalization);
+/// The same in the order of `evaluation_batches`.
+template <class Item, class Make>
+Prefetcher<Item> ordered_batches(Index samples, const LoaderOptions& options, Make make) {
+  require_share({options.batch_size, options.rank, options.ranks});
+  const Index own = (samples + options.ranks - 1 - options.rank) / options.ranks;
   const auto at_step = [make, own, options](Index step) {
     std::vector<Index> indices;
     for (Index i = step * options.batch_size; i < lesser(own, (step + 1) * options.batch_size);
@@ -86,11 +76,33 @@ Loader evaluation_batches(Data data, Change transform, const LoaderOptions& opti
       indices.push_back(i * options.ranks + options.rank);
     }
     const RandomKey key = RandomKey(options.seed).fork("evaluate");
-    Batch batch = make(indices, [&](Index i) { return Random(key.fork(i)); });
+    Item batch = make(indices, [&](Index i) { return Random(key.fork(i)); });
     batch.step = step;
     return batch;
   };
   return {at_step, {0, ceil_div(own, options.batch_size), options.workers}};
+}
+
+}  // namespace detail
+
+/// Shuffled batches from `first_step` to the end of the last epoch. A global batch is the same
+/// whatever the number of ranks and workers, and wherever the run began.
+template <Dataset Data, Transform Change>
+Loader training_batches(Data data, Change transform, const LoaderOptions& options) {
+  const Index samples = data.size();
+  return detail::shuffled_batches<Batch>(
+      samples, options,
+      detail::batch_maker(std::move(data), std::move(transform), options.normalization));
+}
+
+/// One pass in order. Rank r gets samples r, r + ranks, ..., so each goes to exactly one rank; the
+/// last batch may be short, and a rank may get none. `compose()` as the transform keeps them whole.
+template <Dataset Data, Transform Change>
+Loader evaluation_batches(Data data, Change transform, const LoaderOptions& options) {
+  const Index samples = data.size();
+  return detail::ordered_batches<Batch>(
+      samples, options,
+      detail::batch_maker(std::move(data), std::move(transform), options.normalization));
 }
 
 }  // namespace encoding

@@ -21,6 +21,15 @@ inline Index side_of(const StateDict& state, std::string_view name, std::size_t 
   return array != nullptr && axis < array->shape.size() ? array->shape[axis] : 0;
 }
 
+/// Of the backbone's first convolution; 3 if there is none.
+inline Index input_channels_of(const StateDict& state) {
+  for (const char* first : {"conv1.weight", "conv1.0.weight", "mod1.weight"}) {
+    const Index channels = side_of(state, text("pretrained.", first), 1);
+    if (channels > 0) return channels;
+  }
+  return 3;
+}
+
 /// Whether the stages `stage`FIRST, and so on, have these numbers of blocks.
 template <std::size_t Stages>
 bool has_blocks(const StateDict& state, std::string_view stage, std::size_t first,
@@ -93,10 +102,7 @@ inline std::optional<SegmenterSpec> infer_spec(const StateDict& state) {
     SegmenterSpec spec = default_spec(model);
     spec.backbone = infer_backbone(state).value_or("");
     spec.classes = side_of(state, classifier);
-    for (const char* first : {"conv1.weight", "conv1.0.weight", "mod1.weight"}) {
-      const Index channels = side_of(state, detail::text("pretrained.", first), 1);
-      if (channels > 0) spec.in_channels = channels;
-    }
+    spec.in_channels = detail::input_channels_of(state);
     spec.aux = has_prefix(state, "auxlayer.");
     spec.se_loss = has_prefix(state, "head.encmodule.selayer.");
     spec.lateral = has_prefix(state, "head.fusion.");

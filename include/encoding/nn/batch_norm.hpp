@@ -60,7 +60,9 @@ class BasicBatchNorm {
   /// A norm whose weight is frozen keeps its running statistics too.
   template <Backend B>
   [[nodiscard]] Statistics statistics(const Tape<B>& tape) const {
-    return tape.training() && weight_.trainable() ? InTraining : Statistics::running;
+    if (!tape.training() || !weight_.trainable()) return Statistics::running;
+    const bool alone = InTraining == Statistics::all_ranks && !tape.options().sync_norms;
+    return alone ? Statistics::this_rank : InTraining;
   }
   [[nodiscard]] BatchNormState state() const {
     return {

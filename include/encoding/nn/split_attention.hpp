@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "encoding/nn/sequential.hpp"
 #include "encoding/ops/split_attention.hpp"
@@ -13,8 +14,12 @@ template <Norm N>
 class SplitAttentionConv2d {
  public:
   SplitAttentionConv2d(const Conv2dOptions& options, Index radix)
+      : SplitAttentionConv2d(options, radix, N(options.out * radix)) {}
+  /// `norm` follows the convolutions, and has `radix` times the output's channels.
+  SplitAttentionConv2d(const Conv2dOptions& options, Index radix, N norm)
       : split_{radix, options.groups},
-        splits_(conv_unit<N>(widened(options, radix)).named({"conv", "bn0", ""})),
+        splits_(ConvUnit<N>{Conv2d(widened(options, radix)), std::move(norm), Relu{}}.named(
+            {"conv", "bn0", ""})),
         gate_(make_gate(options, radix)) {}
 
   template <Backend B>

@@ -26,6 +26,7 @@ struct StepOptions {
   Index passes = 1;     ///< how many batches' gradients are averaged into the one update
   float clip_norm = 0;  ///< the most that the gradients' joint norm may be; 0 for no limit
   bool recompute_blocks = false;  ///< as in `TapeOptions`
+  bool sync_norms = true;         ///< likewise
 };
 
 /// One update on all ranks. `objective(tape, pass)` gives the loss over the global batch, and
@@ -43,7 +44,8 @@ Tensor train_step(Context<B>& context, CommunicatorRef world, O& optimizer,
     Tape tape(context, world,
               {.recompute_blocks = options.recompute_blocks,
                .seed = options.seed,
-               .step = options.step * options.passes + pass});
+               .step = options.step * options.passes + pass,
+               .sync_norms = options.sync_norms});
     Variable loss = objective(tape, pass);
     if (options.passes > 1) loss = scale(tape, loss, 1 / static_cast<float>(options.passes));
     gradients = tape.gradients(loss, std::move(gradients));

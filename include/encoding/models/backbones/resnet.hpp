@@ -27,9 +27,10 @@ class ResNet {
       const Index dilation = std::max<Index>((Index{4} << stage) / output_stride, 1);
       const Index stride = stage > 0 && dilation == 1 ? 2 : 1;
       const Index out = detail::block_outputs(options, planes);
-      const detail::BlockPlace first{in,       planes,   stride, std::max<Index>(dilation / 2, 1),
-                                     dilation, stage > 0};
-      const detail::BlockPlace later{out, planes, 1, dilation, dilation, false};
+      const DropBlockOptions drop = stage >= 2 ? options.drop_block : DropBlockOptions{};
+      const detail::BlockPlace first{in,       planes,    stride, std::max<Index>(dilation / 2, 1),
+                                     dilation, stage > 0, drop};
+      const detail::BlockPlace later{out, planes, 1, dilation, dilation, false, drop};
       stages_.emplace_back(options.blocks[stage], [&](Index block) {
         return detail::make_resnet_block<N>(options, block == 0 ? first : later);
       });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <string>
 #include <utility>
 
@@ -20,6 +21,7 @@ struct BlockPlace {
   Index dilation = 1;        // of the block's first 3x3 convolution
   Index stage_dilation = 1;  // of any other
   bool opens_later_stage = false;
+  DropBlockOptions drop_block;
 };
 
 inline Index block_outputs(const ResNetOptions& options, Index planes) {
@@ -32,9 +34,20 @@ inline Conv2dOptions backbone_conv(Conv2dOptions options) {
   return options;
 }
 
+/// A norm of a block's body.
 template <Norm N>
-N last_norm(const ResNetOptions& options, Index channels) {
-  N norm(channels);
+N body_norm(const BlockPlace& place, Index channels) {
+  if constexpr (std::constructible_from<N, Index, DropBlockOptions>) {
+    return N(channels, place.drop_block);
+  } else {
+    require(place.drop_block.rate == 0, "ResNet: DropBlock needs the norm WithDropBlock<N>");
+    return N(channels);
+  }
+}
+
+template <Norm N>
+N last_norm(const ResNetOptions& options, const BlockPlace& place, Index channels) {
+  N norm = body_norm<N>(place, channels);
   if (options.zero_last_gamma) {
     norm.visit(Visitor([](const std::string& name, Parameter& parameter) {
       if (name == "weight") parameter.set_init(Init::constant(0));
@@ -89,8 +102,8 @@ BasicBody<N> make_basic_body(const ResNetOptions& options, const BlockPlace& pla
                              .kernel = 3,
                              .dilation = options.mmseg_stages ? 1 : place.stage_dilation,
                              .rectify = options.rectify};
-  return BasicBody<N>{Conv2d(backbone_conv(first)), N(width), Relu{}, Conv2d(backbone_conv(second)),
-                      last_norm<N>(options, width)}
+  return BasicBody<N>{Conv2d(backbone_conv(first)), body_norm<N>(place, width), Relu{},
+                      Conv2d(backbone_conv(second)), last_norm<N>(options, place, width)}
       .named({"conv1", "bn1", "", "conv2", "bn2"});
 }
 
@@ -116,16 +129,18 @@ BottleneckBody<N> make_bottleneck_body(const ResNetOptions& options, const Block
                                                .groups = options.groups,
                                                .rectify = options.rectify});
   const bool splits = options.radix > 1;
-  SpatialUnit<N> unit = splits ? SpatialUnit<N>(SplitAttentionConv2d<N>(spatial, options.radix))
-                               : conv_unit<N>(spatial).named({"conv2", "bn2", ""});
+  N norm = body_norm<N>(place, splits ? width * options.radix : width);
+  SpatialUnit<N> unit =
+      splits ? SpatialUnit<N>(SplitAttentionConv2d<N>(spatial, options.radix, std::move(norm)))
+             : ConvUnit<N>{Conv2d(spatial), std::move(norm), Relu{}}.named({"conv2", "bn2", ""});
   return BottleneckBody<N>{Conv2d(backbone_conv({.in = place.in, .out = width})),
-                           N(width),
+                           body_norm<N>(place, width),
                            Relu{},
                            before,
                            std::move(unit),
                            after,
                            Conv2d(backbone_conv({.in = width, .out = out})),
-                           last_norm<N>(options, out)}
+                           last_norm<N>(options, place, out)}
       .named({"conv1", "bn1", "", "", splits ? "conv2" : "", "", "conv3", "bn3"});
 }
 

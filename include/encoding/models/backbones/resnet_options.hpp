@@ -5,6 +5,7 @@
 #include "encoding/core/error.hpp"
 #include "encoding/core/portable.hpp"
 #include "encoding/core/rectify.hpp"
+#include "encoding/ops/drop_block_options.hpp"
 
 namespace encoding {
 
@@ -27,6 +28,7 @@ struct ResNetOptions {
   /// mmsegmentation's dilated stages: a basic block dilates only its first convolution, and `avd`
   /// pools only where it strides.
   bool mmseg_stages = false;
+  DropBlockOptions drop_block;  ///< in the last two stages; the norm must be a `WithDropBlock`
 };
 
 /// ResNet-18, -34, -50, -101 or -152, as torchvision has them.

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <filesystem>
+
+#include "classify/commands.hpp"
+#include "common/data_progress.hpp"
+#include "common/flags.hpp"
+
+namespace classify {
+
+inline void add_data_flags(CLI::App& app, DataOptions& options) {
+  options.progress = DataProgress();
+  app.option_defaults()->group("Data");
+  app.add_option("--dataset", options.dataset, "folder is own data: train/CLASS/* and val/CLASS/*")
+      ->transform(CLI::IsMember({"folder", "imagenet", "minc", "cifar10"}, CLI::ignore_case))
+      ->capture_default_str();
+  add_path_flag(app, "--data-root", options.root, "The data set's folder")
+      ->default_str("~/.encoding/data");
+  app.add_option("--val-fraction", options.val_fraction,
+                 "Hold this part of each class out for validation, if there is no val");
+  app.add_flag("--skip-bad", options.skip_bad,
+               "Leave out damaged or stray images, and empty or unknown classes");
+  app.add_flag("!--no-check", options.check, "Do not read every image at the start");
+  add_image_flags(app, options.image);
+}
+
+/// With no --dataset, a root is the user's own data; with neither, it is ImageNet.
+inline void settle_dataset(const CLI::App& command, DataOptions& data) {
+  if (command.count("--dataset") > 0) return;
+  if (data.root.empty() || std::filesystem::exists(data.root / "ILSVRC2012")) {
+    data.dataset = "imagenet";
+  }
+}
+
+inline void add_model_flags(CLI::App& app, CommandOptions& command, ModelOptions& options) {
+  add_weights_flag(app, command);
+  app.add_option("--model", options.model,
+                 "deepten, " + detail::one_of_names(backbone_names()) +
+                     " (default: the weights', else resnet50)");
+  app.add_option("--backbone", options.backbone,
+                 "Of deepten (default: the weights', else resnet50s)");
+  add_switch(app, "--rectify", options.rectify, "Rectified convolutions in the backbone");
+  add_switch(app, "--rectify-avg", options.rectify_avg, "Those, in their average mode");
+
+  app.option_defaults()->group("Crops (default: as trained, else the data set's)");
+  using Style = Framing::Style;
+  add_choice<std::optional<Style>, Style>(
+      app, "--pipeline", options.style,
+      {{"resize", Style::resize}, {"eca", Style::eca}, {"shift", Style::shift}},
+      "resize for own data and minc, eca for imagenet, shift for cifar10");
+  app.add_option("--crop-size", options.crop, "The side of the network's input: 224; cifar10: 32")
+      ->check(within(1, 1e6));
+  app.add_option("--base-size", options.base, "The short side before the crop: the crop over 0.875")
+      ->check(within(1, 1e6));
+  add_choice<std::optional<Filter>, Filter>(
+      app, "--interpolation", options.filter,
+      {{"bilinear", Filter::bilinear}, {"bicubic", Filter::bicubic}}, "bilinear; eca: bicubic");
+}
+
+inline void add_recipe_flags(CLI::App& app, TrainOptions& options) {
+  app.option_defaults()->group("Recipe");
+  const auto add = [&](const char* name, auto& target, double most, const char* help) {
+    return app.add_option(name, target, help)->check(within(0, most));
+  };
+  ClassifierRegularizers& regularizers = options.regularizers;
+  add("--label-smoothing", options.targets.label_smoothing, 1,
+      "The share of a label that all classes get; ResNeSt has 0.1");
+  add("--mixup", options.targets.mixup, 1e3,
+      "Mix pairs of images in shares drawn from Beta of this; ResNeSt has 0.2");
+  app.add_flag("--rand-aug", options.rand_augment, "RandAugment: 2 operations at magnitude 12");
+  add("--dropblock-prob", regularizers.drop_block.rate, 0.99,
+      "DropBlock in the last two stages, rising to this from the end of the warm-up");
+  add("--final-drop", regularizers.final_dropout, 0.99, "Dropout before the last layer");
+  app.add_flag("--last-gamma", regularizers.zero_last_gamma,
+               "Start each block's last norm at the scale 0");
+  add("--color-jitter", options.jitter, 1,
+      "Of brightness, contrast and saturation (default: 0.4; with --pipeline shift, 0)");
+  add("--lighting", options.lighting, 10,
+      "Lighting noise (default: 0.1; with --pipeline shift, 0)");
+  add("--hflip", options.flip, 1, "The chance of a left-right flip")->capture_default_str();
+  app.add_flag("--sync-bn", options.learning.sync_norms,
+               "Take batch statistics over all ranks, as encoding-segment does");
+}
+
+}  // namespace classify

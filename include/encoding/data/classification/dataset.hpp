@@ -1,0 +1,207 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/classification/loader.hpp"
+#include "encoding/data/classification/sources.hpp"
+#include "encoding/io/image_file.hpp"
+
+namespace encoding {
+
+/// A split of class folders, ImageNet, MINC-2500 or CIFAR-10. Copies share it.
+class ClassificationData {
+ public:
+  ClassificationData(detail::ClassListing listing, std::vector<std::string> class_names,
+                     const ImageOptions& reading) {
+    Content content{std::move(listing), std::move(class_names), reading};
+    std::map<std::string, std::int32_t> labels;
+    detail::Digest digest;
+    for (std::int32_t label = 0; const std::string& name : content.class_names) {
+      labels[name] = label++;
+      digest.add(name);
+    }
+    for (const detail::ClassEntry& entry : content.listing.entries) {
+      content.labels.push_back(labels.at(entry.class_name));
+      digest.add(std::filesystem::path(entry.file).filename().string(), entry.class_name);
+    }
+    content.fingerprint = digest.hex();
+    content_ = std::make_shared<const Content>(std::move(content));
+  }
+
+  [[nodiscard]] Index size() const { return std::ssize(content_->labels); }
+  [[nodiscard]] Index classes() const { return std::ssize(content_->class_names); }
+  [[nodiscard]] const std::vector<std::string>& class_names() const {
+    return content_->class_names;
+  }
+  [[nodiscard]] const std::vector<std::int32_t>& labels() const { return content_->labels; }
+  /// Equal where the classes and the samples' names are.
+  [[nodiscard]] const std::string& fingerprint() const { return content_->fingerprint; }
+  /// What the user should hear once, a line each.
+  [[nodiscard]] const std::vector<std::string>& notices() const {
+    return content_->listing.notices;
+  }
+
+  [[nodiscard]] LabelledImage load(Index index) const {
+    const detail::ClassEntry& entry = content_->listing.entries.at(index);
+    return {entry.record < 0 ? read_image(entry.file, content_->reading) : unpack(entry.record),
+            content_->labels[index], entry.file};
+  }
+
+ private:
+  struct Content {
+    detail::ClassListing listing;
+    std::vector<std::string> class_names;
+    ImageOptions reading;
+    std::vector<std::int32_t> labels;
+    std::string fingerprint;
+  };
+
+  [[nodiscard]] Image unpack(Index record) const {
+    Image image({detail::cifar_side, detail::cifar_side}, 3);
+    const Index area = image.size.area();
+    const char* const planes =
+        content_->listing.records->data() + record * detail::cifar_record_bytes + 1;
+    for (Index i = 0; i < 3 * area; ++i) {
+      image.values[i] = static_cast<std::uint8_t>(planes[i % 3 * area + i / 3]);
+    }
+    return image;
+  }
+
+  std::shared_ptr<const Content> content_;
+};
+
+namespace detail {
+
+/// Moves the images that cannot be decoded to the problems. Unchanged files pass by the cache.
+inline void drop_unreadable(ClassListing& listing, const DataOptions& options,
+                            const std::string& split) {
+  const Cache cache(options, "check-classes-" + split, listing.place);
+  std::vector<Digest> keys(listing.entries.size(), Digest().add(options.image.channels));
+  const auto inspect = [&](Index i) -> std::string {
+    const std::string& file = listing.entries[i].file;
+    try {
+      if (cache.find(keys[i].add_file(file)) == nullptr) read_image(file, options.image);
+      return {};
+    } catch (const InputError& error) {
+      return error.what();
+    }
+  };
+  const std::vector<std::string> faults =
+      parallel_map<std::string>(std::ssize(keys), options, "checking " + split, inspect);
+  Cache::Rows rows;
+  std::vector<ClassEntry> all = std::exchange(listing.entries, {});
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (!faults[i].empty()) {
+      listing.problems.push_back(
+          bad_sample("unreadable file", all[i].file, faults[i], "replace the file"));
+      continue;
+    }
+    if (keys[i].settled()) rows[keys[i].value()] = {};
+    listing.entries.push_back(std::move(all[i]));
+  }
+  cache.replace(rows);
+}
+
+inline std::set<std::string> classes_with_images(const ClassListing& listing) {
+  std::set<std::string> found;
+  for (const ClassEntry& entry : listing.entries) found.insert(entry.class_name);
+  return found;
+}
+
+/// The classes that a split defines. An empty folder is a problem, and gets no label.
+inline std::vector<std::string> defined_classes(ClassListing& listing) {
+  if (listing.records) return listing.classes;
+  const std::set<std::string> filled = classes_with_images(listing);
+  std::vector<std::string> names;
+  for (const std::string& name : listing.classes) {
+    if (filled.contains(name)) {
+      names.push_back(name);
+      continue;
+    }
+    listing.problems.push_back(
+        {"empty class folder", listing.place,
+         text(listing.place.string(), " has no image of the class '", name, "'"),
+         "add images, remove the folder, or pass --skip-bad to leave the class out", true});
+  }
+  return names;
+}
+
+/// Holds a split against the classes of `owner`.
+inline void compare_classes(ClassListing& listing, const std::vector<std::string>& names,
+                            const std::string& owner) {
+  const std::string place = listing.place;
+  std::set<std::string> unknown = classes_with_images(listing);
+  std::vector<std::string> absent;
+  for (const std::string& name : names) {
+    if (unknown.erase(name) == 0) absent.push_back(name);
+  }
+  for (const std::string& name : unknown) {
+    const auto alike = std::ranges::find_if(absent, [&](const std::string& other) {
+      return lower_case(trimmed(other)) == lower_case(trimmed(name));
+    });
+    listing.problems.push_back(
+        bad_sample("unknown class", place,
+                   text(place, " has the class '", name, "', which is not in ", owner,
+                        alike == absent.end() ? "" : "; there it is spelled '" + *alike + "'"),
+                   "give the folders the same names"));
+  }
+  std::erase_if(listing.entries,
+                [&](const ClassEntry& entry) { return unknown.contains(entry.class_name); });
+  if (!absent.empty()) {
+    listing.notices.push_back(
+        text(place, " has no image of these classes of ", owner, ": ", listed(absent)));
+  }
+}
+
+}  // namespace detail
+
+/// Checks and opens splits; of the options, those that concern masks do not count. The classes are
+/// `recorded_classes` if there are any, and else the first split's. All problems come in one
+/// InputError.
+///
+///     auto splits = open_classification_data({.root = "flowers"}, {"train", "val"});
+inline std::vector<ClassificationData> open_classification_data(
+    const DataOptions& options, const std::vector<std::string>& splits) {
+  std::vector<std::string> names = options.recorded_classes;
+  const std::string owner = names.empty() && !splits.empty() ? splits.front() : "the weights";
+  std::vector<detail::ClassListing> listings;
+  std::vector<Problem> problems;
+  for (const std::string& split : splits) {
+    detail::ClassListing& listing = listings.emplace_back(detail::list_class_split(options, split));
+    const Index channels = options.image.channels;
+    detail::require(!listing.records || channels == 0 || channels == 3,
+                    "CIFAR-10 has 3 channels, not ", channels);
+    if (options.check && !listing.records) detail::drop_unreadable(listing, options, split);
+    if (listings.size() == 1 && names.empty()) {
+      names = detail::defined_classes(listing);
+    } else {
+      detail::compare_classes(listing, names, owner);
+    }
+    problems.insert(problems.end(), listing.problems.begin(), listing.problems.end());
+  }
+  if (!problems.empty() && !options.skip_bad) throw InputError(summarize(problems));
+
+  std::vector<ClassificationData> opened;
+  for (detail::ClassListing& listing : listings) {
+    std::vector<std::string> skipped;
+    for (const Problem& problem : listing.problems) skipped.push_back(problem.message);
+    detail::require(!listing.entries.empty(), listing.place.string(), " leaves no image for ",
+                    splits[opened.size()], skipped.empty() ? "" : ":\n  ",
+                    detail::listed(skipped, 8, "\n  "));
+    if (!skipped.empty()) {
+      listing.notices.push_back("--skip-bad left out:\n  " + detail::listed(skipped, 8, "\n  "));
+    }
+    opened.emplace_back(std::move(listing), names, options.image);
+  }
+  return opened;
+}
+
+}  // namespace encoding

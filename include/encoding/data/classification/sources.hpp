@@ -1,0 +1,205 @@
+#pragma once
+
+// Where the classification data sets keep their images.
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/cache.hpp"
+#include "encoding/data/problem.hpp"
+#include "encoding/data/source.hpp"
+#include "encoding/io/find_images.hpp"
+
+namespace encoding::detail {
+
+struct ClassEntry {
+  std::string file;
+  std::string class_name;
+  Index record = -1;  // of CIFAR: the position in `ClassListing::records`
+};
+
+/// A split as it is on disk.
+struct ClassListing {
+  std::filesystem::path place;
+  std::vector<std::string> classes;  // in the order of their labels
+  std::vector<ClassEntry> entries;
+  std::shared_ptr<const std::string> records;
+  std::vector<Problem> problems;
+  std::vector<std::string> notices;
+};
+
+/// The first of the paths under `root` that is a folder, or else `fallback`.
+inline std::filesystem::path first_folder(const std::filesystem::path& root,
+                                          std::initializer_list<std::string> names,
+                                          const std::filesystem::path& fallback = {}) {
+  for (const std::string& name : names) {
+    for (const auto& entry : folder_entries(root)) {
+      const std::filesystem::path& path = entry.path();
+      if (lower_case(path.filename().string()) == lower_case(name) && is_folder(path)) return path;
+    }
+  }
+  return fallback;
+}
+
+inline ClassListing list_class_folders(const std::filesystem::path& folder) {
+  ClassListing listing{folder};
+  std::vector<std::string> others;
+  const auto is_image = [&](const std::filesystem::path& file) {
+    if (has_image_extension(file)) return true;
+    others.push_back(file.lexically_relative(folder));
+    return false;
+  };
+  for (const auto& entry : folder_entries(folder)) {
+    const std::string path = entry.path();
+    if (!is_folder(entry.path())) {
+      if (!is_image(entry.path())) continue;
+      listing.problems.push_back(bad_sample("image without a class", path,
+                                            path + " is in no class folder", "move it into one"));
+      continue;
+    }
+    const std::vector<std::filesystem::path> files = find_files(entry.path(), is_image);
+    listing.classes.push_back(entry.path().filename());
+    for (const auto& file : files) listing.entries.push_back({file, listing.classes.back()});
+  }
+  if (!others.empty()) {
+    listing.notices.push_back(text(folder.string(), ": passed over ",
+                                   counted(std::ssize(others), "file"),
+                                   " of another kind than images: ", listed(others)));
+  }
+  return listing;
+}
+
+/// SPLIT/CLASS/*. Class folders with no split above them are `train`.
+inline ClassListing list_folder_split(const std::filesystem::path& given,
+                                      const std::string& split) {
+  const std::filesystem::path root = first_folder(given, {"ILSVRC2012"}, given);
+  const auto place_of = [&](const std::string& name) {
+    if (name == "val") return first_folder(root, {"val", "valid", "validation"});
+    return name == "train" ? first_folder(root, {"train", "training"}) : first_folder(root, {name});
+  };
+  std::filesystem::path folder = place_of(split);
+  if (split == "train" && folder.empty() && place_of("val").empty() && place_of("test").empty()) {
+    folder = root;
+  }
+  ClassListing listing = folder.empty() ? ClassListing() : list_class_folders(folder);
+  const bool has_loose_images = !listing.problems.empty();
+  require(!listing.entries.empty(), root.string(), " has no split '", split,
+          "' with images in class folders", layout_help(root, split + "/CLASS/IMAGE"), "\n  fix: ",
+          has_loose_images ? "sort the images into a folder for each class"
+          : split == "val" ? "add it, hold a part of train out with --val-fraction 0.1, train "
+                             "with --no-val, or score another with --split"
+                           : "check --data-root, or name another with --train-split or --split");
+  return listing;
+}
+
+/// Validation is on the first test list, as in PyTorch-Encoding. Any other list goes by its name.
+inline ClassListing list_minc_split(const std::filesystem::path& given, const std::string& split) {
+  const std::filesystem::path root = first_folder(given, {"minc-2500"}, given);
+  const std::string list = split == "train" ? "train1" : (split == "val" ? "test1" : split);
+  ClassListing listing{root / "labels" / (list + ".txt")};
+  if (!is_file(listing.place)) {
+    refuse_root(root, "minc-2500/{images/CLASS/IMAGE, labels/" + list + ".txt}");
+  }
+  for (const auto& entry : folder_entries(root / "images")) {
+    if (is_folder(entry.path())) listing.classes.push_back(entry.path().filename());
+  }
+  for (TextLine& line : read_lines(listing.place)) {
+    std::ranges::replace(line.text, '\\', '/');
+    const std::filesystem::path file = root / line.text;
+    const std::string class_name = file.parent_path().filename();
+    if (std::ranges::count(listing.classes, class_name) > 0) {
+      listing.entries.push_back({file, class_name});
+      continue;
+    }
+    listing.problems.push_back(bad_sample(
+        "image without a class", listing.place,
+        text(listing.place.string(), ':', line.number, ": ", line.text, " is in no class folder"),
+        "correct the line"));
+  }
+  return listing;
+}
+
+inline constexpr Index cifar_side = 32;
+/// A label, and the red, green and blue planes.
+inline constexpr Index cifar_record_bytes = 1 + 3 * cifar_side * cifar_side;
+
+inline ClassListing list_cifar_split(const std::filesystem::path& given, const std::string& split) {
+  require(split == "train" || split == "val" || split == "test",
+          "CIFAR-10 has the splits train and test, which is also val, but not '", split, "'");
+  ClassListing listing{
+      first_folder(given, {"cifar-10-batches-bin"}, given),
+      {"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"}};
+  std::string records;
+  for (int part = 1; part <= (split == "train" ? 5 : 1); ++part) {
+    const std::string file =
+        listing.place / (split == "train" ? text("data_batch_", part, ".bin") : "test_batch.bin");
+    if (!is_file(file)) {
+      refuse_root(listing.place,
+                  "the binary edition, cifar-10-batches-bin/{data_batch_1..5,test_batch}.bin");
+    }
+    const std::string bytes = file_bytes(file);
+    require(!bytes.empty() && bytes.size() % cifar_record_bytes == 0, file, " has ", bytes.size(),
+            " bytes, which are no whole records of ", cifar_record_bytes, "; fetch it again");
+    for (Index i = 0; i < std::ssize(bytes) / cifar_record_bytes; ++i) {
+      const int label = static_cast<unsigned char>(bytes[i * cifar_record_bytes]);
+      require(label < 10, file, ": record ", i, " has the label ", label,
+              ", outside 0-9; fetch the file again");
+      listing.entries.push_back(
+          {text(file, '#', i), listing.classes[label], std::ssize(listing.entries)});
+    }
+    records += bytes;
+  }
+  listing.records = std::make_shared<const std::string>(std::move(records));
+  return listing;
+}
+
+/// Keeps the part of each class that is, or is not, held out. Names decide, so no seed changes it.
+inline void carve_classes(ClassListing& listing, double fraction, bool held_out) {
+  std::map<std::string, std::vector<std::pair<Index, std::size_t>>> classes;
+  for (std::size_t i = 0; const ClassEntry& entry : listing.entries) {
+    const std::string name = std::filesystem::path(entry.file).filename();
+    classes[entry.class_name].emplace_back(Digest().add(name).value(), i++);
+  }
+  std::vector<bool> is_held(listing.entries.size());
+  for (auto& [name, order] : classes) {
+    std::ranges::sort(order);
+    const Index wanted = std::llround(fraction * static_cast<double>(order.size()));
+    for (Index i = 0; i < lesser(greater<Index>(wanted, 1), std::ssize(order) - 1); ++i) {
+      is_held[order[i].second] = true;
+    }
+  }
+  for (std::size_t i = 0; ClassEntry & entry : std::exchange(listing.entries, {})) {
+    if (is_held[i++] == held_out) listing.entries.push_back(std::move(entry));
+  }
+  if (!held_out) return;
+  listing.problems.clear();  // They are told for `train`.
+  listing.notices.clear();
+}
+
+inline ClassListing list_class_split(const DataOptions& options, const std::string& split) {
+  const std::string dataset = lower_case(options.dataset);
+  const bool has_folders = dataset == "folder" || dataset == "imagenet";
+  require(has_folders || dataset == "minc" || dataset == "cifar10", "--dataset ", options.dataset,
+          " is unknown; choose folder, imagenet, minc or cifar10");
+  require(options.val_fraction >= 0 && options.val_fraction < 1, "--val-fraction is ",
+          options.val_fraction, ", but must be at least 0 and below 1");
+  const std::filesystem::path root =
+      options.root.empty() ? path_from_environment("HOME") / ".encoding/data" : options.root;
+  const auto list =
+      has_folders ? list_folder_split : (dataset == "minc" ? list_minc_split : list_cifar_split);
+  if (options.val_fraction == 0 || (split != "train" && split != "val")) return list(root, split);
+  require(!has_folders || first_folder(root, {"val", "valid", "validation"}).empty(), root.string(),
+          " has a val split; drop --val-fraction");
+  ClassListing listing = list(root, "train");
+  carve_classes(listing, options.val_fraction, split == "val");
+  return listing;
+}
+
+}  // namespace encoding::detail

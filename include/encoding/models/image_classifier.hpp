@@ -1,0 +1,113 @@
+#pragma once
+
+// Networks that give a whole image one score for each class.
+
+#include <utility>
+#include <variant>
+
+#include "encoding/models/backbones/resnet.hpp"
+#include "encoding/models/backbones/wide_resnet.hpp"
+#include "encoding/models/backbones/xception.hpp"
+#include "encoding/models/classifier_spec.hpp"
+#include "encoding/models/erased.hpp"
+#include "encoding/nn/drop_block.hpp"
+#include "encoding/nn/dropout.hpp"
+#include "encoding/nn/encoding_layer.hpp"
+#include "encoding/nn/normalize.hpp"
+#include "encoding/nn/view.hpp"
+
+namespace encoding {
+
+/// A backbone, and a module that maps its last features to logits {N, 1, 1, classes}.
+///
+///     ResNet<BatchNorm> body(resnest_options(50));
+///     ImageClassifier net(body, pooling_head(body.channels()[3], 1000));
+template <Backbone Body, Module Top>
+class ImageClassifier {
+ public:
+  ImageClassifier(Body backbone, Top head)
+      : backbone_(std::move(backbone)), head_(std::move(head)) {}
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& images) {
+    return head_(tape, backbone_(tape, images)[3]);
+  }
+  void visit(const Visitor& visitor) {
+    visitor("pretrained", backbone_);
+    visitor("", head_);
+  }
+
+ private:
+  Body backbone_;
+  Top head_;
+};
+
+using PoolingHead = Sequential<GlobalAvgPool2d, Dropout, Linear>;
+
+inline PoolingHead pooling_head(Index features, Index classes, float dropout = 0) {
+  return PoolingHead{{}, Dropout{dropout}, Linear(features, classes)}.named({"", "", "fc"});
+}
+
+/// Deep TEN: the features' residuals to 32 codewords describe a texture, whatever the image's size.
+template <Norm N>
+using DeepTenHead = Sequential<Conv2d, N, Relu, EncodingLayer, View, Normalize, Dropout, Linear>;
+
+template <Norm N>
+DeepTenHead<N> deepten_head(Index features, Index classes, float dropout = 0) {
+  constexpr Index width = 128;
+  constexpr Index codewords = 32;
+  return DeepTenHead<N>{Conv2d({.in = features, .out = width, .bias = true}),
+                        N(width),
+                        Relu{},
+                        EncodingLayer(width, codewords),
+                        View{},
+                        Normalize{},
+                        Dropout{dropout},
+                        Linear(codewords * width, classes)}
+      .named({"head.0", "head.1", "", "head.3", "", "", "", "head.6"});
+}
+
+/// Any classifier for the back end B.
+template <Backend B>
+using AnyClassifier = detail::Erased<B, Variable, Variable>;
+
+namespace detail {
+
+template <Backend B, Norm N>
+AnyBackbone<B> make_classifier_backbone(const ClassifierSpec& spec,
+                                        const ClassifierRegularizers& regularizers) {
+  BackboneOptions any = backbone_options(spec.backbone);
+  std::visit([&](auto& options) { options.in_channels = spec.in_channels; }, any);
+  if (const auto* wide = std::get_if<WideResNetOptions>(&any)) {
+    return AnyBackbone<B>(WideResNet<N>(*wide));
+  }
+  if (const auto* xception = std::get_if<XceptionOptions>(&any)) {
+    return AnyBackbone<B>(Xception<N>(*xception));
+  }
+  ResNetOptions& options = std::get<ResNetOptions>(any);
+  if (spec.rectify) options.rectify = Rectify::sum;
+  if (spec.rectify_avg) options.rectify = Rectify::average;
+  options.zero_last_gamma = regularizers.zero_last_gamma;
+  options.drop_block = regularizers.drop_block;
+  return AnyBackbone<B>(ResNet<WithDropBlock<N>>(options));
+}
+
+}  // namespace detail
+
+/// The network that a spec describes, not yet initialised. Throws InputError if there is none.
+template <Backend B, Norm N = SyncBatchNorm>
+AnyClassifier<B> make_classifier(const ClassifierSpec& spec,
+                                 const ClassifierRegularizers& regularizers = {}) {
+  validate(spec, regularizers);
+  AnyBackbone<B> backbone = detail::make_classifier_backbone<B, N>(spec, regularizers);
+  const Index features = backbone.channels()[3];
+  const float dropout = regularizers.final_dropout;
+  if (spec.deepten) {
+    return {std::in_place,
+            ImageClassifier(std::move(backbone), deepten_head<N>(features, spec.classes, dropout))};
+  }
+  return {std::in_place,
+          ImageClassifier(std::move(backbone), pooling_head(features, spec.classes, dropout))};
+}
+
+}  // namespace encoding

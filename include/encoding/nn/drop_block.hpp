@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+
+#include "encoding/nn/batch_norm.hpp"
+#include "encoding/ops/drop_block.hpp"
+
+namespace encoding {
+
+struct DropBlock {
+  DropBlockOptions options;
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x) const {
+    return drop_block(tape, x, options);
+  }
+  static void visit(const Visitor& /*visitor*/) {}
+};
+
+/// A norm with DropBlock between it and its epilogue, where ResNeSt has it. In a pass that drops
+/// nothing it is just the norm, with the same names and the same fusions.
+template <Norm N>
+class WithDropBlock {
+ public:
+  explicit WithDropBlock(Index channels, const DropBlockOptions& options = {})
+      : norm_(channels), options_(options) {}
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
+    if (!drops_blocks(tape, options_)) return encoding::apply(tape, norm_, x, epilogue);
+    return finish(tape, drop_block(tape, norm_(tape, x), options_), epilogue);
+  }
+
+  template <Backend B>
+    requires FoldingNorm<N>
+  [[nodiscard]] std::optional<BatchNormState> foldable_state(const Tape<B>& tape) const {
+    if (drops_blocks(tape, options_)) return std::nullopt;
+    return norm_.foldable_state(tape);
+  }
+
+  void visit(const Visitor& visitor) { norm_.visit(visitor); }
+
+ private:
+  N norm_;
+  DropBlockOptions options_;
+};
+
+}  // namespace encoding

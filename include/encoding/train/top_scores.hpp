@@ -1,0 +1,109 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <numeric>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "encoding/comm/host_collectives.hpp"
+#include "encoding/core/error.hpp"
+#include "encoding/core/portable.hpp"
+
+namespace encoding {
+
+struct RankedClass {
+  Index label = 0;
+  double probability = 0;
+};
+
+namespace detail {
+
+inline double log_sum_exp(std::span<const float> logits) {
+  const double top = std::ranges::max(logits);
+  double odds = 0;
+  for (const float logit : logits) odds += std::exp(logit - top);
+  if (!std::isfinite(odds)) throw Error("the network's scores are not finite; check its weights");
+  return top + std::log(odds);
+}
+
+/// Of equal scores, the lower class comes first.
+inline bool ranks_before(std::span<const float> logits, Index a, Index b) {
+  return logits[a] > logits[b] || (logits[a] == logits[b] && a < b);
+}
+
+}  // namespace detail
+
+/// One image's likeliest classes, the likeliest first.
+inline std::vector<RankedClass> top_classes(std::span<const float> logits, Index most) {
+  const double divisor = detail::log_sum_exp(logits);
+  std::vector<Index> order(logits.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto end = order.begin() + lesser(most, std::ssize(order));
+  std::partial_sort(order.begin(), end, order.end(),
+                    [&](Index a, Index b) { return detail::ranks_before(logits, a, b); });
+  std::vector<RankedClass> top;
+  for (auto label = order.begin(); label != end; ++label) {
+    top.push_back({*label, std::exp(logits[*label] - divisor)});
+  }
+  return top;
+}
+
+/// Top-1 and top-5 accuracy, as fractions, and the mean cross-entropy.
+class TopScores {
+ public:
+  explicit TopScores(Index classes) : images_(classes), first_(classes) {}
+
+  /// `logits` has a row for each label.
+  void add(std::span<const float> logits, std::span<const std::int32_t> labels) {
+    const Index classes = std::ssize(images_);
+    detail::require(std::ssize(logits) == classes * std::ssize(labels), logits.size(),
+                    " logits are not ", classes, " for each of ", labels.size(), " labels");
+    for (Index n = 0; const std::int32_t label : labels) {
+      const std::span<const float> own = logits.subspan(n++ * classes, classes);
+      ++images_.at(label);
+      loss_ += detail::log_sum_exp(own) - own[label];
+      Index ahead = 0;
+      for (Index c = 0; c < classes; ++c) ahead += detail::ranks_before(own, c, label) ? 1 : 0;
+      if (ahead == 0) ++first_[label];
+      if (ahead < 5) ++in_five_;
+    }
+  }
+
+  /// Makes these the scores of all ranks' images.
+  void sum_over(CommunicatorRef host) {
+    sum_counts(host, images_);
+    sum_counts(host, first_);
+    sum_counts(host, {&in_five_, 1});
+    const std::vector<double> losses = gather(host, loss_);
+    loss_ = std::accumulate(losses.begin(), losses.end(), 0.0);
+  }
+
+  [[nodiscard]] std::int64_t images() const { return total(images_); }
+  [[nodiscard]] std::int64_t images(Index label) const { return images_.at(label); }
+  [[nodiscard]] double top1() const { return mean(static_cast<double>(total(first_))); }
+  [[nodiscard]] double top5() const { return mean(static_cast<double>(in_five_)); }
+  [[nodiscard]] double loss() const { return mean(loss_); }
+  /// The top-1 of one class; none if it has no image.
+  [[nodiscard]] std::optional<double> recall(Index label) const {
+    if (images(label) == 0) return std::nullopt;
+    return static_cast<double>(first_[label]) / static_cast<double>(images_[label]);
+  }
+
+ private:
+  static std::int64_t total(const std::vector<std::int64_t>& counts) {
+    return std::accumulate(counts.begin(), counts.end(), std::int64_t{0});
+  }
+  [[nodiscard]] double mean(double sum) const {
+    return sum / static_cast<double>(greater<std::int64_t>(images(), 1));
+  }
+
+  std::vector<std::int64_t> images_;
+  std::vector<std::int64_t> first_;
+  std::int64_t in_five_ = 0;
+  double loss_ = 0;
+};
+
+}  // namespace encoding
