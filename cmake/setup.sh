@@ -77,6 +77,7 @@ if is_on ENCODING_CPU && [[ ${DNNL_ROOT:-/usr} == /usr ]]; then
 fi
 want_header nlohmann/json.hpp nlohmann-json3-dev
 want_header stb/stb_image.h libstb-dev
+want_header jpeglib.h libjpeg-dev
 want_header spng.h libspng-dev
 want_header tiffio.h libtiff-dev
 want_header rapidjson/reader.h rapidjson-dev

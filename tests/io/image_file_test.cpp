@@ -127,6 +127,11 @@ TEST_CASE("images: a file cut off anywhere is refused") {
   check_mentions(image_refusal(gif_file().replace(6, 4, "LLLL")), {"cut off"});
 }
 
+TEST_CASE("images: a JPEG that lacks blocks before its end marker is refused") {
+  std::string jpeg = jpeg_file(pixels({2, 3}, {0, 250, 3, 200, 9, 99}));
+  check_mentions(image_refusal(jpeg.erase(jpeg.size() - 6, 4)), {"a.jpg", "damaged"});
+}
+
 TEST_CASE("images: what is no image is named") {
   check_mentions(image_refusal(""), {"a.jpg", "empty"});
   check_mentions(image_refusal("version https://git-lfs.github.com/spec/v1"), {"git lfs pull"});

@@ -200,7 +200,7 @@ scratch = pathlib.Path(temporary.name)
 if not arguments.probe:
     arguments.probe = scratch / "probe"
     subprocess.run(["c++", "-std=c++20", "-O2", "-march=native", f"-I{ROOT}/include", "-o", arguments.probe,
-                    ROOT / "tests/scripts/data_probe.cpp", "-lspng", "-ltiff", "-lz", "-pthread"], check=True)
+                    ROOT / "tests/scripts/data_probe.cpp", "-ljpeg", "-lspng", "-ltiff", "-lz", "-pthread"], check=True)
 probe = subprocess.Popen([arguments.probe], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 comparisons = [  # name, the largest difference allowed, differences

@@ -14,6 +14,7 @@
 #include "encoding/io/file_bytes.hpp"
 #include "encoding/io/image_options.hpp"
 #include "encoding/io/jpeg.hpp"
+#include "encoding/io/jpeg_decoder.hpp"
 #include "encoding/io/png.hpp"
 #include "encoding/io/stb.hpp"
 #include "encoding/io/tiff.hpp"
@@ -74,13 +75,15 @@ inline void require_whole_gif(std::string_view bytes) {
 }
 
 /// JPEG, BMP and GIF.
-inline Photograph decode_with_stb(std::string_view bytes) {
+inline Photograph decode_eight_bit(std::string_view bytes) {
   Photograph photograph;
   if (is_jpeg(bytes)) {
     const JpegOutline outline = outline_jpeg(bytes);
-    photograph.orientation = outline.orientation;
-    bytes = bytes.substr(0, outline.length);
-  } else if (bytes.starts_with("BM")) {
+    photograph = {decode_jpeg(bytes.substr(0, outline.length)), outline.orientation};
+    photograph.stored_channels = photograph.image.channels;
+    return photograph;
+  }
+  if (bytes.starts_with("BM")) {
     require_whole_bmp(bytes);
   } else if (bytes.starts_with("GIF8")) {
     require_whole_gif(bytes);
@@ -171,7 +174,7 @@ inline Photograph decode_photograph(std::string_view bytes, Index channels) {
     photograph.stored_channels = photograph.image.channels;
     photograph.dim = stored.white > 255 && std::ranges::max(stored.raster.values) < 4096;
   } else {
-    photograph = decode_with_stb(bytes);
+    photograph = decode_eight_bit(bytes);
   }
   photograph.image = with_channels(std::move(photograph.image), channels);
   return photograph;

@@ -13,17 +13,6 @@ struct JpegOutline {
   std::size_t length = 0;  ///< Up to the end marker; phones append previews and videos.
 };
 
-/// stb_image before 2.28 writes past its tables if one claims over 256 codes.
-inline void require_sound_huffman_tables(std::string_view segment) {
-  while (!segment.empty()) {
-    std::size_t codes = 0;
-    for (const unsigned char count : segment.substr(1, 16)) codes += count;
-    require(codes <= 256 && 17 + codes <= segment.size(),
-            "the JPEG is damaged (bad Huffman table); copy or export it again");
-    segment.remove_prefix(17 + codes);
-  }
-}
-
 /// Walks a JPEG's segments. The decoder alone may fill in the rest of a cut-off file with grey.
 inline JpegOutline outline_jpeg(std::string_view bytes) {
   constexpr std::string_view exif_header("Exif\0\0", 6);
@@ -42,8 +31,6 @@ inline JpegOutline outline_jpeg(std::string_view bytes) {
     const std::string_view segment = bytes.substr(at + 3, length - 2);
     if (marker == 0xE1 && segment.starts_with(exif_header) && outline.orientation == 1) {
       outline.orientation = exif_orientation(segment.substr(exif_header.size()));
-    } else if (marker == 0xC4) {
-      require_sound_huffman_tables(segment);
     } else if (marker <= 0xC2) {
       outline.size = {static_cast<Index>(integer_at(segment, 1, 2, true)),
                       static_cast<Index>(integer_at(segment, 3, 2, true))};

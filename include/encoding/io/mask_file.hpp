@@ -131,7 +131,7 @@ inline StoredPixels decode_mask_pixels(std::string_view bytes) {
   if (is_mat(bytes)) return {.raster = decode_mat_labels(bytes), .white = 65535};
   std::string indexed(bytes);
   Palette palette = take_palette(indexed);
-  Photograph photograph = decode_with_stb(indexed);
+  Photograph photograph = decode_eight_bit(indexed);
   if (!palette.empty()) photograph.image = with_channels(std::move(photograph.image), 1);
   StoredPixels pixels{.raster = Mask(photograph.image.size, photograph.image.channels),
                       .palette = std::move(palette),

@@ -59,6 +59,7 @@
 #undef STBI_NO_STDIO
 
 #define STB_IMAGE_IMPLEMENTATION
+#define STBI_NO_JPEG
 #define STBI_NO_PNG
 #define STBI_NO_ZLIB
 #define STBI_NO_PSD

@@ -67,14 +67,14 @@ struct ClassAugmentation {
   std::optional<RandAugment> rand_augment;
   Framing framing;
   double flip = 0.5;      ///< the chance of a mirror image
-  double jitter = 0.4;    ///< see `jitter_colors`
+  double jitter = 0.4;    ///< see `color_jitter`
   double lighting = 0.1;  ///< see `lighting_noise`
 
   LitImage operator()(Image image, Random& random) const {
     if (rand_augment) (*rand_augment)(image, random);
     LitImage result{crop(image, random)};
     if (random.chance(flip)) detail::mirror(result.image);
-    if (jitter > 0) jitter_colors(result.image, jitter, random);
+    if (jitter > 0) color_jitter(result.image, jitter, random);
     if (image.channels >= 3) result.lighting = lighting_noise(lighting, random);
     return result;
   }
