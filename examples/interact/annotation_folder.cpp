@@ -35,7 +35,11 @@ AnnotationFolder::AnnotationFolder(const fs::path& root, const std::vector<std::
   for (const std::string& name : classes) {
     if (std::ranges::count(classes_, detail::clean_name(name)) == 0) add_class(name);
   }
-  if (classes_.size() == 1) classes_.emplace_back("object");
+  if (classes_.size() > 1) return;
+  detail::require(!fs::exists(root_ / "classes.txt"), (root / "classes.txt").string(),
+                  " names only '", classes_[0],
+                  "', which stands for the background; add --classes");
+  classes_.emplace_back("object");
 }
 
 void AnnotationFolder::find_pictures() {
