@@ -28,8 +28,8 @@ std::string layout_text(M& layer) {
   return all;
 }
 
-template <Module M>
-Array output_for(TestContext& context, M layer, const Array& x, const TapeOptions& options = {}) {
+template <class M>
+Array output_for(TestContext& context, M&& layer, const Array& x, const TapeOptions& options = {}) {
   TestTape tape(context, options);
   return download(context, layer(tape, upload(context, x)).value());
 }

@@ -52,7 +52,7 @@ auto batch_maker(Data data, Change transform, const Normalization& normalization
 
 /// Batches of any kind in the order of `training_batches`. `make(indices, chance_of)` makes one.
 template <class Item, class Make>
-Prefetcher<Item> shuffled_batches(Index samples, const LoaderOptions& options, Make make) {
+Prefetcher<Item> shuffled_batches(Index samples, const LoaderOptions& options, const Make& make) {
   const Sampler sampler(samples, {options.batch_size, options.rank, options.ranks}, options.seed);
   const auto at_step = [make, sampler](Index step) {
     Item batch = make(sampler.indices(step), [&](Index i) { return sampler.random(step, i); });
@@ -66,7 +66,7 @@ Prefetcher<Item> shuffled_batches(Index samples, const LoaderOptions& options, M
 
 /// The same in the order of `evaluation_batches`.
 template <class Item, class Make>
-Prefetcher<Item> ordered_batches(Index samples, const LoaderOptions& options, Make make) {
+Prefetcher<Item> ordered_batches(Index samples, const LoaderOptions& options, const Make& make) {
   require_share({options.batch_size, options.rank, options.ranks});
   const Index own = (samples + options.ranks - 1 - options.rank) / options.ranks;
   const auto at_step = [make, own, options](Index step) {
