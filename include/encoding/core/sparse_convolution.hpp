@@ -30,6 +30,8 @@ struct VoxelIndex {
   std::int32_t y = 0;
   std::int32_t x = 0;
 
+  // nvcc declares the implied ==, but does not define it.
+  friend constexpr bool operator==(const VoxelIndex&, const VoxelIndex&) = default;
   friend constexpr auto operator<=>(const VoxelIndex&, const VoxelIndex&) = default;
 };
 
