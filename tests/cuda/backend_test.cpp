@@ -78,6 +78,44 @@ TEST_CASE("uploads and downloads keep their place among the kernels") {
   }
 }
 
+TEST_CASE("small uploads keep their place, however many come in one run") {
+  TestContext context;
+  const Tensor value = context.empty({});
+  const Tensor total = context.zeros({});
+  Sink adding = total.sink();
+  adding.accumulate = true;
+  for (int i = 1; i <= 200; ++i) {
+    context.upload(value, std::vector{static_cast<float>(i)});
+    context.backend().map({}, detail::Copy{value.source(), adding});
+  }
+  CHECK(context.download(total) == std::vector{20'100.0F});
+}
+
+TEST_CASE("work aside sees all earlier work, keeps its operands, and is waited for") {
+  for (const bool graphs : {false, true}) {
+    TestContext context({.graphs = graphs, .cache_memory = true});
+    Cuda& backend = context.backend();
+    const Shape shape{.channels = 1000};
+    const Tensor copy = context.zeros(shape);
+    const auto filled = [&](float value) {
+      Tensor tensor = context.empty(shape);
+      backend.map(shape, detail::Fill{tensor.sink(), value});
+      return tensor;
+    };
+    for (int repeat = 0; repeat < 5; ++repeat) {
+      {
+        const Tensor ones = filled(1);
+        backend.aside({ones},
+                      [&] { backend.map(shape, detail::Copy{ones.source(), copy.sink()}); });
+      }
+      static_cast<void>(filled(2));  // it would get the same memory
+      backend.join_aside();
+      backend.map(shape, detail::Copy{copy.source(), copy.sink(), 3});
+      CHECK(context.download(copy) == std::vector(1000, 3.0F));
+    }
+  }
+}
+
 TEST_CASE("segments are sorted by their keys alone, and equals keep their order") {
   using detail::SortItem;
   constexpr Index length = 20'011;

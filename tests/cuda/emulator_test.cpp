@@ -17,7 +17,7 @@
 namespace encoding::testing {
 namespace {
 
-TEST_CASE("a warm training step is graphs, with no stall and no allocation") {
+TEST_CASE("a warm training step is one graph, with no stall and no allocation") {
   TestContext context({.cache_memory = true});
   SmallTraining training(context);
   std::function<std::vector<float>()> loss = training.step();
@@ -29,7 +29,7 @@ TEST_CASE("a warm training step is graphs, with no stall and no allocation") {
   const emulator::Counts after = emulator::machine().counts;
   CHECK(after.stalls == before.stalls);
   CHECK(after.allocations == before.allocations);
-  CHECK(after.graph_launches > before.graph_launches);
+  CHECK(after.graph_launches == before.graph_launches + 3);
   CHECK(after.convolutions == before.convolutions);
 }
 

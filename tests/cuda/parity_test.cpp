@@ -5,6 +5,8 @@
 #include <string>
 
 #include "encoding/cuda.hpp"
+#include "support/classifier_parity.hpp"
+#include "support/fbrs_parity.hpp"
 
 namespace encoding::testing {
 namespace {
@@ -27,6 +29,14 @@ TEST_SUITE("full") {
   TEST_CASE("parity on CUDA: fcn-resnet50s") { check_cuda_parity("fcn-resnet50s"); }
   TEST_CASE("parity on CUDA: psp-resnet50s") { check_cuda_parity("psp-resnet50s"); }
   TEST_CASE("parity on CUDA: upernet-resnet50s") { check_cuda_parity("upernet-resnet50s"); }
+  TEST_CASE("parity on CUDA: classifiers") {
+    Context<Cuda> context;
+    for (const char* name : {"deepten", "resnest50"}) check_classifier_parity(context, name);
+  }
+  TEST_CASE("parity on CUDA: fbrs-r34-dh128") {
+    Context<Cuda> context;
+    check_fbrs_parity(context);
+  }
 }
 
 }  // namespace

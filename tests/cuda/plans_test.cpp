@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "encoding/backend/cuda/cudnn_planner.hpp"
+#include "encoding/backend/cuda/joined_groups.hpp"
 #include "encoding/encoding.hpp"
 
 namespace encoding::testing {
@@ -46,7 +47,8 @@ struct Recorder : detail::AnyBackend {
                                  float* /*d_weights*/) {
     note({convolution, cudnn::Pass::backward_weights, x.type});
   }
-  void note(const cudnn::Problem& problem) {
+  void note(cudnn::Problem problem) {
+    problem.convolution = detail::gpu::with_groups_joined(problem.convolution, chosen);
     if (std::ranges::find(problems, problem) == problems.end()) problems.push_back(problem);
   }
 };

@@ -49,7 +49,7 @@ class Tape {
       : context_(&context), world_(world), options_(options) {}
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
-  ~Tape() = default;
+  ~Tape() { join_aside(); }
 
   [[nodiscard]] Context<B>& context() const { return *context_; }
   [[nodiscard]] B& backend() const { return context_->backend(); }
@@ -86,6 +86,7 @@ class Tape {
       steps_.pop_back();
       if (step.output->gradient) step.backward(*this, std::exchange(step.output->gradient, {}));
     }
+    join_aside();
     return std::move(gradients_);
   }
 
@@ -117,7 +118,13 @@ class Tape {
   template <std::invocable Body>
   Variable block(const Body& body) {
     const bool outer = std::exchange(in_recomputed_block_, options_.recompute_blocks);
-    Variable result = body();
+    Variable result;
+    try {
+      result = body();
+    } catch (...) {
+      in_recomputed_block_ = outer;
+      throw;
+    }
     in_recomputed_block_ = outer;
     if (options_.recompute_blocks) result.keep();
     return result;
@@ -130,6 +137,7 @@ class Tape {
   [[nodiscard]] Sink gradient(const GradientSlot& input) {
     if (!input) return {};
     if (input->parameter) {
+      if (input->parameter.data() == aside_) join_aside();
       return adding(
           gradients_.reach(input->parameter, [&](Shape shape) { return context_->zeros(shape); }));
     }
@@ -149,6 +157,21 @@ class Tape {
     } else {
       backend().map(part.shape(), detail::Copy{part.source(), gradient(input)});
     }
+  }
+
+  /// Runs `add(sink)`, which adds to a parameter's gradient and reads only `operands`. Nothing in
+  /// the pass waits for that, so a GPU runs it beside the steps that follow. The operands must not
+  /// be overwritten or given away afterwards.
+  template <std::invocable<Sink> Add>
+  void add_aside(const GradientSlot& input, std::vector<Tensor> operands, const Add& add) {
+    const Sink sums = gradient(input);
+    if constexpr (has_aside) {
+      if (input->parameter) {
+        aside_ = input->parameter.data();
+        return backend().aside(std::move(operands), [&] { add(sums); });
+      }
+    }
+    add(sums);
   }
 
   /// The key of this step's random numbers, in the back end's memory.
@@ -172,6 +195,14 @@ class Tape {
     std::function<void(Tape&, Tensor)> backward;
   };
 
+  static constexpr bool has_aside = requires(B& backend) { backend.join_aside(); };
+
+  void join_aside() {
+    if constexpr (has_aside) {
+      if (std::exchange(aside_, nullptr) != nullptr) backend().join_aside();
+    }
+  }
+
   static GradientSlot new_slot(const Tensor& value) {
     return std::make_shared<detail::GradientNode>(
         detail::GradientNode{value.shape(), value.type(), {}, {}});
@@ -188,6 +219,7 @@ class Tape {
   std::vector<Step> steps_;
   Gradients gradients_;
   Tensor random_key_;
+  const float* aside_ = nullptr;  // the parameter whose gradient may still be in the making
   Index random_streams_ = 0;
   bool in_recomputed_block_ = false;
   bool spent_ = false;

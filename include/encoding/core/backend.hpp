@@ -83,6 +83,18 @@ concept Backend =
 
 namespace detail {
 
+/// Sums over all rows, and then calls `finish(channel)`, which may read that channel's sums. A back
+/// end whose launches are costly joins that to its last pass.
+template <Backend B, SumKernel K, IndexKernel Finish>
+void sum_rows_then(B& backend, Shape shape, const K& kernel, float* sums, const Finish& finish) {
+  if constexpr (requires { backend.sum_rows(shape, 1, kernel, sums, finish); }) {
+    backend.sum_rows(shape, 1, kernel, sums, finish);
+  } else {
+    backend.sum_rows(shape, 1, kernel, sums);
+    backend.for_each(shape.channels, finish);
+  }
+}
+
 /// Stands for every back end where a concept asks whether a module runs on all of them.
 struct AnyBackend {
   struct Options {};

@@ -102,11 +102,20 @@ struct ArrayLanes {
   ENCODING_KERNEL void store(float* to) const { chunk.store(to); }
   ENCODING_KERNEL void store_bfloat16(std::uint16_t* to) const {
     Chunk<std::uint16_t, W> halves;
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    ENCODING_UNROLL
+    for (int i = 0; i < W; i += 2) {
+      std::uint32_t pair = 0;
+      asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(get((i + 1) % W)), "f"(get(i)));
+      memcpy(&halves.values[i], &pair, i + 1 < W ? 4 : 2);
+    }
+#else
     ENCODING_UNROLL
     for (int i = 0; i < W; ++i) {
       halves.values[i] =
           static_cast<std::uint16_t>(round_to_bfloat16(same_bits<std::uint32_t>(get(i))));
     }
+#endif
     halves.store(to);
   }
   [[nodiscard]] ENCODING_KERNEL ArrayLanes exp() const {

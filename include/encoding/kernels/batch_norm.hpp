@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "encoding/core/activation.hpp"
-#include "encoding/core/view.hpp"
+#include "encoding/core/stages.hpp"
 
 namespace encoding::detail {
 
@@ -44,14 +44,19 @@ struct NormRows {
     inverse_deviation()[channel] = static_cast<float>(inverse);
     inverse_count()[channel] = static_cast<float>(inverse_count_value);
   }
-  template <int W>
-  [[nodiscard]] ENCODING_KERNEL Pack<W> centred(Site<W> at, const Source& x) const {
-    return x.load(at) - at.load(mean());
-  }
-  template <int W>
-  [[nodiscard]] ENCODING_KERNEL Pack<W> normalized(Site<W> at, Pack<W> centred_x) const {
-    return centred_x * at.load(scale()) + at.load(bias());
-  }
+};
+
+/// The norm of a site's channels.
+template <int W>
+struct ChannelNorm {
+  Pack<W> mean;
+  Pack<W> scale;
+  Pack<W> bias;
+
+  ENCODING_KERNEL ChannelNorm(const NormRows<const float>& norm, Site<W> at)
+      : mean(at.load(norm.mean())), scale(at.load(norm.scale())), bias(at.load(norm.bias())) {}
+
+  ENCODING_KERNEL Pack<W> operator()(Pack<W> x) const { return (x - mean) * scale + bias; }
 };
 
 /// Its two sums belong in `moments.data`.
@@ -62,15 +67,24 @@ struct NormMoments {
   float count;
 
   [[nodiscard]] static int streams() { return 1; }
+  [[nodiscard]] ENCODING_KERNEL Inputs<1> inputs() const { return {{x}}; }
   template <int W>
-  ENCODING_KERNEL Terms<W, 2> operator()(Site<W> at) const {
-    const Pack<W> pivot = x.load(at, pivot_row);
+  [[nodiscard]] ENCODING_KERNEL Pack<W> constants(Site<W> at) const {
+    return x.load(at, pivot_row);
+  }
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Terms<W, 2> apply(Site<W> at, Pack<W> pivot,
+                                                  const Terms<W, 1>& in) const {
     if (at.row == pivot_row) {
       at.store(moments.pivot(), pivot);
       at.store(moments.count(), count);
     }
-    const Pack<W> distance = x.load(at) - pivot;
+    const Pack<W> distance = in.values[0] - pivot;
     return {{distance, distance * distance}};
+  }
+  template <int W>
+  ENCODING_KERNEL Terms<W, 2> operator()(Site<W> at) const {
+    return run_stages(*this, at);
   }
 };
 
@@ -135,11 +149,20 @@ struct NormAddActivate {
   Activation activation;
 
   [[nodiscard]] int streams() const { return residual ? 3 : 2; }
+  [[nodiscard]] ENCODING_KERNEL Inputs<2> inputs() const { return {{x, residual}}; }
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL ChannelNorm<W> constants(Site<W> at) const {
+    return {norm, at};
+  }
+  template <int W>
+  ENCODING_KERNEL void apply(Site<W> at, const ChannelNorm<W>& normalize,
+                             const Terms<W, 2>& in) const {
+    const auto& [value, added] = in.values;
+    y.store(at, activation(normalize(value) + added));
+  }
   template <int W>
   ENCODING_KERNEL void operator()(Site<W> at) const {
-    Pack<W> value = norm.normalized(at, norm.centred(at, x));
-    if (residual) value += residual.load(at);
-    y.store(at, activation(value));
+    run_stages(*this, at);
   }
 };
 
@@ -155,13 +178,22 @@ struct NormGradientSums {
   Activation activation;
 
   [[nodiscard]] int streams() const { return y ? 4 : 2; }
+  [[nodiscard]] ENCODING_KERNEL Inputs<3> inputs() const { return {{x, dy, y}}; }
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL ChannelNorm<W> constants(Site<W> at) const {
+    return {norm, at};
+  }
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Terms<W, 2> apply(Site<W> at, const ChannelNorm<W>& normalize,
+                                                  const Terms<W, 3>& in) const {
+    const auto& [value, d_output, output] = in.values;
+    const Pack<W> gradient = activation.backward(y ? output : normalize(value), d_output);
+    if (y) masked.store(at, gradient);
+    return {{gradient, gradient * (value - normalize.mean)}};
+  }
   template <int W>
   ENCODING_KERNEL Terms<W, 2> operator()(Site<W> at) const {
-    const Pack<W> centred = norm.centred(at, x);
-    const Pack<W> sign = y ? y.load(at) : norm.normalized(at, centred);
-    const Pack<W> gradient = activation.backward(sign, dy.load(at));
-    if (y) masked.store(at, gradient);
-    return {{gradient, gradient * centred}};
+    return run_stages(*this, at);
   }
 };
 
@@ -171,14 +203,21 @@ struct NormParameterGradients {
   Sink weight;  // optional
   Sink bias;    // optional
 
-  template <int W>
-  ENCODING_KERNEL void operator()(Site<W> at) const {
+  ENCODING_KERNEL void operator()(Index channel) const {
+    const Site<1> at{.channel = channel};
     if (bias) bias.store(at, at.load(sums));
     if (weight) weight.store(at, at.load(sums + norm.channels) * at.load(norm.inverse_deviation()));
   }
 };
 
 struct NormInputGradient {
+  template <int W>
+  struct Constants {
+    ChannelNorm<W> normalize;
+    Pack<W> through_mean;
+    Pack<W> through_variance;
+  };
+
   Source x;
   Source dy;
   Sink dx;
@@ -187,15 +226,26 @@ struct NormInputGradient {
   Activation activation;
 
   [[nodiscard]] static int streams() { return 3; }
+  [[nodiscard]] ENCODING_KERNEL Inputs<2> inputs() const { return {{x, dy}}; }
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Constants<W> constants(Site<W> at) const {
+    const Pack<W> inverse = at.load(norm.inverse_deviation());
+    const Pack<W> share = at.load(norm.inverse_count());
+    return {{norm, at},
+            at.load(sums) * share,
+            inverse * inverse * at.load(sums + norm.channels) * share};
+  }
+  template <int W>
+  ENCODING_KERNEL void apply(Site<W> at, const Constants<W>& channel, const Terms<W, 2>& in) const {
+    const auto& [value, d_output] = in.values;
+    const Pack<W> gradient = activation.backward(channel.normalize(value), d_output);
+    const Pack<W> through_statistics =
+        channel.through_mean + (value - channel.normalize.mean) * channel.through_variance;
+    dx.store(at, channel.normalize.scale * (gradient - through_statistics));
+  }
   template <int W>
   ENCODING_KERNEL void operator()(Site<W> at) const {
-    const Pack<W> centred = norm.centred(at, x);
-    const Pack<W> gradient = activation.backward(norm.normalized(at, centred), dy.load(at));
-    const Pack<W> inverse = at.load(norm.inverse_deviation());
-    const Pack<W> through_statistics =
-        at.load(sums) + centred * inverse * inverse * at.load(sums + norm.channels);
-    dx.store(at, at.load(norm.scale()) *
-                     (gradient - through_statistics * at.load(norm.inverse_count())));
+    run_stages(*this, at);
   }
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "encoding/core/activation.hpp"
-#include "encoding/core/view.hpp"
+#include "encoding/core/stages.hpp"
 
 namespace encoding::detail {
 
@@ -61,9 +61,15 @@ struct Sum {
   float factor = 1;
 
   [[nodiscard]] static int streams() { return 1; }
+  [[nodiscard]] ENCODING_KERNEL Inputs<1> inputs() const { return {{x}}; }
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Terms<W, 1> apply(Site<W> /*at*/, NoConstants /*none*/,
+                                                  const Terms<W, 1>& in) const {
+    return {{in.values[0] * factor}};
+  }
   template <int W>
   ENCODING_KERNEL Terms<W, 1> operator()(Site<W> at) const {
-    return {{x.load(at) * factor}};
+    return run_stages(*this, at);
   }
 };
 

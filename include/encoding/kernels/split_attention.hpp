@@ -1,25 +1,55 @@
 #pragma once
 
 // Launches cover the C channels of the output. Split r of the input is channels [r C, (r + 1) C).
+// The usual two splits are staged; any further ones are read in a loop.
 
 #include <cmath>
 
-#include "encoding/core/view.hpp"
+#include "encoding/core/stages.hpp"
 
 namespace encoding::detail {
 
-struct SplitMean {
-  Source splits;
+struct Splits {
+  Source first;
+  Source second;  // absent with one split
   Index radix;
   Index channels;
+
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Pack<W> load(Site<W> at, Index r) const {
+    return first.load<W>(at.row, r * channels + at.channel);
+  }
+};
+
+/// The weight of each split, for each image and channel.
+struct SplitWeights {
+  const float* data;
+  Index radix;
+  Index channels;
+
+  /// 0 for a split that is not there.
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Pack<W> load(Site<W> at, Index r) const {
+    return r < radix ? at.load(data + (at.image * radix + r) * channels) : 0;
+  }
+};
+
+struct SplitMean {
+  Splits splits;
   float inverse_area;
 
-  [[nodiscard]] int streams() const { return static_cast<int>(radix); }
+  [[nodiscard]] int streams() const { return static_cast<int>(splits.radix); }
+  [[nodiscard]] ENCODING_KERNEL Inputs<2> inputs() const { return {{splits.first, splits.second}}; }
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Terms<W, 1> apply(Site<W> at, NoConstants /*none*/,
+                                                  const Terms<W, 2>& in) const {
+    Pack<W> sum = in.values[0] + in.values[1];
+    for (Index r = 2; r < splits.radix; ++r) sum += splits.load(at, r);
+    return {{sum * inverse_area}};
+  }
   template <int W>
   ENCODING_KERNEL Terms<W, 1> operator()(Site<W> at) const {
-    Pack<W> sum = 0;
-    for (Index r = 0; r < radix; ++r) sum += splits.load<W>(at.row, r * channels + at.channel);
-    return {{sum * inverse_area}};
+    return run_stages(*this, at);
   }
 };
 
@@ -61,73 +91,95 @@ struct RadixSoftmax {
 
 struct RadixSoftmaxBackward {
   const float* weights;
-  const float* d_weights;  // ordered by radix, image and channel
+  const float* d_weights;  // ordered by pair of splits, image, split and channel
   float* d_scores;
   RadixLayout layout;
   Index count;  // of the launch
 
+  [[nodiscard]] ENCODING_KERNEL float d_weight(Index i, Index r) const {
+    const Index channels = layout.channels;
+    return d_weights[r / 2 * 2 * count + (i / channels * 2 + r % 2) * channels + i % channels];
+  }
   ENCODING_KERNEL void operator()(Index i) const {
     float expected = 0;  // with one split this gives the sigmoid's derivative too
     for (Index r = 0; r < layout.radix; ++r) {
-      expected += weights[layout.weight(i, r)] * d_weights[r * count + i];
+      expected += weights[layout.weight(i, r)] * d_weight(i, r);
     }
     for (Index r = 0; r < layout.radix; ++r) {
-      d_scores[layout.score(i, r)] =
-          weights[layout.weight(i, r)] * (d_weights[r * count + i] - expected);
+      d_scores[layout.score(i, r)] = weights[layout.weight(i, r)] * (d_weight(i, r) - expected);
     }
   }
 };
 
 struct SplitMix {
-  Source splits;
-  const float* weights;
+  Splits splits;
+  SplitWeights weights;
   Sink y;
-  Index radix;
-  Index channels;
 
-  [[nodiscard]] int streams() const { return static_cast<int>(radix) + 1; }
+  [[nodiscard]] int streams() const { return static_cast<int>(splits.radix) + 1; }
+  [[nodiscard]] ENCODING_KERNEL Inputs<2> inputs() const { return {{splits.first, splits.second}}; }
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Terms<W, 2> constants(Site<W> at) const {
+    return {{weights.load(at, 0), weights.load(at, 1)}};
+  }
+  template <int W>
+  ENCODING_KERNEL void apply(Site<W> at, const Terms<W, 2>& weight, const Terms<W, 2>& in) const {
+    Pack<W> sum = in.values[0] * weight.values[0] + in.values[1] * weight.values[1];
+    for (Index r = 2; r < splits.radix; ++r) sum += splits.load(at, r) * weights.load(at, r);
+    y.store(at, sum);
+  }
   template <int W>
   ENCODING_KERNEL void operator()(Site<W> at) const {
-    Pack<W> sum = 0;
-    for (Index r = 0; r < radix; ++r) {
-      sum += splits.load<W>(at.row, r * channels + at.channel) *
-             at.load(weights + (at.image * radix + r) * channels);
-    }
-    y.store(at, sum);
+    run_stages(*this, at);
   }
 };
 
-/// Launched once for each split. Its sums are that split's weight gradients, by image.
+/// Launched for each pair of splits. Its sums are their weights' gradients, by image.
 struct SplitWeightGradient {
-  Source split;
+  Source first;
+  Source second;  // optional
   Source dy;
 
-  [[nodiscard]] static int streams() { return 2; }
+  [[nodiscard]] int streams() const { return second ? 3 : 2; }
+  [[nodiscard]] ENCODING_KERNEL Inputs<3> inputs() const { return {{first, second, dy}}; }
   template <int W>
-  ENCODING_KERNEL Terms<W, 1> operator()(Site<W> at) const {
-    return {{split.load(at) * dy.load(at)}};
+  [[nodiscard]] ENCODING_KERNEL static Terms<W, 2> apply(Site<W> /*at*/, NoConstants /*none*/,
+                                                         const Terms<W, 3>& in) {
+    return {{in.values[0] * in.values[2], in.values[1] * in.values[2]}};
+  }
+  template <int W>
+  ENCODING_KERNEL Terms<W, 2> operator()(Site<W> at) const {
+    return run_stages(*this, at);
   }
 };
 
 /// Both paths to the splits, through the mix and through the mean, in one write.
 struct SplitGradient {
   Source dy;
-  const float* weights;
+  SplitWeights weights;
   Source d_mean;
   Sink d_splits;
-  Index radix;
-  Index channels;
   float inverse_area;
 
-  [[nodiscard]] int streams() const { return static_cast<int>(radix) + 1; }
+  [[nodiscard]] int streams() const { return static_cast<int>(weights.radix) + 1; }
+  [[nodiscard]] ENCODING_KERNEL Inputs<1> inputs() const { return {{dy}}; }
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Terms<W, 3> constants(Site<W> at) const {
+    return {{weights.load(at, 0), weights.load(at, 1), d_mean.load(at, at.image) * inverse_area}};
+  }
+  template <int W>
+  ENCODING_KERNEL void apply(Site<W> at, const Terms<W, 3>& channel, const Terms<W, 1>& in) const {
+    const auto store = [&](Index r, Pack<W> weight) {
+      d_splits.store(at.row, r * weights.channels + at.channel,
+                     in.values[0] * weight + channel.values[2]);
+    };
+    store(0, channel.values[0]);
+    if (weights.radix > 1) store(1, channel.values[1]);
+    for (Index r = 2; r < weights.radix; ++r) store(r, weights.load(at, r));
+  }
   template <int W>
   ENCODING_KERNEL void operator()(Site<W> at) const {
-    const Pack<W> gradient = dy.load(at);
-    const Pack<W> through_mean = d_mean.load(at, at.image) * inverse_area;
-    for (Index r = 0; r < radix; ++r) {
-      const Pack<W> weight = at.load(weights + (at.image * radix + r) * channels);
-      d_splits.store(at.row, r * channels + at.channel, gradient * weight + through_mean);
-    }
+    run_stages(*this, at);
   }
 };
 

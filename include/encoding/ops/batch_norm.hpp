@@ -59,31 +59,31 @@ Tensor norm_from_batch(Context<B>& context, CommunicatorRef world, const Tensor&
   require(world.size() > 1 || shape.rows() != 1, "batch_norm: the batch ", shape,
           " has one value for each channel, and so no variance; raise --batch-size");
   const Shape own_shape{.width = MomentRows<float>::rows, .channels = channels};
-  Tensor moments = shape.rows() > 0 ? context.empty(own_shape) : context.zeros(own_shape);
+  const Tensor moments = shape.rows() > 0 ? context.empty(own_shape) : context.zeros(own_shape);
   // Borders see padding, so the centre is the more typical pivot.
   const Index pivot_row = shape.row(0, shape.height / 2, shape.width / 2);
-  context.backend().sum_rows(shape, 1,
-                             NormMoments{x.source(),
-                                         {moments.mutable_data(), channels},
-                                         pivot_row,
-                                         static_cast<float>(shape.rows())},
-                             moments.mutable_data());
-  if (world.size() > 1) {
-    const Tensor all = context.empty({world.size(), 1, own_shape.width, channels});
-    world.all_gather({moments.data<std::byte>(), moments.bytes()},
-                     {all.mutable_data<std::byte>(), all.bytes()});
-    moments = all;
-  }
+  const NormMoments summing{
+      x.source(), {moments.mutable_data(), channels}, pivot_row, static_cast<float>(shape.rows())};
   Tensor rows = context.empty({.width = NormRows<float>::rows, .channels = channels});
-  context.backend().for_each(channels, NormFromMoments{moments.data(),
-                                                       world.size(),
-                                                       state.weight.value().data(),
-                                                       state.bias.value().data(),
-                                                       state.running_mean.mutable_data(),
-                                                       state.running_variance.mutable_data(),
-                                                       {rows.mutable_data(), channels},
-                                                       state.epsilon,
-                                                       state.momentum});
+  NormFromMoments joining{moments.data(),
+                          world.size(),
+                          state.weight.value().data(),
+                          state.bias.value().data(),
+                          state.running_mean.mutable_data(),
+                          state.running_variance.mutable_data(),
+                          {rows.mutable_data(), channels},
+                          state.epsilon,
+                          state.momentum};
+  if (world.size() == 1) {
+    sum_rows_then(context.backend(), shape, summing, moments.mutable_data(), joining);
+    return rows;
+  }
+  context.backend().sum_rows(shape, 1, summing, moments.mutable_data());
+  const Tensor all = context.empty({world.size(), 1, own_shape.width, channels});
+  world.all_gather({moments.data<std::byte>(), moments.bytes()},
+                   {all.mutable_data<std::byte>(), all.bytes()});
+  joining.gathered = all.data();
+  context.backend().for_each(channels, joining);
   return rows;
 }
 
@@ -107,14 +107,14 @@ struct BatchNormBackward {
     const Source values = x.get().source();
 
     const Tensor sums = context.empty({.width = 2, .channels = shape.channels});
-    backend.sum_rows(
-        shape, 1,
-        NormGradientSums{values, dy.source(), y.get().source(), dy.sink(), norm, activation},
-        sums.mutable_data());
+    const NormGradientSums summing{values,    dy.source(), y.get().source(),
+                                   dy.sink(), norm,        activation};
     if (weight || bias) {
-      backend.map(
-          {.channels = shape.channels},
+      sum_rows_then(
+          backend, shape, summing, sums.mutable_data(),
           NormParameterGradients{sums.data(), norm, tape.gradient(weight), tape.gradient(bias)});
+    } else {
+      backend.sum_rows(shape, 1, summing, sums.mutable_data());
     }
     if (input) {
       world.all_reduce({sums.mutable_data(), static_cast<std::size_t>(sums.shape().count())});

@@ -83,12 +83,13 @@ struct ConvolutionBackward {
       tape.give(bias, sums);
     }
     if (weight) {
-      const Sink sums = tape.gradient(weight);
-      if (!sums.accumulate) backend.zero(sums.data, weights.bytes());
-      if (has_rows) {
-        backend.convolve_backward_weights(convolution, context.dense(x.get()).source(), dy.source(),
+      const Tensor values = has_rows ? context.dense(x.get()) : Tensor();
+      tape.add_aside(weight, {values, dy}, [&](Sink sums) {
+        if (!sums.accumulate) backend.zero(sums.data, weights.bytes());
+        if (!has_rows) return;
+        backend.convolve_backward_weights(convolution, values.source(), dy.source(),
                                           static_cast<float*>(sums.data));
-      }
+      });
     }
     if (input) {
       const Sink dx = tape.gradient(input);

@@ -13,6 +13,16 @@ struct SplitOptions {
   Index groups = 1;
 };
 
+namespace detail {
+
+/// Absent past the last split.
+inline Source split_of(const Tensor& splits, Index r, Index channels) {
+  return r * channels < splits.shape().channels ? splits.channels(r * channels, channels).source()
+                                                : Source{};
+}
+
+}  // namespace detail
+
 /// ResNeSt's mix of `radix` splits of channels. `gate` maps the mean of their sum, {N, 1, 1, C},
 /// to scores {N, 1, 1, radix * C}; a softmax over the splits makes these the weights of the mix.
 /// Neither the sum nor the weighted splits are ever stored.
@@ -33,8 +43,11 @@ Variable split_attention(Tape<B>& tape, const Variable& splits, const SplitOptio
 
   const Tensor mean = context.empty(shape.with_size({1, 1}));
   const Tensor weights = context.empty(splits.shape().with_size({1, 1}));
+  const auto rows_of = [=](const Tensor& input) {
+    return detail::Splits{input.source(), detail::split_of(input, 1, channels), radix, channels};
+  };
   tape.backend().sum_rows(shape, shape.batch,
-                          detail::SplitMean{splits.source(), radix, channels, inverse_area},
+                          detail::SplitMean{rows_of(splits.value()), inverse_area},
                           mean.mutable_data());
 
   // The splits' gradient waits for the gate's, so that one kernel writes both of its parts.
@@ -42,9 +55,11 @@ Variable split_attention(Tape<B>& tape, const Variable& splits, const SplitOptio
   Variable pooled = mean;
   if (tape.tracks(splits)) {
     pooled = tape.record(mean, [=, input = tape.slot(splits)](Tape<B>& pass, const Tensor& d_mean) {
-      pass.backend().map(
-          shape, detail::SplitGradient{waiting->source(), weights.data(), d_mean.source(),
-                                       pass.gradient(input), radix, channels, inverse_area});
+      pass.backend().map(shape, detail::SplitGradient{waiting->source(),
+                                                      {weights.data(), radix, channels},
+                                                      d_mean.source(),
+                                                      pass.gradient(input),
+                                                      inverse_area});
     });
   }
   const Variable scores = gate(pooled);
@@ -57,7 +72,7 @@ Variable split_attention(Tape<B>& tape, const Variable& splits, const SplitOptio
   const auto mix = [=, &context](const Tensor& input) {
     Tensor y = context.empty(shape, input.type());
     context.backend().map(
-        shape, detail::SplitMix{input.source(), weights.data(), y.sink(), radix, channels});
+        shape, detail::SplitMix{rows_of(input), {weights.data(), radix, channels}, y.sink()});
     return y;
   };
   const Tensor y = mix(splits.value());
@@ -69,11 +84,13 @@ Variable split_attention(Tape<B>& tape, const Variable& splits, const SplitOptio
     *waiting = dy;
     pass.give(to_mean, context.zeros(mean.shape()));  // runs that step even if the gate ignores it
     if (!to_scores) return;
-    const Tensor d_weights = context.empty(weights.shape());
-    for (Index r = 0; r < radix; ++r) {
-      const Source split = saved.get().channels(r * channels, channels).source();
-      pass.backend().sum_rows(shape, shape.batch, detail::SplitWeightGradient{split, dy.source()},
-                              d_weights.mutable_data() + r * gates);
+    const Tensor d_weights = context.empty({.channels = round_up(radix, 2) * gates});
+    for (Index r = 0; r < radix; r += 2) {
+      pass.backend().sum_rows(
+          shape, shape.batch,
+          detail::SplitWeightGradient{detail::split_of(saved.get(), r, channels),
+                                      detail::split_of(saved.get(), r + 1, channels), dy.source()},
+          d_weights.mutable_data() + r * gates);
     }
     const Tensor d_scores = context.empty(weights.shape());
     pass.backend().for_each(gates,

@@ -15,7 +15,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -24,11 +24,28 @@ namespace emulator {
 /// Gives false, having done nothing, while it must wait for another thread.
 using Work = std::function<bool()>;
 
+/// A captured call, which a graph makes again on the stream that it is launched on.
+using Node = std::function<cudaError_t(cudaStream_t)>;
+
+/// Other streams join a capture by waiting for one of its events.
+struct Capture {
+  cudaStream_t origin;
+  std::vector<Node> nodes;
+  std::set<cudaStream_t> unjoined;  // those with work that the origin has not waited for
+
+  /// `call(stream)`, where the graph's stream stands for the origin.
+  void add(cudaStream_t stream, const Node& call) {
+    nodes.emplace_back([call, other = stream == origin ? nullptr : stream](cudaStream_t own) {
+      return call(other != nullptr ? other : own);
+    });
+  }
+};
+
 struct Queue {
   int device = 0;
   std::deque<Work> waiting;
   std::uint64_t finished = 0;
-  std::optional<std::vector<Work>> captured;
+  std::shared_ptr<Capture> capture;
 };
 
 /// The work that had been put on a queue at some moment.
@@ -131,8 +148,9 @@ inline cudaError_t submit(cudaStream_t stream, Work work) {
   constexpr std::size_t longest_queue = 512;
   const std::shared_ptr<Queue> queue = queue_of(stream);
   if (!queue) return fail(cudaErrorInvalidResourceHandle);
-  if (queue->captured) {
-    queue->captured->push_back(std::move(work));
+  if (queue->capture) {
+    queue->capture->add(stream, [work](cudaStream_t replaying) { return submit(replaying, work); });
+    if (stream != queue->capture->origin) queue->capture->unjoined.insert(stream);
     return cudaSuccess;
   }
   queue->waiting.push_back(std::move(work));

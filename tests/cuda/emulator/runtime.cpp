@@ -11,9 +11,13 @@ struct CUevent_st {
   emulator::Point point;
   bool is_timed;
   int polls = 0;
+  // Where it was last recorded in a capture, and the point that each replay gives it.
+  std::shared_ptr<emulator::Capture> capture;
+  cudaStream_t stream = nullptr;
+  std::shared_ptr<emulator::Point> replayed;
 };
 struct CUgraph_st {
-  std::vector<emulator::Work> nodes;
+  std::vector<emulator::Node> nodes;
 };
 struct CUgraphExec_st : CUgraph_st {};
 
@@ -98,6 +102,11 @@ cudaError_t cudaSetDevice(int device) {
   return cudaSuccess;
 }
 
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
+  attributes->ptxVersion = 75;  // emulated kernels never overlap
+  return cudaSuccess;
+}
+
 cudaError_t cudaMalloc(void** address, std::size_t bytes) {
   const Lock lock;
   return emulator::allocate(address, bytes, current_device);
@@ -154,8 +163,22 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   const Lock lock;
-  forbid_in_capture();
-  return submit(stream, [point = event->point] { return point.advance(); });
+  const auto wait_for = [](cudaStream_t waiting, const Point& point) {
+    return submit(waiting, [point] { return point.advance(); });
+  };
+  if (!event->capture) {
+    forbid_in_capture();
+    return wait_for(stream, event->point);
+  }
+  if (queue_of(event->capture->origin)->capture != event->capture) {
+    return fail(cudaErrorCapturedEvent);
+  }
+  queue_of(stream)->capture = event->capture;
+  if (stream == event->capture->origin) event->capture->unjoined.erase(event->stream);
+  event->capture->add(stream, [wait_for, point = event->replayed](cudaStream_t replaying) {
+    return wait_for(replaying, *point);
+  });
+  return cudaSuccess;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
@@ -169,9 +192,19 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const Lock lock;
-  forbid_in_capture();
   const auto queue = queue_of(stream);
   if (!queue) return fail(cudaErrorInvalidResourceHandle);
+  event->capture = queue->capture;
+  if (queue->capture) {
+    event->stream = stream;
+    event->replayed = std::make_shared<Point>();
+    queue->capture->add(stream, [point = event->replayed](cudaStream_t replaying) {
+      *point = Point::end_of(queue_of(replaying));
+      return cudaSuccess;
+    });
+    return cudaSuccess;
+  }
+  forbid_in_capture();
   event->point = Point::end_of(queue);
   event->polls = 0;
   return cudaSuccess;
@@ -201,17 +234,22 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   const Lock lock;
   const auto queue = queue_of(stream);
-  if (!queue || queue->captured) return fail(cudaErrorIllegalState);
-  queue->captured.emplace();
+  if (!queue || queue->capture) return fail(cudaErrorIllegalState);
+  queue->capture = std::make_shared<emulator::Capture>(emulator::Capture{stream});
   emulator::capturing = true;
   return cudaSuccess;
 }
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   const Lock lock;
   const auto queue = queue_of(stream);
-  if (!queue || !queue->captured) return fail(cudaErrorIllegalState);
-  *graph = new CUgraph_st{*std::exchange(queue->captured, std::nullopt)};
+  if (!queue || !queue->capture) return fail(cudaErrorIllegalState);
+  const std::shared_ptr<emulator::Capture> capture = queue->capture;
+  for (const auto& entry : machine().queues) {
+    if (entry.second->capture == capture) entry.second->capture.reset();
+  }
   emulator::capturing = false;
+  if (!capture->unjoined.empty()) return fail(cudaErrorStreamCaptureUnjoined);
+  *graph = new CUgraph_st{std::move(capture->nodes)};
   return cudaSuccess;
 }
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
@@ -222,8 +260,8 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   const Lock lock;
   ++machine().counts.graph_launches;
-  for (const emulator::Work& node : executable->nodes) {
-    if (const cudaError_t status = submit(stream, node); status != cudaSuccess) return status;
+  for (const emulator::Node& node : executable->nodes) {
+    if (const cudaError_t status = node(stream); status != cudaSuccess) return status;
   }
   return cudaSuccess;
 }

@@ -7,6 +7,8 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "encoding/backend/cuda/convolution.hpp"
 #include "encoding/backend/cuda/devices.hpp"
@@ -51,7 +53,8 @@ class Cuda {
                                                       options.cache_memory)),
         downloads_(stream_),
         uploads_(stream_),
-        convolutions_(stream_, allocator_, options.precision, options.autotune) {}
+        aside_(stream_, allocator_),
+        convolutions_(stream_, aside_, options.precision, options.autotune) {}
   Cuda(const Cuda&) = delete;
   Cuda& operator=(const Cuda&) = delete;
   ~Cuda() {
@@ -94,10 +97,12 @@ class Cuda {
   void map(Shape shape, const K& kernel) {
     run_kernel(shape, kernel, [&] { detail::gpu::map(*stream_, activations(), shape, kernel); });
   }
-  template <SumKernel K>
-  void sum_rows(Shape shape, Index segments, const K& kernel, float* sums) {
+  template <SumKernel K, IndexKernel Finish = detail::gpu::NoFinish>
+  void sum_rows(Shape shape, Index segments, const K& kernel, float* sums,
+                const Finish& finish = {}) {
     run_kernel(shape, kernel, [&] {
-      detail::gpu::sum_rows(*stream_, allocator_, activations(), shape, segments, kernel, sums);
+      detail::gpu::sum_rows(*stream_, allocator_, activations(), shape, segments, kernel, sums,
+                            finish);
     });
   }
   template <IndexKernel K>
@@ -105,6 +110,14 @@ class Cuda {
     run_kernel(Shape{1, 1, 1, count}, kernel,
                [&] { detail::gpu::for_each(*stream_, count, kernel); });
   }
+
+  /// The convolutions and maps that `work` queues run beside later calls, until the next `aside` or
+  /// `join_aside`. The tensors are held until then.
+  template <std::invocable Work>
+  void aside(std::vector<Tensor> operands, const Work& work) {
+    aside_.run(std::move(operands), work);
+  }
+  void join_aside() { aside_.join(); }
 
   /// A stable sort of each run of `length` items by their keys.
   template <std::same_as<detail::SortItem> Item>
@@ -150,8 +163,10 @@ class Cuda {
     if (options_.profile == nullptr) return launch();
     const auto bytes = static_cast<double>(shape.count() * detail::streams_of(kernel)) *
                        static_cast<double>(size_of(activations()));
-    profiler_.measure(*stream_, (*options_.profile)[std::string(detail::kernel_name<K>())], 0,
-                      bytes, launch);
+    // Only a long launch shows a kernel's bandwidth.
+    const std::string name =
+        detail::text(detail::kernel_name<K>(), bytes < 100e6 ? "" : " (100 MB or more)");
+    profiler_.measure(*stream_, (*options_.profile)[name], 0, bytes, launch);
   }
   template <class Launch>
   void run_convolution(const Convolution& convolution, std::string_view pass, Launch launch) {
@@ -167,6 +182,7 @@ class Cuda {
   detail::gpu::Profiler profiler_;
   detail::gpu::Downloads downloads_;
   detail::gpu::Uploads uploads_;
+  detail::gpu::Aside aside_;
   detail::gpu::Convolutions convolutions_;
 };
 

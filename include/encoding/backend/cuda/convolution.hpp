@@ -8,7 +8,8 @@
 #include <utility>
 
 #include "encoding/backend/cuda/cudnn_runner.hpp"
-#include "encoding/backend/cuda/launch.hpp"
+#include "encoding/backend/cuda/joined_groups.hpp"
+#include "encoding/backend/cuda/map.hpp"
 #include "encoding/kernels/elementwise.hpp"
 #include "encoding/tensor/tensor.hpp"
 
@@ -31,18 +32,21 @@ struct FinishConvolution {
 
 class Convolutions {
  public:
-  Convolutions(const std::shared_ptr<Stream>& stream,
-               const std::shared_ptr<CachingAllocator>& allocator, Precision precision,
+  Convolutions(const std::shared_ptr<Stream>& stream, Aside& aside, Precision precision,
                bool autotune)
-      : stream_(stream), allocator_(allocator), runner_(stream, allocator, precision, autotune) {}
+      : stream_(stream),
+        aside_(&aside),
+        precision_(precision),
+        runner_(stream, aside, precision, autotune) {}
 
-  void forward(const Convolution& convolution, Source x, const float* weights, Sink y,
+  void forward(const Convolution& given, Source x, const float* weights, Sink y,
                const ConvolutionTail& tail, PackedWeights* kept) {
+    const Convolution convolution = with_groups_joined(given, precision_);
     const Shape shape = convolution.output();
     const Operand input = fitted(convolution.input, x, x.type);
-    const Packed packed = pack(convolution, weights, tail.bias, x.type, kept);
+    const Packed packed = pack(given, weights, tail.bias, x.type, kept);
     const bool direct = fits(shape, y.source(), x.type) && !y.accumulate;
-    const Tensor buffer = direct ? Tensor() : Tensor(allocator_, shape, x.type);
+    const Tensor buffer = direct ? Tensor() : aside_->scratch(shape, x.type);
     const Sink dense = direct ? y : buffer.sink();
 
     const bool relu = tail.activation.slope == 0;
@@ -63,20 +67,28 @@ class Convolutions {
     }
   }
 
-  void backward_data(const Convolution& convolution, Source dy, const float* weights, Sink dx) {
+  void backward_data(const Convolution& given, Source dy, const float* weights, Sink dx) {
+    const Convolution convolution = with_groups_joined(given, precision_);
     const Operand gradient = fitted(convolution.output(), dy, dy.type);
-    const Packed packed = pack(convolution, weights, nullptr, dy.type, nullptr);
+    const Packed packed = pack(given, weights, nullptr, dy.type, nullptr);
     write({convolution, cudnn::Pass::backward_data, dy.type}, dx,
           [&](const void* to) { return cudnn::Addresses{to, packed.weights.data, gradient.data}; });
   }
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the sink writes through it
-  void backward_weights(const Convolution& convolution, Source x, Source dy, float* d_weights) {
+  void backward_weights(const Convolution& given, Source x, Source dy, float* d_weights) {
+    const Convolution convolution = with_groups_joined(given, precision_);
     const Operand input = fitted(convolution.input, x, x.type);
     const Operand gradient = fitted(convolution.output(), dy, x.type);
-    write({convolution, cudnn::Pass::backward_weights, x.type},
-          {d_weights, convolution.weights().channels, ElementType::float32, true},
-          [&](const void* to) { return cudnn::Addresses{input.data, to, gradient.data}; });
+    const cudnn::Problem problem{convolution, cudnn::Pass::backward_weights, x.type};
+    const Sink sums{d_weights, given.weights().channels, ElementType::float32, true};
+    const auto addresses = [&](const void* to) {
+      return cudnn::Addresses{input.data, to, gradient.data};
+    };
+    if (convolution == given) return write(problem, sums, addresses);
+    const Tensor dense = aside_->scratch(convolution.weights(), x.type);
+    runner_.run(problem, addresses(dense.data<void>()));
+    map(*stream_, x.type, given.weights(), PartGroups{dense.source(), sums, GroupColumns(given)});
   }
 
  private:
@@ -97,18 +109,27 @@ class Convolutions {
 
   Operand fitted(const Shape& shape, Source rows, ElementType type) {
     if (!rows || fits(shape, rows, type)) return {rows.data, {}};
-    const Tensor copy(allocator_, shape, type);
+    const Tensor copy = aside_->scratch(shape, type);
     map(*stream_, type, shape, Copy{rows, copy.sink()});
     return {copy.data<void>(), copy};
+  }
+
+  Operand fitted_weights(const Convolution& given, const float* weights, ElementType type) {
+    const Shape shape = with_groups_joined(given, precision_).weights();
+    const Source rows{weights, given.weights().channels};
+    if (shape == given.weights()) return fitted(shape, rows, type);
+    const Tensor dense = aside_->scratch(shape, type);
+    map(*stream_, type, shape, JoinGroups{rows, dense.sink(), GroupColumns(given)});
+    return {dense.data<void>(), dense};
   }
 
   Packed pack(const Convolution& convolution, const float* weights, const float* bias,
               ElementType type, PackedWeights* kept) {
     const auto* const known = std::any_cast<Packed>(kept);
     if (known != nullptr && known->type == type) return *known;
-    const Shape shape = convolution.weights();
-    Packed packed{type, fitted(shape, {weights, shape.channels}, type),
-                  fitted({.channels = shape.batch}, {bias, shape.batch}, type)};
+    const Index outputs = convolution.out_channels;
+    Packed packed{type, fitted_weights(convolution, weights, type),
+                  fitted({.channels = outputs}, {bias, outputs}, type)};
     if (kept != nullptr) *kept = packed;
     return packed;
   }
@@ -122,13 +143,14 @@ class Convolutions {
     if (fits(shape, to.source(), problem.type) && runner_.try_to_run(direct, addresses(to.data))) {
       return;
     }
-    const Tensor buffer(allocator_, shape, problem.type);
+    const Tensor buffer = aside_->scratch(shape, problem.type);
     runner_.run(problem, addresses(buffer.data<void>()));
     map(*stream_, problem.type, shape, Copy{buffer.source(), to});
   }
 
   std::shared_ptr<Stream> stream_;
-  std::shared_ptr<CachingAllocator> allocator_;
+  Aside* aside_;
+  Precision precision_;
   cudnn::Runner runner_;
 };
 

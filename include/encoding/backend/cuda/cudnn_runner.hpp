@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/backend/cuda/aside.hpp"
 #include "encoding/backend/cuda/cudnn_planner.hpp"
 #include "encoding/backend/cuda/timer.hpp"
 #include "encoding/tensor/storage.hpp"
@@ -28,10 +29,9 @@ using Addresses = std::array<const void*, 5>;
 class Runner {
  public:
   /// With `autotune`, plans are chosen by timing, and need not repeat bit for bit.
-  Runner(std::shared_ptr<gpu::Stream> stream, std::shared_ptr<CachingAllocator> allocator,
-         Precision precision, bool autotune)
+  Runner(std::shared_ptr<gpu::Stream> stream, gpu::Aside& aside, Precision precision, bool autotune)
       : stream_(std::move(stream)),
-        allocator_(std::move(allocator)),
+        aside_(&aside),
         policy_{precision, !autotune},
         autotune_(autotune) {}
   Runner(const Runner&) = delete;
@@ -44,11 +44,12 @@ class Runner {
     if (!std::ranges::all_of(addresses, is_aligned)) refuse(problem.name(), " is misaligned");
     const Known& known = find(problem, addresses);
     if (!known.plan) return false;
-    Storage workspace(allocator_, known.plan->workspace_bytes);
-    void* const scratch = workspace.mutable_data();
+    const Tensor workspace = aside_->scratch(words_for(known.plan->workspace_bytes), {});
+    void* const scratch = workspace.mutable_data<void>();
     stream_->enqueue(
-        [handle = handle_.get(), plan = *known.plan, addresses, scratch, problem](cudaStream_t) {
-          const cudnnStatus_t status = execute(handle, plan, addresses, scratch);
+        [handle = handle(stream_->is_aside()), plan = *known.plan, addresses, scratch,
+         problem](cudaStream_t queue) {
+          const cudnnStatus_t status = execute(handle, queue, plan, addresses, scratch);
           if (status != CUDNN_STATUS_SUCCESS) check(status, "running " + problem.name());
         },
         known.plan->descriptor.get(), known.number, addresses, scratch);
@@ -72,8 +73,15 @@ class Runner {
   /// Enough for a step and several sizes of image; ever new sizes must not add to it without end.
   static constexpr std::size_t most_plans = 1024;
 
-  static cudnnStatus_t execute(cudnnHandle_t handle, const Plan& plan, const Addresses& addresses,
-                               const void* workspace) {
+  static Shape words_for(std::size_t bytes) {
+    return {.channels = ceil_div(static_cast<Index>(bytes), sizeof(float))};
+  }
+
+  static cudnnStatus_t execute(cudnnHandle_t handle, cudaStream_t queue, const Plan& plan,
+                               const Addresses& addresses, const void* workspace) {
+    cudaStream_t bound = nullptr;
+    check(cudnnGetStream(handle, &bound), "asking for its stream");
+    if (bound != queue) check(cudnnSetStream(handle, queue), "choosing its stream");
     std::vector<std::int64_t> ids;
     std::vector<const void*> pointers;
     for (std::size_t i = 0; i < addresses.size(); ++i) {
@@ -106,11 +114,11 @@ class Runner {
 
   /// A plan that finalises may still refuse to execute, so each is tried, on a scratch output.
   std::optional<Plan> choose(const Problem& problem, Addresses addresses) {
-    const Target target(handle());
+    const Target target(handle(false));
     Candidates candidates(target, policy_, problem);
-    const Storage output(allocator_, problem.bytes_of(problem.written_shape()));
+    const Tensor output(aside_->allocator(), problem.written_shape(), problem.type);
     addresses[static_cast<std::size_t>(problem.written()) - static_cast<std::size_t>(Id::x)] =
-        output.data();
+        output.data<void>();
 
     constexpr int most_timed = 10;
     std::optional<Plan> best;
@@ -118,10 +126,9 @@ class Runner {
     for (int timed = 0; timed < most_timed;) {
       std::optional<Plan> plan = candidates.next();
       if (!plan || (best && plan->is_fallback && !best->is_fallback)) break;
-      const Storage workspace(allocator_, plan->workspace_bytes);
+      const Storage workspace(aside_->allocator(), plan->workspace_bytes);
       const auto attempt = [&] {
-        stream_->flush();
-        return execute(handle_.get(), *plan, addresses, workspace.data());
+        return execute(handle(false), stream_->flush(), *plan, addresses, workspace.data());
       };
       const cudnnStatus_t status = attempt();
       if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) continue;
@@ -140,23 +147,23 @@ class Runner {
     return best;
   }
 
-  /// Made on first use: it loads large libraries.
-  cudnnHandle_t handle() {
-    cudaStream_t queue = stream_->flush();
-    if (!handle_) {
+  /// Made on first use: it loads large libraries. Each queue has its own.
+  cudnnHandle_t handle(bool aside) {
+    auto& handle = handles_[aside ? 1 : 0];
+    if (!handle) {
+      stream_->flush();
       cudnnHandle_t made = nullptr;
       check(cudnnCreate(&made), "starting");
-      handle_.reset(made);
-      check(cudnnSetStream(made, queue), "choosing its stream");
+      handle.reset(made);
     }
-    return handle_.get();
+    return handle.get();
   }
 
   std::shared_ptr<gpu::Stream> stream_;
-  std::shared_ptr<CachingAllocator> allocator_;
+  gpu::Aside* aside_;
   Policy policy_;
   bool autotune_;
-  gpu::Owned<cudnnHandle_t, cudnnDestroy> handle_;
+  std::array<gpu::Owned<cudnnHandle_t, cudnnDestroy>, 2> handles_;
   std::list<Known> known_;  // the latest used first
   std::uint64_t plans_made_ = 0;
 };

@@ -10,13 +10,13 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/backend/cuda/runtime.hpp"
+#include "encoding/backend/cuda/queues.hpp"
 
 namespace encoding::detail::gpu {
 
 /// Calls that each queue work on a stream. Runs with equal signatures do the same work.
 struct Run {
-  std::vector<std::function<void(cudaStream_t)>> calls;
+  std::vector<std::pair<Place, std::function<void(cudaStream_t)>>> calls;
   std::string signature;
 
   /// Where padding cannot be cleared, equal runs may look different and lose their graph.
@@ -28,8 +28,9 @@ struct Run {
 #endif
     signature.append(reinterpret_cast<const char*>(&value), sizeof(T));
   }
-  void call_all(cudaStream_t stream) const {
-    for (const auto& call : calls) call(stream);
+  void call_all(Queues& queues) const {
+    for (const auto& [place, call] : calls) call(queues.take(place));
+    queues.join();
   }
 };
 
@@ -37,16 +38,16 @@ struct Run {
 /// can never replay a stale value.
 class Graphs {
  public:
-  void submit(Run run, cudaStream_t stream) {
-    if (run.calls.size() < shortest_run) return run.call_all(stream);
+  void submit(Run run, Queues& queues) {
+    if (run.calls.size() < shortest_run) return run.call_all(queues);
     if (signature_bytes_ > most_signature_bytes) make_room();
     const std::size_t bytes = run.signature.size();
     const auto [entry, is_new] = known_.try_emplace(std::move(run.signature));
     if (is_new) signature_bytes_ += bytes;
     Known& known = entry->second;
-    if (++known.submissions == warm_up + 1) known.capture(run, stream);
-    if (!known.graph) return run.call_all(stream);
-    check(cudaGraphLaunch(known.graph.get(), stream), "launching a graph");
+    if (++known.submissions == warm_up + 1) known.capture(run, queues);
+    if (!known.graph) return run.call_all(queues);
+    check(cudaGraphLaunch(known.graph.get(), queues.main()), "launching a graph");
     replayed_calls_ += run.calls.size();
   }
 
@@ -70,13 +71,15 @@ class Graphs {
 
     /// Nothing runs while it is captured. So a run that cannot be captured is just called directly,
     /// and any error that it has of its own is thrown then.
-    void capture(const Run& run, cudaStream_t stream) {
+    void capture(const Run& run, Queues& queues) {
+      cudaStream_t stream = queues.main();
       check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a graph");
       bool whole = true;
       try {
-        run.call_all(stream);
+        run.call_all(queues);
       } catch (...) {
         whole = false;
+        queues.forget_side();
       }
       cudaGraph_t nodes = nullptr;
       whole = cudaStreamEndCapture(stream, &nodes) == cudaSuccess && whole;

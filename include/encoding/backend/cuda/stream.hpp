@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <mutex>
+#include <unordered_map>
 #include <utility>
 
 #include "encoding/backend/cuda/graphs.hpp"
@@ -15,10 +18,7 @@ namespace encoding::detail::gpu {
 /// It belongs to one thread at a time; only `fail` may come from another.
 class Stream {
  public:
-  Stream(int device, bool use_graphs) : device_(device), use_graphs_(use_graphs) {
-    select(device);
-    queue_ = make_queue();
-  }
+  Stream(int device, bool use_graphs) : device_(selected(device)), use_graphs_(use_graphs) {}
 
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] std::size_t replayed_calls() const { return graphs_.replayed_calls(); }
@@ -26,21 +26,58 @@ class Stream {
   /// Has `call(stream)` queue its work, now or later. `identity` must hold all that it depends on.
   template <class Call, class... Identity>
   void enqueue(const Call& call, const Identity&... identity) {
-    if (!use_graphs_) return call(flush());
-    run_.calls.emplace_back(call);
+    const Place place = std::exchange(place_, is_aside() ? Place::side : Place::main);
+    if (!use_graphs_) {
+      select(device_);
+      return call(queues_.take(place));
+    }
+    run_.calls.emplace_back(place, call);
+    run_.sign(place);
     (run_.sign(identity), ...);
-    if (run_.calls.size() == longest_run) flush();
+    if (run_.calls.size() < longest_run_) return;
+    flush();
+    longest_run_ = std::min(2 * longest_run_, most_calls);
   }
+
+  /// The calls from here to `end_aside` run beside those that follow, until `join_aside`, the next
+  /// `begin_aside` or the end of the run.
+  void begin_aside() { place_ = Place::first_side; }
+  void end_aside() { place_ = place_ == Place::side ? Place::main : Place::joined; }
+  void join_aside() { place_ = Place::joined; }
+  [[nodiscard]] bool is_aside() const { return place_ >= Place::side; }
 
   /// The stream, with all earlier work queued on it and its device selected.
   cudaStream_t flush() {
     select(device_);
-    if (!run_.calls.empty()) graphs_.submit(std::exchange(run_, {}), queue_.get());
-    return queue_.get();
+    if (!run_.calls.empty()) graphs_.submit(std::exchange(run_, {}), queues_);
+    queues_.join();
+    ++runs_ended_;
+    return queues_.main();
+  }
+  /// The stream, for work that is to come before the run that is being gathered.
+  [[nodiscard]] cudaStream_t before_run() const {
+    select(device_);
+    return queues_.main();
+  }
+  [[nodiscard]] std::uint64_t runs_ended() const { return runs_ended_; }
+  [[nodiscard]] bool gathers() const { return use_graphs_; }
+
+  /// Whether a kernel may start before the one ahead of it ends: only code that was compiled for
+  /// sm_90 or later waits for that by itself.
+  bool starts_early(const void* kernel) {
+    const auto [entry, is_new] = early_starts_.try_emplace(kernel);
+    if (is_new) {
+      select(device_);
+      cudaFuncAttributes attributes{};
+      check(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+      entry->second = attributes.ptxVersion >= 90;
+    }
+    return entry->second;
   }
 
   void wait() {
     check(cudaStreamSynchronize(flush()), "running queued work");
+    longest_run_ = first_run;
     throw_any_failure();
   }
 
@@ -66,12 +103,22 @@ class Stream {
   }
 
  private:
-  /// The device starts on one run while the host gathers the next.
-  static constexpr std::size_t longest_run = 128;
+  /// An idle device gets work soon. Once the host is ahead, a whole step fits into one run.
+  static constexpr std::size_t first_run = 128;
+  static constexpr std::size_t most_calls = 16384;
+
+  static int selected(int device) {
+    select(device);
+    return device;
+  }
 
   int device_;
   bool use_graphs_;
-  Owned<cudaStream_t, cudaStreamDestroy> queue_;
+  Queues queues_;
+  Place place_ = Place::main;  // of the next call
+  std::size_t longest_run_ = first_run;
+  std::uint64_t runs_ended_ = 0;
+  std::unordered_map<const void*, bool> early_starts_;
   Run run_;
   Graphs graphs_;
   mutable std::mutex mutex_;

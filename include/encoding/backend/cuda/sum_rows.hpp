@@ -3,51 +3,20 @@
 // The skeleton `sum_rows`. Blocks sum pieces of the rows, and a second launch sums the pieces. The
 // order of additions depends on the shape and the precision alone, and nothing is atomic.
 
-#include <algorithm>
-#include <bit>
+#include <concepts>
 #include <cstddef>
 #include <memory>
 
-#include "encoding/backend/cuda/launch.hpp"
+#include "encoding/backend/cuda/map.hpp"
 #include "encoding/kernels/elementwise.hpp"
 #include "encoding/tensor/storage.hpp"
 
 namespace encoding::detail::gpu {
 
-/// A block takes one tile of neighbouring packs, over one piece of one segment's rows.
-struct SumGrid {
-  Shape shape;
-  Index segments;
-  int tile_packs;  // a power of two, at most a warp
-  Index tiles;
-  Index pieces = 1;
-
-  SumGrid(const Shape& summed, Index segment_count, int width, int widest_tile)
-      : shape(summed),
-        segments(segment_count),
-        tile_packs(static_cast<int>(std::bit_ceil(
-            static_cast<unsigned>(std::min<Index>(summed.channels / width, widest_tile))))),
-        tiles(ceil_div(summed.channels / width, tile_packs)) {}
-
-  [[nodiscard]] ENCODING_KERNEL Index segment_rows() const { return shape.rows() / segments; }
-  [[nodiscard]] ENCODING_KERNEL int rows_at_once() const { return block_threads / tile_packs; }
-  [[nodiscard]] Index blocks() const { return segments * pieces * tiles; }
-
-  /// Enough blocks to fill a large device, and chains of additions short enough for fp32.
-  void cut_into_pieces() {
-    constexpr Index wanted_blocks = 1024;
-    constexpr Index shortest_chain = 8;
-    constexpr Index longest_chain = 256;
-    const Index chain = ceil_div(segment_rows(), rows_at_once());
-    pieces = std::clamp(wanted_blocks / (segments * tiles), ceil_div(chain, longest_chain),
-                        ceil_div(chain, shortest_chain));
-  }
-};
-
 /// The sum over the block's threads that hold the same pack, in the first `tile_packs` threads.
 /// All threads of the block must call it.
 template <int W>
-__device__ __forceinline__ Pack<W> sum_over_block(Pack<W> own, int tile_packs) {
+__device__ __forceinline__ Pack<W> sum_over_block(Pack<W> own, unsigned tile_packs) {
   constexpr int warps = block_threads / warp_threads;
   __shared__ float warp_sums[W][warps][warp_threads];
   const unsigned warp = threadIdx.x / warp_threads;
@@ -55,7 +24,7 @@ __device__ __forceinline__ Pack<W> sum_over_block(Pack<W> own, int tile_packs) {
   ENCODING_UNROLL
   for (int i = 0; i < W; ++i) {
     float sum = own[i];
-    for (int distance = warp_threads / 2; distance >= tile_packs; distance /= 2) {
+    for (int distance = warp_threads / 2; distance >= static_cast<int>(tile_packs); distance /= 2) {
       sum += __shfl_xor_sync(0xFFFFFFFFU, sum, distance);
     }
     warp_sums[i][warp][lane] = sum;
@@ -73,64 +42,89 @@ __device__ __forceinline__ Pack<W> sum_over_block(Pack<W> own, int tile_packs) {
 
 /// Writes `sums[segment][piece][term][channel]`.
 template <class K, int W, int Count>
-__global__ void __launch_bounds__(block_threads, 1)
-    sum_pieces(SumGrid grid, K kernel, float* sums) {
-  const int thread = static_cast<int>(threadIdx.x);
-  const Index block = blockIdx.x;
-  const Index pack = block % grid.tiles * grid.tile_packs + thread % grid.tile_packs;
-  const Index piece = block / grid.tiles;  // counted over all segments
-  const Index start = piece / grid.pieces * grid.segment_rows();
-  const bool has_pack = pack * W < grid.shape.channels;
-
+__global__ void __launch_bounds__(block_threads, StagedKernel<K> ? 2 : 1)
+    sum_pieces(RowGrid grid, K kernel, float* sums) {
   Terms<W, Count> own;
   ENCODING_UNROLL
   for (int term = 0; term < Count; ++term) own.values[term] = 0;
-  if (has_pack) {
-    // Pieces interleave, so that blocks that run together read neighbouring memory.
-    const Index end = start + grid.segment_rows();
-    const Index step = grid.pieces * grid.rows_at_once();
-    for (Index row = start + piece % grid.pieces * grid.rows_at_once() + thread / grid.tile_packs;
-         row < end; row += step) {
-      const Terms<W, Count> terms = kernel(site_at<W>(grid.shape, row, pack));
-      ENCODING_UNROLL
-      for (int term = 0; term < Count; ++term) own.values[term] += terms.values[term];
-    }
-  }
+  walk_rows<W, true>(grid, kernel, [&](auto compute) {
+    const Terms<W, Count> terms = compute();
+    ENCODING_UNROLL
+    for (int term = 0; term < Count; ++term) own.values[term] += terms.values[term];
+  });
+  const Index channel = grid.pack() * W;
   ENCODING_UNROLL
   for (int term = 0; term < Count; ++term) {
     const Pack<W> total = sum_over_block(own.values[term], grid.tile_packs);
-    if (has_pack && thread < grid.tile_packs) {
-      total.store(sums + (piece * Count + term) * grid.shape.channels + pack * W);
+    if (channel < grid.shape.channels && threadIdx.x < grid.tile_packs) {
+      total.store(sums + (Index{grid.piece()} * Count + term) * grid.shape.channels + channel);
     }
   }
 }
 
-/// Narrow tiles spread the few columns over many blocks.
-inline void join_pieces(Stream& stream, const Shape& shape, const float* pieces, float* sums) {
-  const SumGrid grid(shape, shape.batch, 1, 8);
-  launch<Sum>(stream, grid.blocks(), sum_pieces<Sum, 1, 1>, grid, Sum{{pieces, shape.channels}},
-              sums);
+struct NoFinish {
+  ENCODING_KERNEL void operator()(Index /*channel*/) const {}
+};
+
+/// The grid's rows are the pieces. One thread gets all sums of a channel, and finishes it.
+template <int Count, class Finish>
+__global__ void __launch_bounds__(block_threads, 1)
+    join_pieces(RowGrid grid, const float* pieces, float* sums, Finish finish) {
+  const Index channels = grid.shape.channels;
+  const Index channel = grid.pack();
+  const Index segment = grid.piece();
+  Terms<1, Count> own;
+  ENCODING_UNROLL
+  for (int term = 0; term < Count; ++term) own.values[term] = 0;
+  await_earlier_kernels();
+  constexpr int in_flight = 4;
+  const Index gap = grid.rows_at_once();
+  for (Index first = threadIdx.x / grid.tile_packs; first < grid.segment_rows && channel < channels;
+       first += in_flight * gap) {
+    ENCODING_UNROLL
+    for (int i = 0; i < in_flight * Count; ++i) {
+      const Index piece = first + i / Count * gap;
+      const Index row = (segment * grid.segment_rows + piece) * Count + i % Count;
+      own.values[i % Count] += piece < grid.segment_rows ? pieces[row * channels + channel] : 0;
+    }
+  }
+  const bool writes = channel < channels && threadIdx.x < grid.tile_packs;
+  ENCODING_UNROLL
+  for (int term = 0; term < Count; ++term) {
+    const Pack<1> total = sum_over_block(own.values[term], grid.tile_packs);
+    if (writes) total.store(sums + (segment * Count + term) * channels + channel);
+  }
+  if (writes) finish(channel);
 }
 
-template <SumKernel K>
+template <SumKernel K, IndexKernel Finish>
 void sum_rows(Stream& stream, const std::shared_ptr<CachingAllocator>& allocator,
               ElementType activations, const Shape& shape, Index segments, const K& kernel,
-              float* sums) {
-  const Index columns = sum_count<K> * shape.channels;
+              float* sums, const Finish& finish) {
+  constexpr int count = sum_count<K>;
+  const Index columns = count * shape.channels;
+  const auto finish_alone = [&] {
+    if constexpr (!std::same_as<Finish, NoFinish>) for_each(stream, shape.channels, finish);
+  };
   if (shape.count() == 0) {
     map(stream, activations, {.width = segments, .channels = columns}, Fill{{sums, columns}, 0});
-    return;
+    return finish_alone();
   }
-  with_pack_width<K>(shape.channels, activations, [&](auto width) {
-    const auto first_pass = sum_pieces<K, decltype(width)::value, sum_count<K>>;
-    SumGrid grid(shape, segments, width, warp_threads);
-    grid.cut_into_pieces();
-    if (grid.pieces == 1) return launch<K>(stream, grid.blocks(), first_pass, grid, kernel, sums);
-    const Shape partial{segments, 1, grid.pieces, columns};
-    Storage storage(allocator, static_cast<std::size_t>(partial.count()) * sizeof(float));
+  with_pack_width(kernel, shape.channels, activations, [&](auto width) {
+    const auto first_pass = sum_pieces<K, decltype(width)::value, count>;
+    // Narrow tiles leave few pieces to join. Chains of additions stay short enough for fp32.
+    RowGrid grid(shape, segments, width, 16);
+    grid.cut(resident_blocks, 4, 256);
+    if (grid.pieces == 1) {
+      launch<K>(stream, grid.blocks(), first_pass, grid, kernel, sums);
+      return finish_alone();
+    }
+    const RowGrid joined({segments, 1, grid.pieces, shape.channels}, segments, 1, 8);
+    Storage storage(allocator,
+                    static_cast<std::size_t>(joined.shape.count()) * count * sizeof(float));
     auto* const pieces = reinterpret_cast<float*>(storage.mutable_data());
     launch<K>(stream, grid.blocks(), first_pass, grid, kernel, pieces);
-    join_pieces(stream, partial, pieces, sums);
+    launch<K>(stream, joined.blocks(), join_pieces<count, Finish>, joined, pieces, sums, finish);
   });
 }
 

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/backend/cuda/stream.hpp"
+#include "encoding/backend/cuda/mailbox.hpp"
 
 namespace encoding::detail::gpu {
 
@@ -37,6 +37,7 @@ class Uploads {
   ~Uploads() { stream_->settle(); }
 
   void upload(void* to, const void* from, std::size_t bytes) {
+    if (mailbox_.try_to_upload(to, from, bytes)) return;
     for (std::size_t done = 0; done < bytes; done += slot_bytes) {
       upload_part(static_cast<std::byte*>(to) + done, static_cast<const std::byte*>(from) + done,
                   std::min(slot_bytes, bytes - done));
@@ -82,6 +83,7 @@ class Uploads {
   }
 
   std::shared_ptr<Stream> stream_;
+  Mailbox mailbox_{stream_};
   Owned<cudaStream_t, cudaStreamDestroy> side_ = make_queue();
   std::list<Slot> slots_;  // the longest unused first
 };

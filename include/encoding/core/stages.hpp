@@ -1,0 +1,52 @@
+#pragma once
+
+// Kernels that stream large tensors come in three stages, so that a GPU can have the loads of many
+// rows in flight, and read each channel's constants once:
+//
+//   inputs()                      the tensors that it reads at its own site; any may be absent
+//   constants(at)                 optional: what depends on the channels alone, and in a `map` or a
+//                                 sum for each image, on the image
+//   apply(at, constants, values)  the rest; absent inputs give zeros
+
+#include <utility>
+
+#include "encoding/core/view.hpp"
+
+namespace encoding::detail {
+
+template <int N>
+struct Inputs {
+  static constexpr int count = N;
+  Source sources[N];  // NOLINT(modernize-avoid-c-arrays): std::array's members are host functions
+};
+
+struct NoConstants {};
+
+template <class K>
+concept StagedKernel = requires(const K kernel) { kernel.inputs().sources; };
+
+template <class K, int W>
+ENCODING_KERNEL auto constants_of(const K& kernel, Site<W> at) {
+  if constexpr (requires { kernel.constants(at); }) {
+    return kernel.constants(at);
+  } else {
+    return NoConstants{};
+  }
+}
+
+template <StagedKernel K>
+inline constexpr int input_count = decltype(std::declval<const K>().inputs())::count;
+
+/// The stages for one site: the body of such a kernel's call operator.
+template <class K, int W>
+ENCODING_KERNEL auto run_stages(const K& kernel, Site<W> at) {
+  const auto inputs = kernel.inputs();
+  Terms<W, input_count<K>> values;
+  ENCODING_UNROLL
+  for (int i = 0; i < input_count<K>; ++i) {
+    values.values[i] = inputs.sources[i] ? inputs.sources[i].load(at) : 0;
+  }
+  return kernel.apply(at, constants_of(kernel, at), values);
+}
+
+}  // namespace encoding::detail
