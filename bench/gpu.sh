@@ -95,7 +95,7 @@ stage_torch() {
   "$python" -c 'import timm, torch; assert torch.cuda.is_available()' 2>/dev/null ||
     skip "$python lacks timm, or a PyTorch that sees the GPU"
   for precision in tf32 bf16; do
-    for mode in channels-last compile; do
+    for mode in channels-last compile compile-graphs; do
       labelled "$precision $mode" "$python" bench/gpu_peer.py "$precision" 2 "$mode"
     done
   done

@@ -12,7 +12,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("precision", choices=["tf32", "bf16"])
     parser.add_argument("batch", type=int)
-    parser.add_argument("mode", choices=["channels-last", "compile"])
+    parser.add_argument("mode", choices=["channels-last", "compile", "compile-graphs"])
     parser.add_argument("--device", default="cuda", help="cpu only tries out this script")
     for name, default in (("crop", 480), ("warm-up", 10), ("steps", 30)):
         parser.add_argument(f"--{name}", type=int, default=default)
@@ -31,7 +31,10 @@ def main() -> None:
             first, aux = (functional.cross_entropy(output, labels) for output in net(images))
             return first + 0.2 * aux
 
-    loss_of = torch.compile(objective) if options.mode == "compile" else objective
+    graphs = options.mode == "compile-graphs"
+    loss_of = objective
+    if options.mode != "channels-last":
+        loss_of = torch.compile(objective, mode="reduce-overhead" if graphs else None)
 
     def run(steps: int) -> None:
         for _ in range(steps):
@@ -49,7 +52,8 @@ def main() -> None:
     run(options.steps)
     milliseconds = (time.perf_counter() - start) * 1000 / options.steps
     peak = torch.cuda.max_memory_allocated() >> 20 if on_gpu else 0
-    print(f"{milliseconds:.4g} ms a step, {peak} MiB of tensors (PyTorch {torch.__version__})")
+    memory = "" if graphs else f", {peak} MiB of tensors"  # The peak leaves out graphs' pools.
+    print(f"{milliseconds:.4g} ms a step{memory} (PyTorch {torch.__version__})")
 
 
 if __name__ == "__main__":
