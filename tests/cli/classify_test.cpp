@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/program.hpp"
+#include "encoding/core/random.hpp"
 
 namespace encoding::testing {
 namespace {

@@ -162,7 +162,7 @@ class Tape {
   /// Runs `add(sink)`, which adds to a parameter's gradient and reads only `operands`. Nothing in
   /// the pass waits for that, so a GPU runs it beside the steps that follow. The operands must not
   /// be overwritten or given away afterwards.
-  template <std::invocable<Sink> Add>
+  template <std::invocable<Sink> Add>  // NOLINTNEXTLINE(performance-unnecessary-value-param)
   void add_aside(const GradientSlot& input, std::vector<Tensor> operands, const Add& add) {
     const Sink sums = gradient(input);
     if constexpr (has_aside) {
