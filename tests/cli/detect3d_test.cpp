@@ -47,8 +47,8 @@ TEST_CASE("detect3d scores result files with no model") {
 TEST_CASE("detect3d learns its frames on two ranks, and eval and predict agree with the log") {
   const KittiWorkspace space;
   space.run(train_detector +
-            "--ranks 2 --batch-size 2 --no-augment --epochs 60 --bn-momentum 0.3 --val-split train "
-            "--val-epochs 60 --checkpoint-steps 60 --out run");
+            "--ranks 2 --batch-size 2 --no-augment --epochs 150 --bn-momentum 0.3 "
+            "--val-split train --val-epochs 150 --checkpoint-steps 150 --out run");
   const Json logged = space.log("run", "car").at(0)["car"];
   CHECK(logged["3d"]["ap40"][1] == 5);  // the most that three cars allow
 
