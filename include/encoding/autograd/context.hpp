@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/autograd/meter.hpp"
 #include "encoding/core/backend.hpp"
 #include "encoding/core/error.hpp"
 #include "encoding/kernels/elementwise.hpp"
@@ -106,8 +107,17 @@ class Context {
   }
   [[nodiscard]] Tensor dense(const Tensor& tensor) { return dense(tensor, tensor.type()); }
 
+  /// An operation states its arithmetic here, for `summarize`. It counts towards the layer that
+  /// owns the parameter at `weights`, or else towards the layer that is running.
+  void count_flop(double flop, const float* weights = nullptr) {
+    if (meter_ != nullptr) meter_->count(flop, weights);
+  }
+  [[nodiscard]] detail::Meter* meter() const { return meter_; }
+  void set_meter(detail::Meter* meter) { meter_ = meter; }
+
  private:
   B backend_;
+  detail::Meter* meter_ = nullptr;
 };
 
 }  // namespace encoding

@@ -47,6 +47,7 @@ Tensor convolve(Context<B>& context, const Convolution& convolution, const Tenso
           convolution.out_channels);
   Tensor y = epilogue.output(context, "conv2d", convolution.output(), x.type());
   if (y.shape().count() == 0) return y;
+  context.count_flop(convolution.flop(), weight.data());
   const Tensor input = context.dense(x, y.type());
   Tensor residual = epilogue.residual.value();
   if (residual && residual.type() != y.type()) residual = context.clone(residual, y.type());

@@ -23,6 +23,7 @@ Variable depthwise_conv2d(Tape<B>& tape, const Variable& x, const Variable& weig
                                    static_cast<int>(options.dilation)};
   const Variable taps = transpose(tape, reshape(tape, weight, {.width = channels, .channels = 9}));
   const Tensor y = tape.context().empty(shape, x.type());
+  tape.context().count_flop(2.0 * 9 * static_cast<double>(shape.count()), weight.value().data());
   tape.backend().map(shape, detail::Depthwise{x.source(), taps.value().data(), y.sink(), grid});
   if (!tape.tracks(x, taps)) return y;
   return tape.record(y, [grid, weights = taps.value(),

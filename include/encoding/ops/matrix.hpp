@@ -36,6 +36,7 @@ inline Convolution pointwise(Index rows, Index in, Index out) {
 template <Backend B>
 Tensor times(Context<B>& context, const Tensor& a, const Tensor& b) {
   const Convolution product = pointwise(a.shape().rows(), b.shape().channels, b.shape().rows());
+  context.count_flop(product.flop());
   Tensor result = context.empty(product.input);
   context.backend().convolve_backward_data(product, operand(context, a).source(),
                                            operand(context, b).data(), result.sink());
@@ -46,6 +47,7 @@ Tensor times(Context<B>& context, const Tensor& a, const Tensor& b) {
 template <Backend B>
 Tensor times_transposed(Context<B>& context, const Tensor& a, const Tensor& b) {
   const Convolution product = pointwise(a.shape().rows(), a.shape().channels, b.shape().rows());
+  context.count_flop(product.flop());
   Tensor result = context.empty(product.output());
   context.backend().convolve(product, operand(context, a).source(), operand(context, b).data(),
                              result.sink(), ConvolutionTail{}, nullptr);
@@ -56,6 +58,7 @@ Tensor times_transposed(Context<B>& context, const Tensor& a, const Tensor& b) {
 template <Backend B>
 Tensor transposed_times(Context<B>& context, const Tensor& a, const Tensor& b) {
   const Convolution product = pointwise(a.shape().rows(), b.shape().channels, a.shape().channels);
+  context.count_flop(product.flop());
   Tensor result = context.zeros({.width = a.shape().channels, .channels = b.shape().channels});
   context.backend().convolve_backward_weights(product, operand(context, b).source(),
                                               operand(context, a).source(), result.mutable_data());
