@@ -13,7 +13,7 @@ BACK_ENDS = ["backend/cpu", "backend/cuda"]
 # Each outside library, and the only places that may bring it in, directly or not.
 FILES = ("io", "data", "train", *TASKS)
 LIBRARIES = {
-    r"nlohmann/|rapidjson/|stb|spng|tiff|jpeg|zlib|zip\.h|curl/": FILES,
+    r"nlohmann/|rapidjson/|protozero/|stb|spng|tiff|jpeg|zlib|zip\.h|curl/": FILES,
     r"oneapi/|dnnl|omp\.h": ("backend/cpu", "cpu.hpp"),
     r"cuda|cudnn|nccl|thrust/|cub/": ("backend/cuda", "cuda.hpp"),
     r"mpi\.h": ("comm/mpi_", "mpi.hpp"),

@@ -81,6 +81,8 @@ want_header jpeglib.h libjpeg-dev
 want_header spng.h libspng-dev
 want_header tiffio.h libtiff-dev
 want_header rapidjson/reader.h rapidjson-dev
+want_header protozero/pbf_writer.hpp libprotozero-dev
+want_header dlpack/dlpack.h libdlpack-dev
 want_header zlib.h zlib1g-dev
 want_header zip.h libzip-dev
 want_header curl/curl.h libcurl4-openssl-dev ca-certificates
