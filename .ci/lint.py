@@ -2,10 +2,11 @@
 """Usage: lint.py BUILD_DIR [PREFIX...]
 
 Runs clang-tidy on every C++ source of the build. Most of its time goes to the headers, so the
-tests are read as one unit, and so are the sources of each program. A prefix, such as
-bench, chooses among the units in BUILD_DIR/lint.
+tests are read as one unit, and the programs, examples and benchmarks as another. A prefix, such as
+programs, chooses among the units in BUILD_DIR/lint.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -14,28 +15,58 @@ from commands import ROOT, Check, all_pass, compile_commands, write_unit
 CONFIG = ROOT / ".clang-tidy"
 
 
+def is_program(source):
+    return source.relative_to(ROOT).parts[0] in ("examples", "bench")
+
+
 def unit_of(source):
     if source.name.endswith("_test.cpp"):
         return "tests"
-    parts = source.relative_to(ROOT).with_suffix("").parts
-    return "-".join(parts[:2] if parts[0] == "examples" else parts)
+    if source.parent.name == "emulator":
+        return "emulator"
+    return "-".join(source.relative_to(ROOT).with_suffix("").parts)
+
+
+def beside_other_programs(number, source, folder):
+    """Lines that include a source, and keep its `main` and its global names to itself."""
+    include = f'#include "{os.path.relpath(source, folder)}"'
+    if source.parent.parent != ROOT:  # A program with a folder has a namespace of its own.
+        return [f"#define main main_{number}  // NOLINT", include, "#undef main"]
+    directives = [line for line in source.read_text().splitlines() if line.startswith("#")]
+    return [*directives, f"namespace program_{number} {{", include, "}"]
+
+
+def check(name, unit, flags):
+    return Check(name, ["clang-tidy-19", f"--config-file={CONFIG}", "--quiet", unit, "--", *flags],
+                 ["clang++-19", *flags, unit], CONFIG.read_text())
+
+
+def programs_check(build, programs):
+    unit = build / "lint" / "programs.cpp"
+    unit.parent.mkdir(exist_ok=True)
+    short_first = sorted(programs, key=lambda source: (len(source.parts), source))
+    unit.write_text("".join(f"{line}\n" for numbered in enumerate(short_first)
+                            for line in beside_other_programs(*numbered, unit.parent)))
+    return check("programs", str(unit), max(programs.values(), key=len))  # They hold all others.
 
 
 def checks(build):
-    units = {}
-    for source, flags in compile_commands(build):
-        units.setdefault((unit_of(source), flags[1:]), {})[source] = None
+    units, programs = {}, {}
+    for source, (_, *flags) in compile_commands(build):
+        if is_program(source):
+            programs[source] = flags
+        else:
+            units.setdefault((unit_of(source), tuple(flags)), {})[source] = None
+    yield programs_check(build, programs)
     names = set()
     for (name, flags), sources in sorted(units.items(), key=lambda unit: -len(unit[1])):
         while name in names:
             name += "+"
         names.add(name)
-        unit = write_unit(build / "lint" / f"{name}.cpp", sources)
-        yield Check(name, ["clang-tidy-19", f"--config-file={CONFIG}", "--quiet", unit, "--", *flags],
-                    ["clang++-19", *flags, unit], CONFIG.read_text())
+        yield check(name, write_unit(build / "lint" / f"{name}.cpp", sources), flags)
 
 
 if __name__ == "__main__":
     prefixes = tuple(sys.argv[2:]) or ""
     every = checks(Path(sys.argv[1]).resolve())
-    sys.exit(not all_pass([check for check in every if check.name.startswith(prefixes)]))
+    sys.exit(not all_pass([each for each in every if each.name.startswith(prefixes)]))

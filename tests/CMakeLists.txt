@@ -72,6 +72,8 @@ foreach(source IN LISTS sources)
   target_sources(tests-${folder} PRIVATE ${source})
 endforeach()
 
+set_tests_properties(cli PROPERTIES COST 1000)  # The longest starts first.
+
 # These run the built programs.
 get_target_property(targets tests-cli SOURCES)
 list(TRANSFORM targets REPLACE "^cli/(.*)_test\\.cpp$" "test-cli-\\1")

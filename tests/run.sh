@@ -27,7 +27,9 @@ done
 
 if [[ -z $only ]]; then
   "$root/cmake/setup.sh" "${options[@]}" all-tests
-  ctest --test-dir "${ENCODING_BUILD_DIR:-$root/build}" --output-on-failure --no-tests=error
+  # Two at a time, since much of a test runs on one thread. Idle threads must then not spin.
+  OMP_WAIT_POLICY=passive ctest --test-dir "${ENCODING_BUILD_DIR:-$root/build}" --parallel 2 \
+    --output-on-failure --no-tests=error
   [[ -n ${ENCODING_FULL_TESTS:-} ]] || exit 0
   unset ENCODING_FULL_TESTS # Unoptimised and sanitized, the slow ones would take hours.
   "$root/tests/sanitize.sh" --full address

@@ -42,9 +42,13 @@ add_library(gpu-main OBJECT EXCLUDE_FROM_ALL gpu_main.cpp)
 target_link_libraries(gpu-main PUBLIC cuda-test-support encoding::cuda)
 target_compile_options(gpu-main PRIVATE -O0)
 encoding_join_sources(gpu.cu ${shared})
-encoding_join_sources(gpu_parity.cu cuda/parity_test.cpp)
-add_executable(tests-cuda-gpu EXCLUDE_FROM_ALL
-  "${CMAKE_CURRENT_BINARY_DIR}/gpu.cu" "${CMAKE_CURRENT_BINARY_DIR}/gpu_parity.cu")
+add_executable(tests-cuda-gpu EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/gpu.cu")
+# With no GPU to run them on, the programs already show that nvcc takes whole networks.
+if(NOT ENCODING_CUDA_CODE OR DEFINED ENV{ENCODING_FULL_TESTS})
+  encoding_join_sources(gpu_parity.cu cuda/parity_test.cpp)
+  target_sources(tests-cuda-gpu PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/gpu_parity.cu")
+  add_dependencies(cuda-tests bench-gpu_step)
+endif()
 target_link_libraries(tests-cuda-gpu PRIVATE gpu-main)
 target_compile_options(tests-cuda-gpu PRIVATE -Xcompiler=-O0)
 if(ENCODING_CUDA_CODE)  # No GPU is here: try another one than the programs are built for.

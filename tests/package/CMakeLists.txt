@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(user LANGUAGES CXX)
 
 if(WAY STREQUAL find_package)
-  find_package(encoding 0.1 REQUIRED COMPONENTS cpu io OPTIONAL_COMPONENTS mpi)
+  find_package(encoding 0.1 REQUIRED COMPONENTS cpu io OPTIONAL_COMPONENTS cuda mpi)
 elseif(WAY STREQUAL FetchContent)
   include(FetchContent)
   FetchContent_Declare(encoding GIT_REPOSITORY "file://${CHECKOUT}" GIT_TAG ${COMMIT})
@@ -14,3 +14,9 @@ endif()
 
 add_executable(user main.cpp train.cpp)
 target_link_libraries(user PRIVATE encoding::cpu encoding::io $<TARGET_NAME_IF_EXISTS:encoding::mpi>)
+
+if(CMAKE_CUDA_COMPILER)
+  enable_language(CUDA)
+  add_executable(user-gpu gpu.cu)
+  target_link_libraries(user-gpu PRIVATE encoding::cuda)
+endif()

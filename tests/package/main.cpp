@@ -8,9 +8,9 @@
 #include "encoding/mpi.hpp"
 #endif
 
-encoding::StateDict train();
+encoding::StateDict train_on_cpu();
 
 int main() {
-  encoding::write_safetensors("model.safetensors", train());
+  encoding::write_safetensors("model.safetensors", train_on_cpu());
   return encoding::read_safetensors("model.safetensors").state.size() == 2 ? 0 : 1;
 }

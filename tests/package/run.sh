@@ -14,8 +14,21 @@ cd "$scratch"
 quietly() { "$@" >log 2>&1 || { cat log && return 1; }; }
 
 quietly cmake --install "$build" --prefix installed
-mv installed "moved here"
+quietly cpack --config "$build/CPackConfig.cmake" -B archive
+mkdir "moved here"
+tar --extract --file archive/*.tar.gz --strip-components=1 --directory "moved here"
+quietly diff --recursive --no-dereference installed "moved here"
+rm -r installed archive
 for program in "moved here"/bin/*; do [[ ! -e $program ]] || quietly "$program" --help; done
+
+nvcc=$(sed -n 's/^CUDAToolkit_NVCC_EXECUTABLE:[A-Z]*=//p' "$build/CMakeCache.txt")
+if [[ -e "moved here/share/cmake/encoding/cuda.cmake" ]]; then
+  quietly cmake -S user -B build -G Ninja -DWAY=find_package "-DCMAKE_CUDA_COMPILER=$nvcc" \
+    "-DCMAKE_PREFIX_PATH=$scratch/moved here"
+  quietly cmake --build build --target user-gpu
+  printf 'find_package with nvcc: '
+  build/user-gpu
+fi
 
 for compiler in "${@:2}"; do
   for way in find_package FetchContent add_subdirectory; do

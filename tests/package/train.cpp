@@ -1,29 +1,5 @@
-#include <cstdint>
-#include <vector>
+#include "train.hpp"
 
 #include "encoding/cpu.hpp"
-#include "encoding/encoding.hpp"
 
-using namespace encoding;
-
-/// Learns to tell bright pixels from dark ones, and returns the weights.
-StateDict train() {
-  Context<Cpu> context;
-  Conv2d net({.in = 1, .out = 2, .kernel = 1, .bias = true});
-  const Parameters parameters = initialize(context, net);
-  Sgd sgd(context, parameters);
-
-  const Shape shape{.height = 2, .width = 2};
-  const Tensor image = context.upload(shape, std::vector<float>{-1, 1, 1, -1});
-  const Labels labels(context, shape, std::vector<std::int32_t>{0, 1, 1, 0}, 2);
-  float loss = 0;
-  for (int step = 0; step < 20; ++step) {
-    Tape tape(context);
-    const Gradients gradients =
-        tape.gradients(cross_entropy(tape, Logits{net(tape, image), shape.size()}, labels));
-    sgd.step(gradients, 0.5F);
-    loss = context.download(gradients.loss()).front();
-  }
-  if (!(loss < 0.01F)) throw Error("the loss did not fall");
-  return state_dict(context, parameters);
-}
+encoding::StateDict train_on_cpu() { return train<encoding::Cpu>(); }
