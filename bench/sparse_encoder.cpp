@@ -21,12 +21,12 @@ namespace {
 
 using namespace encoding;
 
-void time_encoder(const PointCloud& scan, Index most_voxels, int threads, int passes,
+void time_encoder(const PointCloud& scan, Index max_voxels, int threads, int passes,
                   const std::string& file) {
   Context<Cpu> context({.threads = threads});
   SparseEncoder<BatchNorm> encoder;
   const Parameters parameters = initialize(context, encoder);
-  const Voxels voxels = voxelize(context, std::span(&scan, 1), {.most_voxels = most_voxels});
+  const Voxels voxels = voxelize(context, std::span(&scan, 1), {.max_voxels = max_voxels});
   // With the scan's own statistics, activations keep the size that they have in a trained network.
   Tape calibration(context, {.gradients = false, .norm_momentum = 1});
   Tensor map = encoder(calibration, voxels).value();

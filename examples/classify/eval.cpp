@@ -17,7 +17,7 @@ void print_scores(const TopScores& scores, const ClassificationData& split, cons
   json["classes"] = split.class_names();
   std::ostringstream table;
   table << "  class  images   top-1  name\n";
-  for (Index c = 0; c < split.classes(); ++c) {
+  for (Index c = 0; c < split.class_count(); ++c) {
     const std::optional<double> recall = scores.recall(c);
     json["recall"].push_back(detail::or_null(recall));
     table << std::setw(7) << c << std::setw(8) << scores.images(c) << std::setw(8)
@@ -53,7 +53,7 @@ std::optional<TopScores> score(Network& network, const ClassificationData& split
                                             .workers = rank.workers,
                                             .normalization = card.normalization});
   Progress progress({.unit = "image", .total = split.size(), .out = rank.leads ? stderr : nullptr});
-  TopScores scores(split.classes());
+  TopScores scores(split.class_count());
   while (batches.remaining() > 0 && !(interrupted && interrupted())) {
     const ClassBatch batch = batches.next().value();
     try {
@@ -89,8 +89,8 @@ Work eval(const EvalOptions& options, const Process& process) {
   data.recorded_classes = model->card.class_names;
   data.image = reading_for(*model, data.image);
   const ClassificationData split = open_splits(data, {options.split}, process).front();
-  require(split.classes() == spec.classes, model->file.string(), " has ", spec.classes,
-          " classes, but the data has ", split.classes(),
+  require(split.class_count() == spec.classes, model->file.string(), " has ", spec.classes,
+          " classes, but the data has ", split.class_count(),
           "; fine-tune it first, with train --weights FILE");
   return [&options, model, split](const Rank& rank) {
     rank.agree("their data", split.fingerprint());

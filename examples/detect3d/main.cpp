@@ -43,11 +43,11 @@ void add_model_flags(CLI::App& app, CommandOptions& options, ModelOptions& model
          "--range", [&model](const std::string& text) { model.range = parse_range(text); },
          "Low, then high x,y,z in metres (default: the weights', else 0,-40,-3,70.4,40,1)")
       ->type_name("X,Y,Z,X,Y,Z");
-  app.add_option("--max-voxels", model.most_voxels, "In a scan (default: the weights', else 20000)")
+  app.add_option("--max-voxels", model.max_voxels, "In a scan (default: the weights', else 20000)")
       ->check(within(1, 1e8));
   DecodeOptions& decode = model.decode;
   app.option_defaults()->group("Boxes");
-  app.add_option("--min-score", decode.least_score, "The least that a box must have")
+  app.add_option("--min-score", decode.min_score, "The least that a box must have")
       ->check(within(0, 1))
       ->capture_default_str();
   add_choice<std::optional<ScoreDecay>, std::optional<ScoreDecay>>(
@@ -60,7 +60,7 @@ void add_model_flags(CLI::App& app, CommandOptions& options, ModelOptions& model
   app.add_option("--nms-iou", decode.nms_threshold, "Where greedy and linear suppression begin")
       ->check(within(0, 1))
       ->capture_default_str();
-  app.add_option("--max-boxes", decode.most_boxes, "In a scan")
+  app.add_option("--max-boxes", decode.max_boxes, "In a scan")
       ->check(within(1, 1000))
       ->capture_default_str();
 }

@@ -20,19 +20,19 @@ using RangeBounds = std::array<float, 6>;
 inline Metadata metadata_of(const SecondOptions& spec) {
   const nlohmann::ordered_json card{{"model", "second"},
                                     {"range", std::bit_cast<RangeBounds>(spec.voxels.range)},
-                                    {"max_voxels", spec.voxels.most_voxels}};
+                                    {"max_voxels", spec.voxels.max_voxels}};
   return {{detector_key, detail::json_text(card)}};
 }
 
 inline SecondOptions spec_of(const WeightsSource& source, const ModelOptions& given) {
   const auto parse = [](const nlohmann::json& card) {
     return VoxelOptions{.range = std::bit_cast<PointRange>(card.at("range").get<RangeBounds>()),
-                        .most_voxels = card.at("max_voxels")};
+                        .max_voxels = card.at("max_voxels")};
   };
   SecondOptions spec{detail::read_entry(source.file, source.metadata, detector_key, parse)
                          .value_or(VoxelOptions())};
   spec.voxels.range = given.range.value_or(spec.voxels.range);
-  spec.voxels.most_voxels = given.most_voxels.value_or(spec.voxels.most_voxels);
+  spec.voxels.max_voxels = given.max_voxels.value_or(spec.voxels.max_voxels);
   return spec;
 }
 

@@ -22,7 +22,7 @@ struct DataOptions {
 /// What is not given comes from the weights, or else is SECOND's.
 struct ModelOptions {
   std::optional<PointRange> range;
-  std::optional<Index> most_voxels;
+  std::optional<Index> max_voxels;
   DecodeOptions decode;
 };
 

@@ -18,7 +18,8 @@ inline std::optional<std::vector<KittiFrameResult>> detect_frames(
     Network& network, const std::vector<KittiFrame>& frames, const DecodeOptions& decode,
     const Rank& rank, const std::filesystem::path& out = {}) {
   const auto detect = [&](Index i, const PointCloud& points) {
-    std::string text = kitti_results_text(frames[i].camera.results(network.detect(points, decode)));
+    std::string text =
+        format_kitti_results(frames[i].camera.results(network.detect(points, decode)));
     if (!out.empty()) write_file(out / (frames[i].files.id + ".txt"), text);
     return text;
   };

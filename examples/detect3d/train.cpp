@@ -16,7 +16,7 @@ namespace {
 std::string fingerprint_of(const std::vector<KittiFrame>& frames) {
   RandomKey key(0);
   for (const KittiFrame& frame : frames) {
-    key = key.fork(frame.files.id).fork(kitti_results_text(frame.labels));
+    key = key.fork(frame.files.id).fork(format_kitti_results(frame.labels));
   }
   return detail::text(frames.size(), " frames, ", std::hex, key.bits(0));
 }
@@ -88,10 +88,10 @@ Work train(const TrainOptions& options, const Process& process) {
   training->spec.norm_momentum = options.norm_momentum;
   std::vector<KittiFrame> frames = open_split(options.data, options.train_split);
   if (!options.no_val) {
-    detail::require(
-        options.val_split == "trainval" || exists(kitti_list(options.data.root, options.val_split)),
-        kitti_list(options.data.root, options.val_split).string(),
-        " is missing; list the frames to validate on there, or give --no-val");
+    detail::require(options.val_split == "trainval" ||
+                        exists(kitti_list_file(options.data.root, options.val_split)),
+                    kitti_list_file(options.data.root, options.val_split).string(),
+                    " is missing; list the frames to validate on there, or give --no-val");
     training->val = open_split(options.data, options.val_split);
   }
   plan_cycle(*training, frames, options, process);

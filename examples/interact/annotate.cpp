@@ -25,7 +25,7 @@ using Picture = AnnotationFolder::Picture;
 /// The mask for any list of clicks on one picture. It goes on from the last list's common start.
 class ClickHistory {
  public:
-  ClickHistory(Network& network, Image image, const ClickOptions& options)
+  ClickHistory(Network& network, Image image, const ClickPredictorOptions& options)
       : predictor_(network, std::move(image), options) {}
 
   [[nodiscard]] const Image& image() const { return predictor_.image(); }
@@ -51,7 +51,7 @@ class ClickHistory {
 
 class Annotator {
  public:
-  Annotator(AnnotationFolder& folder, Network& network, const ClickOptions& options)
+  Annotator(AnnotationFolder& folder, Network& network, const ClickPredictorOptions& options)
       : folder_(&folder), network_(&network), options_(&options) {}
 
   void add_routes(LocalServer& server) {
@@ -158,7 +158,7 @@ class Annotator {
 
   AnnotationFolder* folder_;
   Network* network_;
-  const ClickOptions* options_;
+  const ClickPredictorOptions* options_;
   const Picture* picture_ = nullptr;
   std::optional<ClickHistory> history_;
 };

@@ -12,7 +12,7 @@ namespace interact {
 namespace {
 
 /// For each object of the rank's images: its image's position, its seconds, and its IoUs.
-Json click_through(Network& network, const ObjectData& data, const ClickOptions& clicking,
+Json click_through(Network& network, const ObjectData& data, const ClickPredictorOptions& clicking,
                    const ClickerOptions& clicker, const Rank& rank) {
   const Index own = ceil_div(greater<Index>(data.size() - rank.host.rank(), 0), rank.ranks);
   Progress progress({.unit = "image", .total = own, .out = rank.leads ? stderr : nullptr});
@@ -46,7 +46,7 @@ ClickScores gather_scores(const Json& own, Index max_clicks, const Rank& rank) {
   return scores;
 }
 
-std::string protocol_of(const ClickOptions& clicking, const ClickerOptions& clicker) {
+std::string protocol_of(const ClickPredictorOptions& clicking, const ClickerOptions& clicker) {
   using detail::text;
   constexpr std::array modes{"no refinement", "f-BRS-A", "f-BRS-B",
                              "f-BRS-C",       "RGB-BRS", "DistMap-BRS"};
@@ -91,7 +91,7 @@ void report_scores(const ClickScores& scores, const std::string& protocol, bool 
 Work eval(const EvalOptions& options, const Process& process) {
   const TrainedModel model(options, process);
   const ObjectData data = open_split(options.data, options.split, ObjectUse::evaluation, process);
-  ClickOptions clicking = options.clicking;
+  ClickPredictorOptions clicking = options.clicking;
   if (!options.has_zoom_size && data.contents().layout == "davis") clicking.zoom.size = 600;
   return [&options, model, data, clicking](const Rank& rank) {
     rank.agree("their data", fingerprint_of(data));

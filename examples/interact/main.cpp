@@ -44,7 +44,7 @@ void add_data_flags(CLI::App& app, DataOptions& options) {
 void add_clicking_flags(CLI::App& app, ClickingOptions& command) {
   add_model_flags(app, command, command.model);
   app.get_option("--weights")->required();
-  ClickOptions& options = command.clicking;
+  ClickPredictorOptions& options = command.clicking;
   app.option_defaults()->group("Prediction");
   add_choice<Refinement, Refinement>(app, "--mode", options.refinement,
                                      {{"nobrs", Refinement::none},

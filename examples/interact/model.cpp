@@ -15,7 +15,8 @@ FbrsSpec with_flags(FbrsSpec spec, const ModelOptions& options) {
   if (!options.backbone.empty()) spec.backbone = detail::lower_case(options.backbone);
   spec.output_stride = options.output_stride.value_or(spec.output_stride);
   spec.width = options.width.value_or(spec.width);
-  static_cast<void>(fbrs_backbone_options(spec));  // It refuses a backbone that will not do.
+  static_cast<void>(
+      detail::fbrs_backbone_options(spec));  // It refuses a backbone that will not do.
   return spec;
 }
 

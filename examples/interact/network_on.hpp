@@ -18,7 +18,7 @@ class FbrsOn final : public NetworkOn<B, Network, Fbrs<SyncBatchNorm>> {
       : NetworkOn<B, Network, Fbrs<SyncBatchNorm>>(
             Fbrs<SyncBatchNorm>(spec),
             {"f-BRS with --backbone " + spec.backbone, spec.backbone,
-             std::string(fbrs_backbone_prefix)},
+             std::string(detail::fbrs_backbone_prefix)},
             placement),
         click_engine_(this->context(), this->model()) {}
 

@@ -35,7 +35,7 @@ struct TrainOptions : TrainingOptions {
 /// Of the commands that click.
 struct ClickingOptions : CommandOptions {
   ModelOptions model;
-  ClickOptions clicking;
+  ClickPredictorOptions clicking;
 };
 
 struct EvalOptions : ClickingOptions {

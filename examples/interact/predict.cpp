@@ -47,7 +47,7 @@ Work predict_mask(const PredictMaskOptions& options, const Process& process) {
   }
   const Image image = read_image(options.image, {.channels = 3});
   detail::naming_file(options.image, [&] {
-    for (const Click& click : options.clicks) require_inside(click, image.size);
+    for (const Click& click : options.clicks) detail::require_click_inside(click, image.size);
   });
   return [&options, image, model = TrainedModel(options, process)](const Rank& rank) {
     const std::unique_ptr<Network> network = model.load(rank);

@@ -49,10 +49,10 @@ void adopt_backbone(TrainPlan& plan, const ModelOptions& options) {
   for (NamedArray& array : plan.source.state) {
     if (array.name.starts_with(detail::backbone_prefix) &&
         !detail::is_image_classifier(array.name)) {
-      array.name.replace(0, detail::backbone_prefix.size(), fbrs_backbone_prefix);
+      array.name.replace(0, detail::backbone_prefix.size(), detail::fbrs_backbone_prefix);
     }
   }
-  plan.spec.backbone = infer_fbrs_backbone(plan.source.state).value_or(plan.spec.backbone);
+  plan.spec.backbone = detail::infer_fbrs_backbone(plan.source.state).value_or(plan.spec.backbone);
   plan.spec = with_flags(plan.spec, options);
 }
 

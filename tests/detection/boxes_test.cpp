@@ -101,7 +101,7 @@ TEST_CASE("greedy NMS suppresses from the threshold on, and only by boxes that i
   CHECK(nms(boxes, scores, {.threshold = 0.5}) == Kept{3, 0, 2});
   CHECK(nms(boxes, scores, {.threshold = 0.51}) == Kept{3, 0, 1, 2});
   CHECK(nms(boxes, scores, {.threshold = 0}) == Kept{3, 0});
-  CHECK(nms(boxes, scores, {.most = 1}) == Kept{3});
+  CHECK(nms(boxes, scores, {.max_boxes = 1}) == Kept{3});
   CHECK(nms(std::vector<Box2d>{}, {}).empty());
 
   const std::vector<RotatedBox> turned{

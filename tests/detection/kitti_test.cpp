@@ -28,7 +28,7 @@ TEST_CASE("a KITTI label becomes a lidar box, and that a result") {
 
   const Box3d aside{5, 40, -1, 2, 4, 1.5, 0};
   const std::vector results = camera.results(std::vector<Detection>{{box, 0.5F}, {aside, 1}});
-  CHECK(kitti_results_text(results) ==
+  CHECK(format_kitti_results(results) ==
         "Car 0.0000 0 -0.2847 627.2727 206.8182 766.6667 258.3333 1.5000 2.0000 4.0000 3.0000 "
         "1.7500 10.0000 0.0000 0.5000\n");
   write_kitti_results(root / "result.txt", results);

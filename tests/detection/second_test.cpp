@@ -86,7 +86,7 @@ TEST_CASE("decoding a frame's targets gives its objects back") {
                         context.upload({1, 40, 40, 14}, codes),
                         context.upload({1, 40, 40, 4}, directions)};
   for (const DecodeOptions& options : {DecodeOptions{}, {.soft_nms = ScoreDecay::gaussian}}) {
-    const std::vector<Detection> found = decode(context, maps, anchors, options).at(0);
+    const std::vector<Detection> found = decode_detections(context, maps, anchors, options).at(0);
     REQUIRE(found.size() == 2);
     CHECK(found[0].score == doctest::Approx(1 / (1 + std::exp(-3))));
     for (const int i : {0, 1}) {
@@ -94,8 +94,8 @@ TEST_CASE("decoding a frame's targets gives its objects back") {
       CHECK(found[i].box.angle == doctest::Approx(cars[i].angle));
     }
   }
-  CHECK(decode(context, maps, anchors, {.least_score = 0.9F}).at(0).size() == 1);
-  CHECK(decode(context, maps, anchors, {.most_boxes = 1}).at(0).size() == 1);
+  CHECK(decode_detections(context, maps, anchors, {.min_score = 0.9F}).at(0).size() == 1);
+  CHECK(decode_detections(context, maps, anchors, {.max_boxes = 1}).at(0).size() == 1);
 }
 
 TEST_CASE("one cycle raises the rate and lowers the momentum, and then turns back") {

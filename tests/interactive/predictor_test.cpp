@@ -68,12 +68,14 @@ TEST_CASE("the zoom region grows around the object, and stays while it fits") {
   const PixelBox object{{100, 399}, {850, 880}};
   const PixelBox region{{40, 460}, {765, 899}};  // 249.5 -+ 210 rounds to even; 865 -+ 100
   const Clicks clicks{{860, 200, true}, {5, 5, false}};
-  CHECK(zoom_region(object, clicks, std::nullopt, image) == region);
+  CHECK(detail::zoom_region(object, clicks, std::nullopt, image) == region);
   const PixelBox near{{60, 500}, {740, 899}};
-  CHECK(zoom_region(object, clicks, near, image) == near);
-  CHECK(zoom_region(object, clicks, PixelBox::whole(image), image) == region);
-  CHECK(zoom_region(object, {{860, 399, true}}, PixelBox{{40, 399}, {765, 899}}, image) == region);
-  CHECK(zoom_region(object, {{660, 200, true}}, near, image).columns == PixelRange{615, 899});
+  CHECK(detail::zoom_region(object, clicks, near, image) == near);
+  CHECK(detail::zoom_region(object, clicks, PixelBox::whole(image), image) == region);
+  CHECK(detail::zoom_region(object, {{860, 399, true}}, PixelBox{{40, 399}, {765, 899}}, image) ==
+        region);
+  CHECK(detail::zoom_region(object, {{660, 200, true}}, near, image).columns ==
+        PixelRange{615, 899});
 }
 
 TEST_CASE("the predictor zooms in from the second click, and pastes the result back") {
@@ -82,7 +84,7 @@ TEST_CASE("the predictor zooms in from the second click, and pastes the result b
   for (Index i = 0; i < image.size.area(); ++i)
     image.at(0, i)[0] = static_cast<std::uint8_t>(i % 120);
   ClickPredictor predictor(
-      engine, image, {.refinement = Refinement::none, .zoom = {.size = 122, .least_extent = 60}});
+      engine, image, {.refinement = Refinement::none, .zoom = {.size = 122, .min_extent = 60}});
   const Image first = predictor.click({40, 50});
   CHECK(engine.inputs[0].size == image.size);
   CHECK(engine.inputs[0].image == normalize(image));

@@ -66,7 +66,7 @@ TEST_CASE("sampled clicks lie where their signs say, as often as the recipe says
   check_share(on_others, 0.694 * 0.85 * (0.4 + 0.1 * 404 / 1999));
   check_share(on_rim, 0.1 * 0.3);
 
-  const ClickTarget empty = ClickSampler{.decay = 9, .least_area = 401}(objects, random);
+  const ClickTarget empty = ClickSampler{.decay = 9, .min_area = 401}(objects, random);
   CHECK(!has_object(empty.mask));
   CHECK(!empty.clicks.empty());
   for (const Click& click : empty.clicks) {

@@ -29,8 +29,8 @@ std::map<VoxelIndex, PointCloud> walked_voxels(const std::vector<PointCloud>& sc
                             cell(point.x - range.x_min, options.side)};
       if (site.z < 0 || site.y < 0 || site.x < 0) continue;
       if (site.z >= cells.depth || site.y >= cells.height || site.x >= cells.width) continue;
-      if (!voxels.contains(site) && ++opened > options.most_voxels) break;
-      if (std::ssize(voxels[site]) < options.most_points) voxels[site].push_back(point);
+      if (!voxels.contains(site) && ++opened > options.max_voxels) break;
+      if (std::ssize(voxels[site]) < options.points_per_voxel) voxels[site].push_back(point);
     }
   }
   return voxels;
@@ -49,9 +49,9 @@ TEST_CASE("voxelize gives what a walk through the points does") {
   scans[0][1] = {0.1F, 0.1F, 0.1F, HUGE_VALF};
   scans[0][2] = {0, 0, 0, 0};
   TestContext context;
-  for (const Index most_voxels : {1, 60, 20000}) {
-    INFO("most voxels ", most_voxels);
-    const VoxelOptions options{.range = {0, 0, 0, 0.3F, 0.25F, 0.3F}, .most_voxels = most_voxels};
+  for (const Index max_voxels : {1, 60, 20000}) {
+    INFO("most voxels ", max_voxels);
+    const VoxelOptions options{.range = {0, 0, 0, 0.3F, 0.25F, 0.3F}, .max_voxels = max_voxels};
     std::vector<VoxelIndex> sites;
     Array means{{.width = 0, .channels = 4}};
     for (const auto& [site, points] : walked_voxels(scans, options)) {

@@ -53,7 +53,7 @@ inline KittiFiles write_kitti_frame(const std::filesystem::path& root, const std
     const PointCloud own = points_in(car, 200, random);
     points.insert(points.end(), own.begin(), own.end());
     const std::string line =
-        kitti_results_text(files.camera().results(std::vector<Detection>{{car}}));
+        format_kitti_results(files.camera().results(std::vector<Detection>{{car}}));
     labels += line.substr(0, line.rfind(' ')) + '\n';
   }
   write_scan(files.scan(), points);

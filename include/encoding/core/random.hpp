@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "encoding/core/portable.hpp"
 
@@ -77,4 +78,15 @@ class Random {
   Index next_ = 0;
 };
 
+namespace detail {
+
+/// Unlike `std::shuffle`, it gives the same order on every system.
+template <class Items>
+void shuffle(Items& items, Random& random) {
+  for (auto i = static_cast<Index>(items.size()) - 1; i > 0; --i) {
+    std::swap(items[i], items[random.integer(0, i)]);
+  }
+}
+
+}  // namespace detail
 }  // namespace encoding

@@ -121,7 +121,7 @@ inline std::vector<Index> nearest_inputs(const Axis& axis, Filter filter) {
   return inputs;
 }
 
-inline void require_window(Size source, Size size, const encoding::Window& window) {
+inline void require_window(Size source, Size size, const Window& window) {
   require(source.area() > 0 && window.size.height > 0 && window.size.width > 0 && window.top >= 0 &&
               window.left >= 0 && window.top + window.size.height <= size.height &&
               window.left + window.size.width <= size.width,

@@ -5,7 +5,6 @@
 #include <memory>
 #include <mutex>
 #include <numeric>
-#include <utility>
 #include <vector>
 
 #include "encoding/core/error.hpp"
@@ -14,7 +13,7 @@
 namespace encoding {
 
 /// One rank's part in each global batch.
-struct Share {
+struct BatchShare {
   Index batch_size = 1;  ///< Samples on each rank.
   Index rank = 0;
   Index ranks = 1;
@@ -22,7 +21,7 @@ struct Share {
 
 namespace detail {
 
-inline void require_share(const Share& share) {
+inline void require_share(const BatchShare& share) {
   require(share.batch_size > 0, "--batch-size is ", share.batch_size, ", but must be at least 1");
   require(share.rank >= 0 && share.rank < share.ranks, "there is no rank ", share.rank, " among ",
           share.ranks);
@@ -34,7 +33,7 @@ inline void require_share(const Share& share) {
 /// global batches, of which the ranks take consecutive slices. A short last batch is dropped.
 class Sampler {
  public:
-  Sampler(Index samples, const Share& share, std::uint64_t seed)
+  Sampler(Index samples, const BatchShare& share, std::uint64_t seed)
       : samples_(samples), share_(share), key_(seed) {
     detail::require_share(share);
     detail::require(share.batch_size <= samples / share.ranks, "a global batch of ",
@@ -75,12 +74,12 @@ class Sampler {
     std::vector<Index> order(samples_);
     std::iota(order.begin(), order.end(), 0);
     Random chance(key_.fork("shuffle").fork(epoch));
-    for (Index i = samples_ - 1; i > 0; --i) std::swap(order[i], order[chance.integer(0, i)]);
+    detail::shuffle(order, chance);
     return order;
   }
 
   Index samples_;
-  Share share_;
+  BatchShare share_;
   RandomKey key_;
   std::shared_ptr<RecentOrders> recent_ = std::make_shared<RecentOrders>();
 };

@@ -9,14 +9,13 @@
 #include "encoding/core/point_cloud.hpp"
 #include "encoding/detection/box.hpp"
 #include "encoding/io/image.hpp"
+#include "encoding/io/palette.hpp"
 
 namespace encoding {
 
 /// A picture of a scan from above, with x up and y to the left.
 class BirdsEyeView {
  public:
-  using Rgb = std::array<std::uint8_t, 3>;
-
   explicit BirdsEyeView(const PointRange& range, double pixels_per_metre = 12.5)
       : range_(range), scale_(pixels_per_metre) {
     const Size size{std::llround(scale_ * (range.x_max - range.x_min)),
@@ -39,11 +38,11 @@ class BirdsEyeView {
   }
 
   /// The footprint, and a line from its centre to its front.
-  void draw(const Box3d& box, Rgb colour) {
+  void draw(const Box3d& box, Color color) {
     const std::array corners = detail::corners_of(box.footprint());
-    for (int i = 0; i < 4; ++i) line(corners[i], corners[(i + 1) % 4], colour);
+    for (int i = 0; i < 4; ++i) line(corners[i], corners[(i + 1) % 4], color);
     line({box.x, box.y}, {(corners[0].x + corners[1].x) / 2, (corners[0].y + corners[1].y) / 2},
-         colour);
+         color);
   }
 
  private:
@@ -56,13 +55,14 @@ class BirdsEyeView {
     return inside ? image_.at(static_cast<Index>(row), static_cast<Index>(column)) : nullptr;
   }
 
-  void line(detail::PlanePoint from, detail::PlanePoint to, Rgb colour) {
+  void line(detail::PlanePoint from, detail::PlanePoint to, Color color) {
     const double pixels = scale_ * std::hypot(to.x - from.x, to.y - from.y);
     const auto steps = static_cast<int>(std::fmin(2 * pixels + 1, 1e5));
     for (int i = 0; i <= steps; ++i) {
       std::uint8_t* const pixel =
           at(from.x + (to.x - from.x) * i / steps, from.y + (to.y - from.y) * i / steps);
-      if (pixel != nullptr) std::ranges::copy(colour, pixel);
+      if (pixel != nullptr)
+        std::ranges::copy(std::array{color.red, color.green, color.blue}, pixel);
     }
   }
 

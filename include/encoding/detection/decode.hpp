@@ -17,12 +17,12 @@ namespace encoding {
 
 /// The defaults are SECOND's for cars.
 struct DecodeOptions {
-  float least_score = 0.3F;
-  Index most_candidates = 1000;  ///< before suppression
-  double nms_threshold = 0.01;   ///< on the IoU of the rotated footprints
-  /// Soft-NMS in place of the greedy kind. Boxes whose scores fall below `least_score` are dropped.
+  float min_score = 0.3F;
+  Index max_candidates = 1000;  ///< before suppression
+  double nms_threshold = 0.01;  ///< on the IoU of the rotated footprints
+  /// Soft-NMS in place of the greedy kind. Boxes whose scores fall below `min_score` are dropped.
   std::optional<ScoreDecay> soft_nms;
-  Index most_boxes = 100;
+  Index max_boxes = 100;
 };
 
 namespace detail {
@@ -32,12 +32,12 @@ inline std::vector<ScoredIndex> best_anchors(std::span<const float> logits,
   std::vector<ScoredIndex> best;
   for (Index anchor = 0; anchor < std::ssize(logits); ++anchor) {
     const float score = 1 / (1 + std::exp(-logits[anchor]));
-    if (score >= options.least_score) best.push_back({anchor, score});
+    if (score >= options.min_score) best.push_back({anchor, score});
   }
   std::ranges::sort(best, [](ScoredIndex a, ScoredIndex b) {
     return a.score != b.score ? a.score > b.score : a.index < b.index;
   });
-  best.resize(std::clamp<Index>(options.most_candidates, 0, std::ssize(best)));
+  best.resize(std::clamp<Index>(options.max_candidates, 0, std::ssize(best)));
   return best;
 }
 
@@ -49,11 +49,11 @@ inline std::vector<ScoredIndex> surviving_boxes(std::span<const RotatedBox> foot
     kept = soft_nms(footprints, scores,
                     {.decay = *options.soft_nms,
                      .threshold = options.nms_threshold,
-                     .least_score = options.least_score});
-    kept.resize(std::clamp<Index>(options.most_boxes, 0, std::ssize(kept)));
+                     .min_score = options.min_score});
+    kept.resize(std::clamp<Index>(options.max_boxes, 0, std::ssize(kept)));
     return kept;
   }
-  for (const Index i : nms(footprints, scores, {options.nms_threshold, options.most_boxes})) {
+  for (const Index i : nms(footprints, scores, {options.nms_threshold, options.max_boxes})) {
     kept.push_back({i, scores[i]});
   }
   return kept;
@@ -93,12 +93,12 @@ inline std::vector<Detection> decode_frame(const Anchors& anchors, const float* 
 
 /// Each frame's boxes, best first. It waits for the back end.
 template <Backend B>
-std::vector<std::vector<Detection>> decode(Context<B>& context, const AnchorMaps& maps,
-                                           const Anchors& anchors,
-                                           const DecodeOptions& options = {}) {
-  detail::check_anchor_maps("decode", maps);
+std::vector<std::vector<Detection>> decode_detections(Context<B>& context, const AnchorMaps& maps,
+                                                      const Anchors& anchors,
+                                                      const DecodeOptions& options = {}) {
+  detail::check_anchor_maps("decode_detections", maps);
   const Shape shape = maps.classes.shape();
-  detail::require(shape.size() == anchors.map(), "decode: the maps are ", shape.size(),
+  detail::require(shape.size() == anchors.map(), "decode_detections: the maps are ", shape.size(),
                   ", but the anchors ", anchors.map());
   const std::vector<float> logits = context.download(maps.classes.value());
   const std::vector<float> codes = context.download(maps.codes.value());

@@ -124,7 +124,7 @@ inline std::vector<KittiObject> read_kitti_results(const std::filesystem::path& 
 }
 
 /// The text of a result file.
-inline std::string kitti_results_text(std::span<const KittiObject> objects) {
+inline std::string format_kitti_results(std::span<const KittiObject> objects) {
   std::string lines;
   for (const KittiObject& o : objects) {
     const Box2d& box = o.image_box;
@@ -149,7 +149,7 @@ inline std::vector<KittiObject> parse_kitti_results(std::string_view text) {
 
 inline void write_kitti_results(const std::filesystem::path& path,
                                 std::span<const KittiObject> objects) {
-  write_file(path, kitti_results_text(objects));
+  write_file(path, format_kitti_results(objects));
 }
 
 }  // namespace encoding

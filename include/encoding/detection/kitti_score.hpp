@@ -120,9 +120,9 @@ class KittiMatching {
   }
 
   /// Each label takes its valid match of the greatest overlap, or else its first other one.
-  void add_counts(double least_score, KittiCounts& counts) const {
+  void add_counts(double min_score, KittiCounts& counts) const {
     const std::vector<bool> taken = assign(
-        least_score,
+        min_score,
         [&](const Match& match) { return detections_[match.detection].valid ? match.overlap : 0; },
         [&](const Label& label, const KittiObject& found) {
           counts.hits += 1;
@@ -130,7 +130,7 @@ class KittiMatching {
         });
     for (std::size_t i = 0; i < detections_.size(); ++i) {
       const auto& [object, valid, excused] = detections_[i];
-      if (valid && !excused && !taken[i] && object->score >= least_score) counts.false_alarms += 1;
+      if (valid && !excused && !taken[i] && object->score >= min_score) counts.false_alarms += 1;
     }
   }
 
@@ -152,12 +152,12 @@ class KittiMatching {
 
   /// Returns which detections were taken.
   template <class Merit, class OnHit>
-  std::vector<bool> assign(double least_score, const Merit& merit, const OnHit& on_hit) const {
+  std::vector<bool> assign(double min_score, const Merit& merit, const OnHit& on_hit) const {
     std::vector<bool> taken(detections_.size());
     for (const Label& label : labels_) {
       const Match* best = nullptr;
       for (const Match& match : label.matches) {
-        if (taken[match.detection] || detections_[match.detection].object->score < least_score) {
+        if (taken[match.detection] || detections_[match.detection].object->score < min_score) {
           continue;
         }
         if (best == nullptr || merit(match) > merit(*best)) best = &match;

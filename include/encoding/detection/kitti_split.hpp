@@ -69,8 +69,8 @@ struct KittiFiles {
   }
 };
 
-inline std::filesystem::path kitti_list(const std::filesystem::path& root,
-                                        const std::string& split) {
+inline std::filesystem::path kitti_list_file(const std::filesystem::path& root,
+                                             const std::string& split) {
   return root / "ImageSets" / (split + ".txt");
 }
 
@@ -83,7 +83,7 @@ inline std::vector<KittiFiles> kitti_split(const std::filesystem::path& root,
   require(is_directory(folder), root.string(), " has no folder ", folder.filename().string(),
           "; --data-root must hold ", folder.filename().string(),
           "/velodyne, calib and image_2, and label_2 to train or score");
-  const std::filesystem::path list = kitti_list(root, split);
+  const std::filesystem::path list = kitti_list_file(root, split);
   std::vector<KittiFiles> frames;
   if (!exists(list)) {
     require(split == "trainval" || split == "test", list.string(),

@@ -18,8 +18,8 @@ namespace encoding {
 
 struct NmsOptions {
   double threshold = 0.5;  ///< an IoU of at least this suppresses, unless it is 0
-  Index most = std::numeric_limits<Index>::max();  ///< boxes to keep
-  BoxEdges edges = BoxEdges::continuous;           ///< of axis-aligned boxes
+  Index max_boxes = std::numeric_limits<Index>::max();  ///< boxes to keep
+  BoxEdges edges = BoxEdges::continuous;                ///< of axis-aligned boxes
 };
 
 /// The factor on the score of a box that meets a better one at IoU o.
@@ -33,7 +33,7 @@ struct SoftNmsOptions {
   ScoreDecay decay = ScoreDecay::hard;
   double threshold = 0.3;
   double sigma = 0.5;
-  double least_score = 0.001;  ///< a box that meets a better one and ends below this is dropped
+  double min_score = 0.001;  ///< a box that meets a better one and ends below this is dropped
   BoxEdges edges = BoxEdges::inclusive_pixels;
 };
 
@@ -62,7 +62,7 @@ std::vector<Index> suppress_greedily(std::span<const float> scores, const NmsOpt
   });
   std::vector<Index> kept;
   for (const Index candidate : order) {
-    if (std::ssize(kept) >= options.most) break;
+    if (std::ssize(kept) >= options.max_boxes) break;
     const auto suppresses = [&](Index better) {
       const double shared = overlap(better, candidate);
       return shared > 0 && shared >= options.threshold;
@@ -93,7 +93,7 @@ std::vector<ScoredIndex> suppress_softly(std::span<const float> scores,
       if (other.index == best.index) continue;
       if (const double shared = overlap(best.index, other.index); shared > 0) {
         other.score = static_cast<float>(other.score * decay_factor(shared, options));
-        if (other.score < options.least_score) continue;
+        if (other.score < options.min_score) continue;
       }
       left[survivors++] = other;
     }

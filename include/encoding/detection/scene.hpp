@@ -59,7 +59,7 @@ inline Box3d jittered_box(std::span<const Box3d> objects, std::size_t own,
 }  // namespace detail
 
 /// The scene's objects that hold enough points, to be pasted into others.
-inline std::vector<CutObject> cut_objects(const LidarScene& scene, Index least_points = 5) {
+inline std::vector<CutObject> cut_objects(const LidarScene& scene, Index min_points = 5) {
   std::vector<CutObject> cut;
   for (const Box3d& box : scene.objects) {
     const detail::BoxInterior interior(box);
@@ -67,7 +67,7 @@ inline std::vector<CutObject> cut_objects(const LidarScene& scene, Index least_p
     for (const LidarPoint& point : scene.points) {
       if (interior.contains(point.x, point.y, point.z)) inside.push_back(point);
     }
-    if (std::ssize(inside) >= least_points) cut.push_back({box, std::move(inside)});
+    if (std::ssize(inside) >= min_points) cut.push_back({box, std::move(inside)});
   }
   return cut;
 }
@@ -159,9 +159,7 @@ inline void augment_scene(LidarScene& scene, std::span<const CutObject> stock, R
   jitter_objects(scene, random);
   move_scene(scene,
              {random.chance(0.5), random.uniform(-0.785, 0.785), random.uniform(0.95, 1.05)});
-  for (Index i = std::ssize(scene.points) - 1; i > 0; --i) {
-    std::swap(scene.points[i], scene.points[random.integer(0, i)]);
-  }
+  detail::shuffle(scene.points, random);
 }
 
 /// Drops the objects that have no corner inside the range, seen from above.

@@ -174,7 +174,7 @@ std::vector<Detection> detect_objects(Context<B>& context, Second<N>& net, const
   const Voxels voxels = voxelize(context, std::span(&scan, 1), net.options().voxels);
   if (voxels.sites.count() == 0) return {};
   Tape tape(context, inference);
-  return decode(context, net(tape, voxels), net.options().anchors(), options).front();
+  return decode_detections(context, net(tape, voxels), net.options().anchors(), options).front();
 }
 
 }  // namespace encoding

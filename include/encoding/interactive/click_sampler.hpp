@@ -25,13 +25,13 @@ struct ClickTarget {
 struct ClickSampler {
   Index max_clicks = 10;       ///< of each sign
   double decay = 0.7;          ///< each further click is less likely by this factor
-  Index least_area = 80;       ///< of an object that may be the target
+  Index min_area = 80;         ///< of an object that may be the target
   double merge_chance = 0.15;  ///< that the target is two objects
 
   ClickTarget operator()(const Mask& objects, Random& random) const {
     detail::require(max_clicks > 0 && decay > 0, "ClickSampler: max_clicks is ", max_clicks,
                     " and decay ", decay, ", but both must be positive");
-    std::vector<std::uint16_t> others = object_ids(objects, least_area);
+    std::vector<std::uint16_t> others = object_ids(objects, min_area);
     const bool merges = others.size() > 1 && random.chance(merge_chance);
     ClickTarget target{objects, {}};
     for (std::uint16_t& value : target.mask.values) value = value == ignored ? ignored : 0;

@@ -29,7 +29,7 @@ class Fbrs {
   explicit Fbrs(const FbrsSpec& spec)
       : width_(spec.width),
         mixer_{pointwise(5, 8), LeakyRelu{0.2F}, N(8), pointwise(8, 3)},
-        backbone_(fbrs_backbone_options(spec)),
+        backbone_(detail::fbrs_backbone_options(spec)),
         skip_(conv_unit<N>({.in = backbone_.channels()[0], .out = skip_width})),
         aspp_({.in = backbone_.channels()[3],
                .out = width_,

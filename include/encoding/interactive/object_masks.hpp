@@ -92,11 +92,11 @@ inline bool has_object(const Mask& objects) {
 }
 
 /// The ids of the objects that have at least so many pixels.
-inline std::vector<std::uint16_t> object_ids(const Mask& objects, Index least_area = 1) {
+inline std::vector<std::uint16_t> object_ids(const Mask& objects, Index min_area = 1) {
   const std::vector<Index> areas = detail::object_areas(objects);
   std::vector<std::uint16_t> ids;
   for (Index id = 1; id < std::ssize(areas); ++id) {
-    if (areas[id] >= greater<Index>(least_area, 1)) ids.push_back(static_cast<std::uint16_t>(id));
+    if (areas[id] >= greater<Index>(min_area, 1)) ids.push_back(static_cast<std::uint16_t>(id));
   }
   return ids;
 }

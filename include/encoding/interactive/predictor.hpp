@@ -12,7 +12,7 @@
 
 namespace encoding {
 
-struct ClickOptions {
+struct ClickPredictorOptions {
   Refinement refinement = Refinement::fbrs_b;
   bool flip = true;  ///< average the logits with the mirror image's
   ZoomOptions zoom;
@@ -34,15 +34,19 @@ struct ClickState {
   std::vector<double> variables;   ///< of the refinement
 };
 
+namespace detail {
+
 /// Throws an InputError unless the click is on a pixel of the image.
-inline void require_inside(const Click& click, Size size) {
+inline void require_click_inside(const Click& click, Size size) {
   const auto on = [](double position, Index side) {
     return position >= 0 && position < static_cast<double>(side);
   };
-  detail::require(on(click.x, size.width) && on(click.y, size.height), "the click ", click.x, ',',
-                  click.y, " is outside the image of ", size, "; x runs from 0 to ", size.width - 1,
-                  " and y from 0 to ", size.height - 1);
+  require(on(click.x, size.width) && on(click.y, size.height), "the click ", click.x, ',', click.y,
+          " is outside the image of ", size, "; x runs from 0 to ", size.width - 1,
+          " and y from 0 to ", size.height - 1);
 }
+
+}  // namespace detail
 
 /// Cuts objects out of one image, click by click. The engine must outlive it, and serve nothing
 /// else meanwhile.
@@ -53,7 +57,7 @@ inline void require_inside(const Click& click, Size size) {
 template <ClickEngine Engine>
 class ClickPredictor {
  public:
-  ClickPredictor(Engine& engine, Image image, ClickOptions options = {})
+  ClickPredictor(Engine& engine, Image image, ClickPredictorOptions options = {})
       : engine_(&engine), image_(std::move(image)), options_(std::move(options)) {
     detail::require(image_.channels == 3 && image_.size.area() > 0 &&
                         options_.normalization.mean.size() == 3 &&
@@ -76,7 +80,7 @@ class ClickPredictor {
 
   /// Adds a click, and gives each pixel's probability. If it throws, the state is as before.
   Raster<float> probabilities(const Click& click) {
-    require_inside(click, image_.size);
+    detail::require_click_inside(click, image_.size);
     ClickState next = state_;
     next.clicks.push_back(click);
     const detail::ZoomView view = choose_view(next);
@@ -104,7 +108,7 @@ class ClickPredictor {
     next.region.reset();
     if (options_.zoom.size > 0 && next.object) {
       next.region =
-          zoom_region(*next.object, next.clicks, state_.region, image_.size, options_.zoom);
+          detail::zoom_region(*next.object, next.clicks, state_.region, image_.size, options_.zoom);
     }
     if (next.region != state_.region && refines_input(options_.refinement)) next.variables.clear();
     if (next.region) return detail::ZoomView::fitted(*next.region, options_.zoom.size);
@@ -167,7 +171,7 @@ class ClickPredictor {
 
   Engine* engine_;
   Image image_;
-  ClickOptions options_;
+  ClickPredictorOptions options_;
   ClickState state_;
   std::optional<detail::ZoomView> prepared_;  // with `input_`, what the engine holds
   ClickInput input_;

@@ -16,8 +16,8 @@ namespace encoding {
 struct ZoomOptions {
   Index size = 400;  ///< the longer side that a region is resized to; 0 for no zoom
   double expansion = 1.4;
-  Index least_extent = 200;
-  double least_overlap = 0.5;  ///< a region stays while it overlaps the object's by this much
+  Index min_extent = 200;
+  double min_overlap = 0.5;  ///< a region stays while it overlaps the object's by this much
 };
 
 /// Pixels `low` to `high` of an axis, both included.
@@ -44,6 +44,8 @@ struct PixelBox {
   friend bool operator==(const PixelBox&, const PixelBox&) = default;
 };
 
+namespace detail {
+
 /// The region to look at, after a prediction that filled `object`.
 inline PixelBox zoom_region(PixelBox object, const Clicks& clicks,
                             const std::optional<PixelBox>& current, Size image,
@@ -60,7 +62,7 @@ inline PixelBox zoom_region(PixelBox object, const Clicks& clicks,
   const auto expand = [&](PixelRange range, Index side) {
     const double centre = static_cast<double>(range.low + range.high) / 2;
     const double extent = greater(options.expansion * static_cast<double>(range.count()),
-                                  static_cast<double>(options.least_extent));
+                                  static_cast<double>(options.min_extent));
     return PixelRange{greater<Index>(std::llrint(centre - extent / 2), 0),
                       lesser<Index>(std::llrint(centre + extent / 2), side - 1)};
   };
@@ -73,11 +75,9 @@ inline PixelBox zoom_region(PixelBox object, const Clicks& clicks,
   };
   keeps =
       keeps && overlap(wanted.rows, current->rows) * overlap(wanted.columns, current->columns) >=
-                   options.least_overlap;
+                   options.min_overlap;
   return keeps ? *current : wanted;
 }
-
-namespace detail {
 
 /// A region, and the size at which the network sees it.
 struct ZoomView {

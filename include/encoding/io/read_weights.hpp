@@ -25,7 +25,7 @@ inline std::string unwrapped(std::string_view name) {
 inline Weights read_as_stored(WeightsFile& file) {
   if (file.format() == WeightsFormat::torch_zip) return read_torch_zip(file);
   if (file.format() == WeightsFormat::torch_legacy) return read_torch_legacy(file);
-  return read_safetensors(file);
+  return parse_safetensors(file);
 }
 
 }  // namespace detail

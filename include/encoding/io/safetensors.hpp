@@ -79,7 +79,7 @@ inline std::string as_utf8(const std::string& bytes) {
   return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
-inline Weights read_safetensors(WeightsFile& file) {
+inline Weights parse_safetensors(WeightsFile& file) {
   SafetensorsHeader header = SafetensorsHeader::read(file);
   Weights weights{.metadata = std::move(header.metadata)};
   weights.state.reserve(header.entries.size());
@@ -104,7 +104,7 @@ inline Weights read_safetensors(const std::filesystem::path& path) {
   detail::WeightsFile file(path);
   detail::require(file.format() == detail::WeightsFormat::safetensors, path.string(),
                   " is a PyTorch file or a zip archive, but a safetensors file is needed here");
-  return detail::read_safetensors(file);
+  return detail::parse_safetensors(file);
 }
 
 /// Writes a safetensors file, whole or not at all. Tensors are fp32, except that PyTorch's batch

@@ -54,10 +54,10 @@ struct VoxelLimit {
   const std::int32_t* opened;  // before each point, in all frames
   const std::int32_t* firsts;  // point of each frame
   Index frame_sites;
-  Index most_voxels;
+  Index max_voxels;
 
   [[nodiscard]] ENCODING_KERNEL bool admits(SortItem point) const {
-    return opened[point.payload + 1] - opened[firsts[point.key / frame_sites]] <= most_voxels;
+    return opened[point.payload + 1] - opened[firsts[point.key / frame_sites]] <= max_voxels;
   }
 };
 
@@ -77,12 +77,12 @@ struct AverageVoxelPoints {
   Index count;
   const std::int32_t* places;
   VoxelLimit limit;
-  Index most_points;
+  Index points_per_voxel;
   LidarPoint* means;
 
   ENCODING_KERNEL void operator()(Index first) const {
     if (places[first + 1] == places[first]) return;
-    const Index end = first + lesser(most_points, count - first);
+    const Index end = first + lesser(points_per_voxel, count - first);
     LidarPoint sum;
     Index i = first;
     for (; i < end && items[i].key == items[first].key && limit.admits(items[i]); ++i) {

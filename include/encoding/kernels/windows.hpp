@@ -38,7 +38,7 @@ struct WindowAxis {
   }
 };
 
-struct Window {
+struct SlidingWindow {
   WindowAxis vertical;
   WindowAxis horizontal;
   Index top;
@@ -49,7 +49,7 @@ struct Window {
 struct CutWindow {
   Source image;
   Bilinear resizing;
-  Window window;
+  SlidingWindow window;
   const float* padding;
   Sink to;
 
@@ -67,7 +67,7 @@ struct CutWindow {
 struct AddWindow {
   Source coarse;
   Bilinear upsampling;
-  Window window;
+  SlidingWindow window;
   bool mirrored;
   Sink canvas;
 

@@ -13,11 +13,11 @@ namespace encoding {
 /// The defaults are SECOND's for cars.
 struct VoxelOptions {
   PointRange range;
-  float side = 0.05F;         ///< of a voxel, along x and y
-  float layer = 0.1F;         ///< along z
-  Index most_points = 5;      ///< a voxel keeps its first ones
-  Index most_voxels = 20000;  ///< in a frame; the point that would open another ends the scan
-  Index empty_layers = 1;     ///< that the grid has above the range
+  float side = 0.05F;          ///< of a voxel, along x and y
+  float layer = 0.1F;          ///< along z
+  Index points_per_voxel = 5;  ///< a voxel keeps its first ones
+  Index max_voxels = 20000;    ///< in a frame; the point that would open another ends the scan
+  Index empty_layers = 1;      ///< that the grid has above the range
 
   /// The voxels in the range.
   [[nodiscard]] Extent3d cells() const {
@@ -48,9 +48,10 @@ template <Backend B>
 Voxels voxelize(Context<B>& context, std::span<const PointCloud> scans,
                 const VoxelOptions& options = {}) {
   using namespace detail;
-  require(options.most_points > 0 && options.most_voxels > 0 && options.empty_layers >= 0,
-          "voxelize: most_points ", options.most_points, " and most_voxels ", options.most_voxels,
-          " must be positive, and empty_layers ", options.empty_layers, " not negative");
+  require(options.points_per_voxel > 0 && options.max_voxels > 0 && options.empty_layers >= 0,
+          "voxelize: points_per_voxel ", options.points_per_voxel, " and max_voxels ",
+          options.max_voxels, " must be positive, and empty_layers ", options.empty_layers,
+          " not negative");
   const Index frames = std::ssize(scans);
   const Extent3d grid = options.grid();
   check_sparse_grid(frames, grid);
@@ -79,15 +80,15 @@ Voxels voxelize(Context<B>& context, std::span<const PointCloud> scans,
   exclusive_scan(context, opened);
   const Tensor starts = upload_records(context, std::span<const std::int32_t>(firsts));
   const VoxelLimit limit{opened.data<std::int32_t>(), starts.data<std::int32_t>(), grid.volume(),
-                         options.most_voxels};
+                         options.max_voxels};
 
   const Tensor marks = cleared_marks(context, count);
   backend.for_each(count, MarkVoxels{sorted, limit, marks.mutable_data<std::int32_t>()});
   Voxels voxels{marked_sites(context, frames, grid, items, marks)};
   voxels.features = context.empty({.width = voxels.sites.count(), .channels = 4});
-  backend.for_each(
-      count, AverageVoxelPoints{points, sorted, count, marks.data<std::int32_t>(), limit,
-                                options.most_points, voxels.features.mutable_data<LidarPoint>()});
+  backend.for_each(count, AverageVoxelPoints{points, sorted, count, marks.data<std::int32_t>(),
+                                             limit, options.points_per_voxel,
+                                             voxels.features.mutable_data<LidarPoint>()});
   return voxels;
 }
 

@@ -37,8 +37,8 @@ Tensor window_scores(Context<B>& context, M& model, const Tensor& image, Size si
   const WindowAxis across{size.width, crop.width, greater<Index>(2 * crop.width / 3, 1)};
   Tensor canvas;
   for (Index i = 0; i < down.count() * across.count(); ++i) {
-    const Window window{down, across, i / across.count() * down.stride,
-                        i % across.count() * across.stride};
+    const SlidingWindow window{down, across, i / across.count() * down.stride,
+                               i % across.count() * across.stride};
     const Tensor input = context.empty(
         {flip ? 2 : 1, crop.height, crop.width, image.shape().channels}, context.activation_type());
     context.backend().map(

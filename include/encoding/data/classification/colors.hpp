@@ -120,7 +120,7 @@ inline void equalize(Image& image) {
 /// Brightness, contrast and saturation in any order, each by a factor within `spread` of 1.
 inline void color_jitter(Image& image, double spread, Random& random) {
   std::array changes{scale_brightness, scale_contrast, scale_saturation};
-  for (Index i = 2; i > 0; --i) std::swap(changes[i], changes[random.integer(0, i)]);
+  detail::shuffle(changes, random);
   for (const auto change : changes) {
     change(image, static_cast<float>(random.uniform(1 - spread, 1 + spread)));
   }

@@ -15,7 +15,7 @@ namespace detail {
 /// As Python rounds: ties go to the even number.
 inline Index nearest_even(double value) { return std::llrint(value); }
 
-inline Image cut_out(const Image& image, const encoding::Window& window) {
+inline Image cut_out(const Image& image, const Window& window) {
   require_window(image.size, image.size, window);
   Image part(window.size, image.channels);
   for (Index y = 0; y < window.size.height; ++y) {
@@ -25,7 +25,7 @@ inline Image cut_out(const Image& image, const encoding::Window& window) {
   return part;
 }
 
-inline encoding::Window placed_at_random(Size box, Size within, Random& random) {
+inline Window placed_at_random(Size box, Size within, Random& random) {
   const Index top = random.integer(0, within.height - box.height);
   return {top, random.integer(0, within.width - box.width), box};
 }
@@ -34,8 +34,6 @@ inline bool fits_in(Size box, Size within) {
   return box.height > 0 && box.width > 0 && box.height <= within.height &&
          box.width <= within.width;
 }
-
-}  // namespace detail
 
 /// The size whose short side is `side`.
 inline Size with_short_side(Size size, Index side) {
@@ -48,10 +46,29 @@ inline Image center_square(const Image& image, Index base, Index crop,
                            Filter filter = Filter::bilinear) {
   const Size scaled = with_short_side(image.size, base);
   const auto margin = [&](Index side) {
-    return detail::nearest_even(static_cast<double>(side - crop) / 2);
+    return nearest_even(static_cast<double>(side - crop) / 2);
   };
   return resize(image, scaled, {margin(scaled.height), margin(scaled.width), {crop, crop}}, filter);
 }
+
+/// A window of the image as a square of that side. No pixel outside the window counts.
+inline Image square_of(const Image& image, const Window& window, Index side, Filter filter) {
+  return resize(cut_out(image, window), {side, side}, filter);
+}
+
+/// The image moved left by `dx` and up by `dy`. What opens is black.
+inline Image shifted_image(const Image& image, Index dx, Index dy) {
+  Image result(image.size, image.channels);
+  const Index length = (image.size.width - std::abs(dx)) * image.channels;
+  if (length <= 0) return result;
+  for (Index y = greater<Index>(-dy, 0); y < image.size.height - greater<Index>(dy, 0); ++y) {
+    std::copy_n(image.at(y + dy, greater<Index>(dx, 0)), length,
+                result.at(y, greater<Index>(-dx, 0)));
+  }
+  return result;
+}
+
+}  // namespace detail
 
 /// EfficientNet's centre crop, which leaves a border of 16 pixels at the crop's scale.
 inline Window eca_center_window(Size size, Index crop) {
@@ -103,23 +120,6 @@ inline Window random_resized_window(Size size, Random& random) {
   const Size box{lesser(size.height, nearest_even(static_cast<double>(size.width) * widest)),
                  lesser(size.width, nearest_even(static_cast<double>(size.height) * widest))};
   return {(size.height - box.height) / 2, (size.width - box.width) / 2, box};
-}
-
-/// A window of the image as a square of that side. No pixel outside the window counts.
-inline Image square_of(const Image& image, const Window& window, Index side, Filter filter) {
-  return resize(detail::cut_out(image, window), {side, side}, filter);
-}
-
-/// The image moved left by `dx` and up by `dy`. What opens is black.
-inline Image shifted(const Image& image, Index dx, Index dy) {
-  Image result(image.size, image.channels);
-  const Index length = (image.size.width - std::abs(dx)) * image.channels;
-  if (length <= 0) return result;
-  for (Index y = greater<Index>(-dy, 0); y < image.size.height - greater<Index>(dy, 0); ++y) {
-    std::copy_n(image.at(y + dy, greater<Index>(dx, 0)), length,
-                result.at(y, greater<Index>(-dx, 0)));
-  }
-  return result;
 }
 
 }  // namespace encoding

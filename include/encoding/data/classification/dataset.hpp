@@ -37,7 +37,7 @@ class ClassificationData {
   }
 
   [[nodiscard]] Index size() const { return std::ssize(content_->labels); }
-  [[nodiscard]] Index classes() const { return std::ssize(content_->class_names); }
+  [[nodiscard]] Index class_count() const { return std::ssize(content_->class_names); }
   [[nodiscard]] const std::vector<std::string>& class_names() const {
     return content_->class_names;
   }

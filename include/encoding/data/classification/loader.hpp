@@ -25,7 +25,7 @@ struct LabelledImage {
 template <class T>
 concept ClassDataset = requires(const T& data, Index index) {
   { data.size() } -> std::convertible_to<Index>;
-  { data.classes() } -> std::convertible_to<Index>;
+  { data.class_count() } -> std::convertible_to<Index>;
   { data.load(index) } -> std::same_as<LabelledImage>;
 };
 
@@ -84,8 +84,8 @@ ClassBatch stack_crops(const Data& data, const std::vector<Index>& indices, Inde
   batch.images.resize(batch.shape.count());
   for (Index n = 0; n < batch.shape.batch; ++n) {
     LabelledImage sample = data.load(indices[n]);
-    require(sample.label >= 0 && sample.label < data.classes(), sample.name, " has the label ",
-            sample.label, ", outside the classes 0-", data.classes() - 1);
+    require(sample.label >= 0 && sample.label < data.class_count(), sample.name, " has the label ",
+            sample.label, ", outside the classes 0-", data.class_count() - 1);
     const LitImage crop = view(std::move(sample.image), indices[n]);
     Normalization lit = normalization;
     for (Index c = 0; c < lesser<Index>(batch.shape.channels, 3); ++c) {
@@ -112,7 +112,7 @@ inline void set_targets(ClassBatch& batch, Index classes, const TargetOptions& o
   const auto share = static_cast<float>(detail::beta_draw(options.mixup, random));
   std::vector<Index> partners(count);
   std::iota(partners.begin(), partners.end(), 0);
-  for (Index i = count - 1; i > 0; --i) std::swap(partners[i], partners[random.integer(0, i)]);
+  detail::shuffle(partners, random);
   detail::mix_rows(batch.images, partners, share);
   detail::mix_rows(batch.targets, partners, share);
 }
@@ -132,7 +132,7 @@ ClassLoader training_batches(Data data, const ClassAugmentation& augmentation,
                                   return augmentation(std::move(image), random);
                                 });
         Random random = chance_of(-1 - indices.front());  // No sample has this position.
-        set_targets(batch, shared->classes(), targets, random);
+        set_targets(batch, shared->class_count(), targets, random);
         return batch;
       });
 }

@@ -171,10 +171,10 @@ struct RandAugment {
             detail::sheared(detail::transposed_image(image), either_way(0.3)));
         return;
       case Operation::translate_x:
-        image = shifted(image, std::llround(either_way(100)), 0);
+        image = detail::shifted_image(image, std::llround(either_way(100)), 0);
         return;
       case Operation::translate_y:
-        image = shifted(image, 0, std::llround(either_way(100)));
+        image = detail::shifted_image(image, 0, std::llround(either_way(100)));
     }
   }
 };

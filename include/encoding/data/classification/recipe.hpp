@@ -50,10 +50,10 @@ inline std::string describe(const Framing& framing) {
 /// The crop that is evaluated.
 inline Image central_view(const Image& image, const Framing& framing) {
   if (framing.style != Framing::Style::eca) {
-    return center_square(image, framing.base, framing.crop, framing.filter);
+    return detail::center_square(image, framing.base, framing.crop, framing.filter);
   }
-  return square_of(image, eca_center_window(image.size, framing.crop), framing.crop,
-                   framing.filter);
+  return detail::square_of(image, eca_center_window(image.size, framing.crop), framing.crop,
+                           framing.filter);
 }
 
 /// A square crop, and what is added to its red, green and blue on the scale 0 to 1.
@@ -83,13 +83,15 @@ struct ClassAugmentation {
   [[nodiscard]] Image crop(const Image& image, Random& random) const {
     const Index side = framing.crop;
     if (framing.style == Framing::Style::eca) {
-      return square_of(image, eca_random_window(image.size, side, random), side, framing.filter);
+      return detail::square_of(image, eca_random_window(image.size, side, random), side,
+                               framing.filter);
     }
     if (framing.style == Framing::Style::shift) {
       const Index dx = random.integer(-side / 8, side / 8);
-      return shifted(central_view(image, framing), dx, random.integer(-side / 8, side / 8));
+      return detail::shifted_image(central_view(image, framing), dx,
+                                   random.integer(-side / 8, side / 8));
     }
-    const Size scaled = with_short_side(image.size, framing.base);
+    const Size scaled = detail::with_short_side(image.size, framing.base);
     return resize(resize(image, scaled, random_resized_window(scaled, random), framing.filter),
                   {side, side}, framing.filter);
   }
