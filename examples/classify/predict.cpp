@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "classify/scoring.hpp"
+#include "encoding/data/label_files.hpp"
 #include "encoding/train/progress.hpp"
 
 namespace classify {
@@ -33,7 +34,7 @@ std::vector<std::string> class_names_of(const Model& model, const std::filesyste
     while (std::ssize(names) < classes) names.push_back(std::to_string(names.size()));
     return names;
   }
-  for (const TextLine& line : read_lines(list)) names.push_back(line.text);
+  names = detail::parse_lines(list, detail::parse_class_list);
   require(std::ssize(names) == classes, list.string(), " names ", names.size(), " classes, but ",
           model.file.string(), " has ", classes, "; give one name a line");
   return names;

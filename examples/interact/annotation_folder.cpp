@@ -5,7 +5,7 @@
 #include <system_error>
 #include <utility>
 
-#include "encoding/data/cache.hpp"
+#include "encoding/data/digest.hpp"
 #include "encoding/data/sources/folder.hpp"
 
 namespace interact {
@@ -59,7 +59,7 @@ void AnnotationFolder::find_pictures() {
     if (fresh) continue;
     Picture& other = known->second;
     detail::require(other.in_data_set == picture.in_data_set &&
-                        fs::file_size(other.file) == fs::file_size(file),
+                        detail::file_bytes(other.file) == detail::file_bytes(file),
                     other.file.string(), " and ", file.string(), " would share the mask ",
                     picture.mask.string(), "; rename one");
     if (other.file == other.in_data_set) other = picture;  // The original stands for its copy.

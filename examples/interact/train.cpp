@@ -5,6 +5,7 @@
 
 #include "common/training.hpp"
 #include "encoding/interactive/augmentation.hpp"
+#include "encoding/interactive/image_scores.hpp"
 #include "encoding/interactive/loader.hpp"
 #include "encoding/train/transfer.hpp"
 #include "interact/commands.hpp"

@@ -5,6 +5,7 @@
 #include "encoding/interactive/augmentation.hpp"
 #include "encoding/interactive/clicker.hpp"
 #include "encoding/interactive/fbrs_engine.hpp"
+#include "encoding/interactive/image_scores.hpp"
 #include "encoding/interactive/loader.hpp"
 #include "encoding/interactive/objects.hpp"
 #include "encoding/interactive/predictor.hpp"

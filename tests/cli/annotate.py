@@ -120,6 +120,13 @@ class Annotation(unittest.TestCase):
             "encoding-segment", "train", f"--data-root={self.folder}", "--model=fcn", "--backbone=resnet18",
             "--crop-size=32", "--base-size=32", "--epochs=1", "--no-val", "--out=segmenter", *MACHINE))
 
+    def test_another_picture_of_the_same_name_and_size_is_no_copy(self) -> None:
+        copy = self.folder / "images/train/b.png"
+        copy.parent.mkdir(parents=True)
+        copy.write_bytes((self.folder / "b.png").read_bytes()[::-1])
+        self.assertIn("would share the mask", run(
+            "encoding-interact", "annotate", self.folder, f"--port={self.port}", *MODEL, code=2))
+
     @unittest.skipUnless(shutil.which("chromium"), "Chromium is not installed")
     def test_the_page_in_a_browser(self) -> None:
         page = Browser("chromium", WORK / "profile")

@@ -49,7 +49,7 @@ TEST_CASE("classify: a run learns, and its weights serve every command and segme
   const Json own =
       space.run("$classify predict data/val --ranks 2 --json" + weights).json()["predictions"];
   std::ofstream(space / "names.txt") << "\xEF\xBB\xBF"
-                                        "blue\r\ngreen \r\nred\r\n";
+                                        "0: blue\r\n1,\"green\" \r\n2 red,\r\n";
   const Json bare = space
                         .run(
                             "$classify predict --weights model.pth --model resnet18 --crop-size 32 "

@@ -50,6 +50,15 @@ TEST_CASE("class folders are labelled in sorted order, and val goes by train's n
   CHECK(data.open({.recorded_classes = {"dog", "cat", "ant"}})[1].labels().at(0) == 0);
 }
 
+TEST_CASE("a class is the same however a system spelled its folder") {
+  const ClassFolders data({"train/cafe\xCC\x81/1.png", "train/caff/1.png", "train/caff /2.png",
+                           "val/caf\xC3\xA9/1.png", "val/caf\xE9/2.png"});
+  const auto splits = data.open();
+  CHECK(splits[0].class_names() == NameList{"caff", "caf\xC3\xA9"});
+  CHECK(splits[0].labels() == std::vector<std::int32_t>{1, 0, 0});
+  CHECK(splits[1].labels() == std::vector<std::int32_t>{1, 1});
+}
+
 TEST_CASE("all that is wrong with class folders is named at once, and can be skipped") {
   const ClassFolders data(
       {"train/cat/1.png", "train/dog/1.png", "train/loose.png", "val/cat/1.png", "val/Dog/1.png"});
@@ -64,7 +73,7 @@ TEST_CASE("all that is wrong with class folders is named at once, and can be ski
   check_mentions(refusal([] { return ClassFolders({"train/a/1.png"}).open(); }),
                  {"no split 'val'", "--val-fraction"});
   check_mentions(refusal([] { return ClassFolders({"train/1.png"}).open(); }),
-                 {"folder for each class"});
+                 {"folder for each class", "if train is a class"});
 }
 
 TEST_CASE("a validation part comes out of each class, and leaves it an image") {
@@ -84,7 +93,7 @@ TEST_CASE("MINC-2500 goes by its lists, however they were saved") {
                            "minc-2500/images/wood/2.png"});
   data.put("minc-2500/labels/train1.txt",
            "\xEF\xBB\xBFimages/wood/1.png \r\n\r\nimages\\brick\\1.png");
-  data.put("minc-2500/labels/test1.txt", "images/wood/2.png\n");
+  data.put("minc-2500/labels/test1.txt", "# test\n\"images/wood/2.png\",\n");
   const auto splits = data.open({.dataset = "minc"});
   CHECK(splits[0].labels() == std::vector<std::int32_t>{1, 0});
   CHECK(splits[1].load(0).image.values[0] == 30);
@@ -161,6 +170,14 @@ TEST_CASE("RandAugment's operations at magnitude 12") {
   CHECK(changed(Operation::solarize_add) == std::vector{94, 109, 108, 0});
   CHECK(changed(Operation::contrast) == std::vector{63, 106, 107, 227});
   CHECK(changed(Operation::translate_x) == std::vector{0, 0, 0, 0});
+}
+
+TEST_CASE("a transposed image swaps rows with columns") {
+  Image image({2, 3});
+  image.values = {1, 2, 3, 4, 5, 6};
+  const Image transposed = detail::transposed_image(image);
+  CHECK(transposed.size == Size{3, 2});
+  CHECK(transposed.values == std::vector<std::uint8_t>{1, 4, 2, 5, 3, 6});
 }
 
 TEST_CASE("mixup mixes images and smoothed targets alike, in shares from Beta") {

@@ -57,6 +57,10 @@ TEST_CASE("KITTI's text files read alike however they were saved") {
   CHECK(saved.labels == clean.labels);
   CHECK(saved.camera.lidar_box(saved.labels[0]) == clean.camera.lidar_box(clean.labels[0]));
   CHECK(saved.scan().points == clean.scan().points);
+  for (const char* const list : {"\"000007\"", "000007,,\n,,", "# val\n000007", "000007.bin"}) {
+    write_file(root / "ImageSets/val.txt", list);
+    CHECK(kitti_split(root.path(), "val").at(0).id == "000007");
+  }
 }
 
 TEST_CASE("bad KITTI files are refused by name") {
@@ -84,6 +88,10 @@ TEST_CASE("bad KITTI files are refused by name") {
   check_mentions(refused("training/image_2/000000.png", ""), {"empty"});
   check_mentions(refused("ImageSets/train.txt", "000000\n000001"), {"line 2", "000001"});
   check_mentions(refused("ImageSets/train.txt", "000000\n000000"), {"line 2", "again"});
+  write_file(root / "result.txt",
+             "Car 0 0 0 1 1 9 9 1 2 4 0 0 9 0 0.9\nCar 0 0 0 1 1 9 9 1 2 4 0 0 9 0");
+  check_mentions(refusal([&] { read_kitti_results(root / "result.txt"); }),
+                 {"result.txt", "line 2 has no score"});
   check_mentions(refusal([&] { open_kitti(root.path(), "val"); }), {"val.txt", "trainval"});
   check_mentions(refusal([&] { open_kitti(root / "training", "val"); }), {"--data-root"});
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "encoding/interactive/augmentation.hpp"
+#include "encoding/interactive/image_scores.hpp"
 #include "encoding/interactive/loader.hpp"
 #include "encoding/interactive/objects.hpp"
 #include "support/data_root.hpp"
@@ -210,6 +211,13 @@ TEST_CASE("in own data, each patch of a class is an object") {
                                   "b 0.5 \r\n\r\nmy a,\t0.25");
   CHECK(read_image_scores(scores, {"my a", "b"}) == std::vector{0.25, 0.5});
   check_mentions(refusal([&] { read_image_scores(scores, {"c"}); }), {"scores.txt", "image c"});
+  const auto table = plain.write("scores.csv", "name;score\n\"a, b.jpg\";\"0.25\";\n# c\nc;1\nc;1");
+  CHECK(read_image_scores(table, {"c", "a, b"}) == std::vector{1.0, 0.25});
+  const auto complaint = [&](const std::string& lines) {
+    return refusal([&] { read_image_scores(plain.write("bad.txt", lines), {"a"}); });
+  };
+  check_mentions(complaint("a 0.5\na 0.6"), {"bad.txt", "line 2", "another score"});
+  check_mentions(complaint("a;0,5"), {"bad.txt", "line 1", "0.85"});
 }
 
 }  // namespace

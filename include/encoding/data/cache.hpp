@@ -1,9 +1,5 @@
 #pragma once
 
-#include <sys/stat.h>
-
-#include <chrono>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <span>
@@ -13,52 +9,13 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/core/random.hpp"
+#include "encoding/data/digest.hpp"
 #include "encoding/data/options.hpp"
 #include "encoding/io/atomic_file.hpp"
+#include "encoding/io/environment.hpp"
 #include "encoding/io/file_bytes.hpp"
 
 namespace encoding::detail {
-
-/// A 64-bit hash of numbers and texts.
-class Digest {
- public:
-  template <class... Parts>
-  Digest& add(const Parts&... parts) {
-    ((key_ = key_.fork(parts)), ...);
-    return *this;
-  }
-
-  /// Adds a file's name, size and times.
-  Digest& add_file(const std::string& path) {
-    struct stat status{};
-    ::stat(path.c_str(), &status);
-    const auto nanoseconds = [](timespec time) {
-      return time.tv_sec * 1'000'000'000UL + time.tv_nsec;
-    };
-    // Within one tick of the file system's clock, a second write would leave the times as they are.
-    const auto age = std::chrono::system_clock::now().time_since_epoch() -
-                     std::chrono::nanoseconds(nanoseconds(status.st_ctim));
-    settled_ = settled_ && std::chrono::abs(age) > std::chrono::milliseconds(20);
-    return add(path, status.st_size, static_cast<Index>(nanoseconds(status.st_mtim)),
-               static_cast<Index>(nanoseconds(status.st_ctim)));
-  }
-
-  [[nodiscard]] Index value() const { return static_cast<Index>(key_.bits(0)); }
-  [[nodiscard]] std::string hex() const { return text(std::hex, key_.bits(0)); }
-  /// Whether any later change to the files will show.
-  [[nodiscard]] bool settled() const { return settled_; }
-
- private:
-  RandomKey key_;
-  bool settled_ = true;
-};
-
-/// The variable's value, or an empty path.
-inline std::filesystem::path path_from_environment(const char* name) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return value == nullptr ? "" : value;
-}
 
 /// Rows of numbers by key, kept in the user's cache folder. A cache that is damaged, or cannot be
 /// written, only costs time.
@@ -69,9 +26,10 @@ class Cache {
   Cache(const DataOptions& options, std::string_view purpose, const std::string& subject) {
     std::filesystem::path folder = options.cache_dir;
     if (folder.empty()) {
-      folder = path_from_environment("XDG_CACHE_HOME");
-      if (folder.empty() && path_from_environment("HOME").empty()) return;
-      folder = (folder.empty() ? path_from_environment("HOME") / ".cache" : folder) / "encoding";
+      const std::string home = environment({"HOME"});
+      folder = environment({"XDG_CACHE_HOME"}, home.empty() ? "" : home + "/.cache");
+      if (folder.empty()) return;
+      folder /= "encoding";
     }
     std::error_code no_folder;
     const std::string absolute = std::filesystem::absolute(subject, no_folder).lexically_normal();

@@ -1,15 +1,13 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <map>
-#include <numeric>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "encoding/data/cache.hpp"
+#include "encoding/data/hold_out.hpp"
 #include "encoding/data/sources/benchmarks.hpp"
 #include "encoding/data/sources/coco.hpp"
 #include "encoding/data/sources/folder.hpp"
@@ -27,27 +25,20 @@ inline DataSource find_source(DataOptions options, const Names& splits) {
   const auto finder = finders.find(lower_case(options.dataset));
   require(finder != finders.end(), "--dataset ", options.dataset,
           " is unknown; choose folder, coco, pascal_voc, pascal_aug, pcontext, ade20k or citys");
-  require(options.val_fraction >= 0 && options.val_fraction < 1, "--val-fraction is ",
-          options.val_fraction, ", but must be at least 0 and below 1");
-  if (options.root.empty()) options.root = path_from_environment("HOME") / ".encoding/data";
+  require_val_fraction(options.val_fraction);
+  options.root = data_root(options);
   return finder->second(options, splits);
 }
 
-/// The part of `all` that is, or is not, held out. Names decide, so no seed or order changes it.
-inline Listing carve(Listing all, double fraction, bool held_out) {
-  std::vector<std::pair<Index, std::size_t>> order;
-  for (const Entry& entry : all.entries)
-    order.emplace_back(Digest().add(entry.name).value(), order.size());
-  std::ranges::sort(order);
-  const Index total = std::ssize(order);
-  const Index count =
-      lesser(total - 1, greater<Index>(1, std::llround(fraction * static_cast<double>(total))));
-  std::vector<bool> is_held(total);
-  for (Index i = 0; i < count; ++i) is_held[order[i].second] = true;
+/// The part of `all` that is held out for validation, or else the rest.
+inline Listing carve(Listing all, double fraction, bool for_val) {
+  Names names;
+  for (const Entry& entry : all.entries) names.push_back(entry.name);
+  const std::vector<bool> is_held = held_out(names, fraction);
   for (std::size_t i = 0; Entry & entry : std::exchange(all.entries, {})) {
-    if (is_held[i++] == held_out) all.entries.push_back(std::move(entry));
+    if (is_held[i++] == for_val) all.entries.push_back(std::move(entry));
   }
-  return held_out ? Listing{all.place, std::move(all.entries)} : all;
+  return for_val ? Listing{all.place, std::move(all.entries)} : all;
 }
 
 /// A split as it is on disk, or made from others: `trainval`, and `val` out of `train`.

@@ -2,6 +2,7 @@
 
 // KITTI's label files, and its result files, which add a score to each line.
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <filesystem>
@@ -14,7 +15,7 @@
 
 #include "encoding/detection/box.hpp"
 #include "encoding/io/atomic_file.hpp"
-#include "encoding/io/text_lines.hpp"
+#include "encoding/io/list_file.hpp"
 #include "encoding/io/weights.hpp"
 
 namespace encoding {
@@ -103,14 +104,25 @@ inline KittiObject parse_kitti_object(const TextLine& line, bool is_result) {
   return object;
 }
 
+inline std::vector<KittiObject> parse_kitti_objects(const std::vector<TextLine>& lines,
+                                                    bool is_result) {
+  std::vector<KittiObject> objects;
+  const auto has_score = [](const TextLine& line) { return kitti_fields(line.text).size() == 16; };
+  const auto scored = is_result ? std::ranges::find_if(lines, has_score) : lines.end();
+  for (const TextLine& line : lines) {
+    objects.push_back(parse_kitti_object(line, is_result));
+    if (scored != lines.end() && !has_score(line) && !objects.back().is("DontCare")) {
+      refuse("line ", line.number, " has no score, but line ", scored->number,
+             " has one; if the file is cut off, write it again");
+    }
+  }
+  return objects;
+}
+
 inline std::vector<KittiObject> read_kitti_objects(const std::filesystem::path& path,
                                                    bool is_result) {
-  const std::vector<TextLine> lines = read_lines(path);
-  return naming_file(path, [&] {
-    std::vector<KittiObject> objects;
-    for (const TextLine& line : lines) objects.push_back(parse_kitti_object(line, is_result));
-    return objects;
-  });
+  return parse_lines(path,
+                     [&](const auto& lines) { return parse_kitti_objects(lines, is_result); });
 }
 
 }  // namespace detail
@@ -118,7 +130,7 @@ inline std::vector<KittiObject> read_kitti_objects(const std::filesystem::path& 
 inline std::vector<KittiObject> read_kitti_labels(const std::filesystem::path& path) {
   return detail::read_kitti_objects(path, false);
 }
-/// A line with no score has 0, so labels serve as results.
+/// In a file with no scores all are 0, so labels serve as results.
 inline std::vector<KittiObject> read_kitti_results(const std::filesystem::path& path) {
   return detail::read_kitti_objects(path, true);
 }
@@ -140,11 +152,7 @@ inline std::string format_kitti_results(std::span<const KittiObject> objects) {
 }
 
 inline std::vector<KittiObject> parse_kitti_results(std::string_view text) {
-  std::vector<KittiObject> objects;
-  for (const TextLine& line : detail::text_lines(text)) {
-    objects.push_back(detail::parse_kitti_object(line, true));
-  }
-  return objects;
+  return detail::parse_kitti_objects(detail::text_lines(text), true);
 }
 
 inline void write_kitti_results(const std::filesystem::path& path,

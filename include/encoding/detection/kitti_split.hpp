@@ -2,56 +2,19 @@
 
 // KITTI's object benchmark as it is downloaded: training/ and testing/, and ImageSets/ if present.
 
-#include <algorithm>
-#include <array>
-#include <cstdio>
 #include <filesystem>
 #include <set>
 #include <string>
-#include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "encoding/detection/kitti_camera.hpp"
 #include "encoding/detection/scan_file.hpp"
+#include "encoding/io/find_images.hpp"
 #include "encoding/io/image_file.hpp"
+#include "encoding/io/list_file.hpp"
 
 namespace encoding {
-
-namespace detail {
-
-/// Of a PNG, only the header is read.
-inline Size stored_image_size(const std::filesystem::path& path) {
-  std::array<char, 24> start{};
-  const std::string_view header(start.data(),
-                                std::fread(start.data(), 1, start.size(), open_input(path).get()));
-  if (header.size() < start.size() || !is_png(header)) {
-    return read_image(path, {.exif = Exif::ignore}).size;
-  }
-  const Size size{static_cast<Index>(integer_at(header, 20, 4, true)),
-                  static_cast<Index>(integer_at(header, 16, 4, true))};
-  naming_file(path, [&] { require_sane_size(size); });
-  return size;
-}
-
-/// The files of a folder with that extension, in bytewise order, without hidden ones.
-inline std::vector<std::filesystem::path> files_ending_in(const std::filesystem::path& folder,
-                                                          std::string_view extension) {
-  std::vector<std::filesystem::path> files;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    const std::filesystem::path& path = entry.path();
-    if (path.extension() == extension && !path.filename().string().starts_with('.')) {
-      files.push_back(path);
-    }
-  }
-  if (error) refuse_unreadable(folder, error.value());
-  std::ranges::sort(files);
-  return files;
-}
-
-}  // namespace detail
 
 /// Where the files of one frame lie.
 struct KittiFiles {
@@ -68,6 +31,27 @@ struct KittiFiles {
     return {calibration(), detail::stored_image_size(image())};
   }
 };
+
+namespace detail {
+
+inline bool is_frame(const KittiFiles& frame) {
+  return frame.id.find('/') == std::string::npos &&
+         (is_file(frame.calibration()) || is_file(frame.labels()));
+}
+
+/// People also list the names of a frame's files, and a spreadsheet drops an id's leading zeros.
+inline KittiFiles listed_frame(const std::filesystem::path& folder, const std::string& entry) {
+  KittiFiles frame{folder, entry};
+  if (is_frame(frame)) return frame;
+  if (entry.ends_with(".bin") || entry.ends_with(".txt") || entry.ends_with(".png")) {
+    frame.id.resize(entry.rfind('.'));
+  } else if (entry.size() < 6 && parse_number(entry)) {
+    frame.id.insert(0, 6 - entry.size(), '0');
+  }
+  return frame;
+}
+
+}  // namespace detail
 
 inline std::filesystem::path kitti_list_file(const std::filesystem::path& root,
                                              const std::string& split) {
@@ -96,17 +80,11 @@ inline std::vector<KittiFiles> kitti_split(const std::filesystem::path& root,
     return frames;
   }
   std::set<std::string> seen;
-  for (const TextLine& line : read_lines(list)) {
-    KittiFiles frame{folder, line.text};
-    // A spreadsheet drops the leading zeros.
-    if (frame.id.size() < 6 && detail::parse_number(frame.id) && !exists(frame.calibration()) &&
-        !exists(frame.labels())) {
-      frame.id.insert(0, 6 - frame.id.size(), '0');
-    }
-    require(frame.id.find('/') == std::string::npos &&
-                (exists(frame.calibration()) || exists(frame.labels())),
-            list.string(), ": line ", line.number, " lists '", detail::printable(line.text),
-            "', which is no frame in ", folder.string());
+  for (const TextLine& line : detail::read_list(list)) {
+    KittiFiles frame = detail::listed_frame(folder, line.text);
+    require(detail::is_frame(frame), list.string(), ": line ", line.number, " lists '",
+            detail::printable(line.text), "', which is no frame in ", folder.string(),
+            "; write one id a line");
     require(seen.insert(frame.id).second, list.string(), ": line ", line.number, " lists ",
             frame.id, " again; remove it");
     frames.push_back(std::move(frame));

@@ -6,7 +6,6 @@
 #include <array>
 #include <filesystem>
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -233,28 +232,6 @@ inline ObjectData open_objects(const DataOptions& options, const std::string& sp
   if (options.check) contents = detail::checked_objects(std::move(contents), options, use);
   contents.layout = layout;
   return ObjectData(std::move(contents));
-}
-
-/// A score for each of the names, from lines of `NAME SCORE`.
-inline std::vector<double> read_image_scores(const std::filesystem::path& path,
-                                             const std::vector<std::string>& names) {
-  std::map<std::string, double, std::less<>> listed;
-  for (const TextLine& line : read_lines(path)) {
-    const std::string_view words = line.text;
-    const std::size_t gap = words.find_last_of(" \t,");
-    const double score = detail::parse_number<double>(words.substr(gap + 1)).value_or(-1);
-    detail::require(gap != std::string_view::npos && score >= 0 && score <= 1, path.string(),
-                    ", line ", line.number, ": '", words,
-                    "' is not a name and a score from 0 to 1");
-    listed[std::string(detail::trimmed(words.substr(0, words.find_last_not_of(" \t,", gap) + 1)))] =
-        score;
-  }
-  std::vector<double> scores;
-  for (const std::string& name : names) {
-    detail::require(listed.contains(name), path.string(), " has no score for the image ", name);
-    scores.push_back(listed[name]);
-  }
-  return scores;
 }
 
 }  // namespace encoding

@@ -3,28 +3,17 @@
 #include <curl/curl.h>
 
 #include <array>
-#include <cstdlib>
 #include <exception>
 #include <functional>
-#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "encoding/core/error.hpp"
 #include "encoding/core/portable.hpp"
+#include "encoding/io/environment.hpp"
 
 namespace encoding::detail {
-
-/// The first of the environment variables that is set and not empty, or else the fallback.
-inline std::string environment(std::initializer_list<const char*> names,
-                               std::string fallback = {}) {
-  for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
-  }
-  return fallback;
-}
 
 /// One HTTP GET, following redirects.
 class Download {

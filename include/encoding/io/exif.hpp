@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <string_view>
 
@@ -50,14 +49,16 @@ Raster<Value> upright(Raster<Value> stored, int orientation) {
   const bool transposed = orientation >= 5;
   const bool from_right = orientation % 4 == (transposed ? 0 : 2) || orientation % 4 == 3;
   const bool from_bottom = orientation % 4 == (transposed ? 2 : 0) || orientation % 4 == 3;
-  Raster<Value> turned(upright_size(stored.size, orientation), stored.channels);
+  const Index channels = stored.channels;
+  Raster<Value> turned(upright_size(stored.size, orientation), channels);
   for (Index y = 0; y < turned.size.height; ++y) {
     for (Index x = 0; x < turned.size.width; ++x) {
       const Index row = transposed ? x : y;
       const Index column = transposed ? y : x;
       const Value* pixel = stored.at(from_bottom ? stored.size.height - 1 - row : row,
                                      from_right ? stored.size.width - 1 - column : column);
-      std::copy_n(pixel, stored.channels, turned.at(y, x));
+      Value* const to = turned.at(y, x);
+      for (Index c = 0; c < channels; ++c) to[c] = pixel[c];
     }
   }
   return turned;

@@ -50,6 +50,16 @@ inline std::vector<std::filesystem::directory_entry> folder_entries(
   return entries;
 }
 
+/// The files of one folder whose extension, in any case, is that one.
+inline std::vector<std::filesystem::path> files_ending_in(const std::filesystem::path& folder,
+                                                          std::string_view extension) {
+  std::vector<std::filesystem::path> files;
+  for (const auto& entry : folder_entries(folder)) {
+    if (lower_case(entry.path().extension().native()) == extension) files.push_back(entry.path());
+  }
+  return files;
+}
+
 /// The files at any depth that `wanted` accepts, in bytewise order. Links are followed, but not
 /// round in circles.
 template <class Predicate>

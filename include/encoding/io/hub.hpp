@@ -18,6 +18,7 @@
 
 #include "encoding/io/atomic_file.hpp"
 #include "encoding/io/download.hpp"
+#include "encoding/io/environment.hpp"
 #include "encoding/io/read_weights.hpp"
 #include "encoding/io/text_lines.hpp"
 

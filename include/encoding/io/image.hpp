@@ -43,6 +43,12 @@ using Mask = Raster<std::uint16_t>;
 
 namespace detail {
 
+/// ITU-R 601 luma, rounded as Pillow does. Fewer than three channels count as grey.
+inline int grey_of(const std::uint8_t* pixel, Index channels) {
+  if (channels < 3) return pixel[0];
+  return (pixel[0] * 19595 + pixel[1] * 38470 + pixel[2] * 7471 + 0x8000) >> 16;
+}
+
 inline bool is_sane_size(Size size) {
   return size.height > 0 && size.width > 0 && size.height <= max_pixels / size.width;
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <climits>
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -155,9 +156,8 @@ inline Image with_channels(Image image, Index wanted) {
     if (stored < 3) {
       std::fill_n(to, lesser<Index>(wanted, 3), from[0]);
       if (stored == 2 && wanted == 4) to[3] = from[1];
-    } else if (wanted == 1 && stored <= 4) {  // ITU-R 601 luma, rounded as Pillow does.
-      *to = static_cast<std::uint8_t>(
-          (from[0] * 19595 + from[1] * 38470 + from[2] * 7471 + 0x8000) >> 16);
+    } else if (wanted == 1 && stored <= 4) {
+      *to = static_cast<std::uint8_t>(grey_of(from, stored));
     } else {
       std::copy_n(from, lesser(wanted, stored), to);
     }
@@ -196,4 +196,21 @@ inline Image read_image(const std::filesystem::path& path, const ImageOptions& o
                          options.exif == Exif::ignore ? 1 : photograph.orientation);
 }
 
+namespace detail {
+
+/// Of a PNG, only the header is read.
+inline Size stored_image_size(const std::filesystem::path& path) {
+  std::array<char, 24> start{};
+  const std::string_view header(start.data(),
+                                std::fread(start.data(), 1, start.size(), open_input(path).get()));
+  if (header.size() < start.size() || !is_png(header)) {
+    return read_image(path, {.exif = Exif::ignore}).size;
+  }
+  const Size size{static_cast<Index>(integer_at(header, 20, 4, true)),
+                  static_cast<Index>(integer_at(header, 16, 4, true))};
+  naming_file(path, [&] { require_sane_size(size); });
+  return size;
+}
+
+}  // namespace detail
 }  // namespace encoding

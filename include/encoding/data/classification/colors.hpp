@@ -13,11 +13,6 @@
 namespace encoding {
 namespace detail {
 
-inline int grey_of(const std::uint8_t* pixel, Index channels) {
-  if (channels < 3) return pixel[0];
-  return (pixel[0] * 19595 + pixel[1] * 38470 + pixel[2] * 7471 + 0x8000) >> 16;
-}
-
 /// Moves from `dull` towards and past `level`.
 inline std::uint8_t blend(int dull, int level, float factor) {
   const float mixed = static_cast<float>(dull) + factor * static_cast<float>(level - dull);

@@ -10,8 +10,10 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/data/cache.hpp"
 #include "encoding/data/classification/loader.hpp"
 #include "encoding/data/classification/sources.hpp"
+#include "encoding/data/parallel_map.hpp"
 #include "encoding/io/image_file.hpp"
 
 namespace encoding {
@@ -144,9 +146,8 @@ inline void compare_classes(ClassListing& listing, const std::vector<std::string
     if (unknown.erase(name) == 0) absent.push_back(name);
   }
   for (const std::string& name : unknown) {
-    const auto alike = std::ranges::find_if(absent, [&](const std::string& other) {
-      return lower_case(trimmed(other)) == lower_case(trimmed(name));
-    });
+    const auto alike = std::ranges::find_if(
+        absent, [&](const std::string& other) { return lower_case(other) == lower_case(name); });
     listing.problems.push_back(
         bad_sample("unknown class", place,
                    text(place, " has the class '", name, "', which is not in ", owner,

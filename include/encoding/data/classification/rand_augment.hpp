@@ -9,6 +9,7 @@
 
 #include "encoding/data/classification/colors.hpp"
 #include "encoding/data/classification/crops.hpp"
+#include "encoding/io/exif.hpp"
 
 namespace encoding {
 namespace detail {
@@ -66,17 +67,9 @@ inline Image sheared(const Image& image, double slope) {
   return result;
 }
 
-inline Image transposed_image(const Image& image) {
-  const Index channels = image.channels;
-  Image result({image.size.width, image.size.height}, channels);
-  for (Index y = 0; y < image.size.height; ++y) {
-    const std::uint8_t* from = image.at(y);
-    for (Index x = 0; x < image.size.width; ++x, from += channels) {
-      std::uint8_t* const to = result.at(x, y);
-      for (Index c = 0; c < channels; ++c) to[c] = from[c];
-    }
-  }
-  return result;
+inline Image transposed_image(Image image) {
+  constexpr int exif_transposed = 5;
+  return upright(std::move(image), exif_transposed);
 }
 
 inline void cut_patch(Image& image, Index side, Random& random) {
@@ -168,7 +161,7 @@ struct RandAugment {
         return;
       case Operation::shear_y:
         image = detail::transposed_image(
-            detail::sheared(detail::transposed_image(image), either_way(0.3)));
+            detail::sheared(detail::transposed_image(std::move(image)), either_way(0.3)));
         return;
       case Operation::translate_x:
         image = detail::shifted_image(image, std::llround(either_way(100)), 0);

@@ -3,19 +3,19 @@
 // Where the classification data sets keep their images.
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
-#include <initializer_list>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "encoding/data/cache.hpp"
+#include "encoding/data/folders.hpp"
+#include "encoding/data/hold_out.hpp"
 #include "encoding/data/problem.hpp"
-#include "encoding/data/source.hpp"
 #include "encoding/io/find_images.hpp"
+#include "encoding/io/list_file.hpp"
 
 namespace encoding::detail {
 
@@ -35,21 +35,29 @@ struct ClassListing {
   std::vector<std::string> notices;
 };
 
-/// The first of the paths under `root` that is a folder, or else `fallback`.
-inline std::filesystem::path first_folder(const std::filesystem::path& root,
-                                          std::initializer_list<std::string> names,
-                                          const std::filesystem::path& fallback = {}) {
-  for (const std::string& name : names) {
-    for (const auto& entry : folder_entries(root)) {
-      const std::filesystem::path& path = entry.path();
-      if (lower_case(path.filename().string()) == lower_case(name) && is_folder(path)) return path;
-    }
+/// The folder that a set's archive unpacks into, if `given` holds it.
+inline std::filesystem::path unpacked_root(const std::filesystem::path& given,
+                                           const std::string& name) {
+  const std::filesystem::path inner = find_under(given, {name});
+  return is_folder(inner) ? inner : given;
+}
+
+/// One name for all the ways in which systems and archives spell a folder's.
+inline std::string class_of_folder(const std::filesystem::path& folder) {
+  return clean_name(folder.filename().native());
+}
+
+/// In bytewise order.
+inline Names classes_of_folders(const std::filesystem::path& parent) {
+  std::set<std::string> names;
+  for (const auto& entry : folder_entries(parent)) {
+    if (is_folder(entry.path())) names.insert(class_of_folder(entry.path()));
   }
-  return fallback;
+  return {names.begin(), names.end()};
 }
 
 inline ClassListing list_class_folders(const std::filesystem::path& folder) {
-  ClassListing listing{folder};
+  ClassListing listing{folder, classes_of_folders(folder)};
   std::vector<std::string> others;
   const auto is_image = [&](const std::filesystem::path& file) {
     if (has_image_extension(file)) return true;
@@ -65,8 +73,8 @@ inline ClassListing list_class_folders(const std::filesystem::path& folder) {
       continue;
     }
     const std::vector<std::filesystem::path> files = find_files(entry.path(), is_image);
-    listing.classes.push_back(entry.path().filename());
-    for (const auto& file : files) listing.entries.push_back({file, listing.classes.back()});
+    const std::string name = class_of_folder(entry.path());
+    for (const auto& file : files) listing.entries.push_back({file, name});
   }
   if (!others.empty()) {
     listing.notices.push_back(text(folder.string(), ": passed over ",
@@ -79,10 +87,9 @@ inline ClassListing list_class_folders(const std::filesystem::path& folder) {
 /// SPLIT/CLASS/*. Class folders with no split above them are `train`.
 inline ClassListing list_folder_split(const std::filesystem::path& given,
                                       const std::string& split) {
-  const std::filesystem::path root = first_folder(given, {"ILSVRC2012"}, given);
+  const std::filesystem::path root = unpacked_root(given, "ILSVRC2012");
   const auto place_of = [&](const std::string& name) {
-    if (name == "val") return first_folder(root, {"val", "valid", "validation"});
-    return name == "train" ? first_folder(root, {"train", "training"}) : first_folder(root, {name});
+    return find_under(root, split_names(name));
   };
   std::filesystem::path folder = place_of(split);
   if (split == "train" && folder.empty() && place_of("val").empty() && place_of("test").empty()) {
@@ -92,7 +99,12 @@ inline ClassListing list_folder_split(const std::filesystem::path& given,
   const bool has_loose_images = !listing.problems.empty();
   require(!listing.entries.empty(), root.string(), " has no split '", split,
           "' with images in class folders", layout_help(root, split + "/CLASS/IMAGE"), "\n  fix: ",
-          has_loose_images ? "sort the images into a folder for each class"
+          has_loose_images
+              ? text("sort the images into a folder for each class",
+                     folder == root
+                         ? ""
+                         : text("; if ", folder.filename().string(),
+                                " is a class, move all class folders into a new folder ", split))
           : split == "val" ? "add it, hold a part of train out with --val-fraction 0.1, train "
                              "with --no-val, or score another with --split"
                            : "check --data-root, or name another with --train-split or --split");
@@ -101,19 +113,17 @@ inline ClassListing list_folder_split(const std::filesystem::path& given,
 
 /// Validation is on the first test list, as in PyTorch-Encoding. Any other list goes by its name.
 inline ClassListing list_minc_split(const std::filesystem::path& given, const std::string& split) {
-  const std::filesystem::path root = first_folder(given, {"minc-2500"}, given);
+  const std::filesystem::path root = unpacked_root(given, "minc-2500");
   const std::string list = split == "train" ? "train1" : (split == "val" ? "test1" : split);
   ClassListing listing{root / "labels" / (list + ".txt")};
   if (!is_file(listing.place)) {
     refuse_root(root, "minc-2500/{images/CLASS/IMAGE, labels/" + list + ".txt}");
   }
-  for (const auto& entry : folder_entries(root / "images")) {
-    if (is_folder(entry.path())) listing.classes.push_back(entry.path().filename());
-  }
-  for (TextLine& line : read_lines(listing.place)) {
+  listing.classes = classes_of_folders(root / "images");
+  for (TextLine& line : read_list(listing.place)) {
     std::ranges::replace(line.text, '\\', '/');
     const std::filesystem::path file = root / line.text;
-    const std::string class_name = file.parent_path().filename();
+    const std::string class_name = class_of_folder(file.parent_path());
     if (std::ranges::count(listing.classes, class_name) > 0) {
       listing.entries.push_back({file, class_name});
       continue;
@@ -134,7 +144,7 @@ inline ClassListing list_cifar_split(const std::filesystem::path& given, const s
   require(split == "train" || split == "val" || split == "test",
           "CIFAR-10 has the splits train and test, which is also val, but not '", split, "'");
   ClassListing listing{
-      first_folder(given, {"cifar-10-batches-bin"}, given),
+      unpacked_root(given, "cifar-10-batches-bin"),
       {"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"}};
   std::string records;
   for (int part = 1; part <= (split == "train" ? 5 : 1); ++part) {
@@ -160,25 +170,25 @@ inline ClassListing list_cifar_split(const std::filesystem::path& given, const s
   return listing;
 }
 
-/// Keeps the part of each class that is, or is not, held out. Names decide, so no seed changes it.
-inline void carve_classes(ClassListing& listing, double fraction, bool held_out) {
-  std::map<std::string, std::vector<std::pair<Index, std::size_t>>> classes;
-  for (std::size_t i = 0; const ClassEntry& entry : listing.entries) {
-    const std::string name = std::filesystem::path(entry.file).filename();
-    classes[entry.class_name].emplace_back(Digest().add(name).value(), i++);
+/// Keeps the part of each class that is held out for validation, or else the rest.
+inline void carve_classes(ClassListing& listing, double fraction, bool for_val) {
+  std::map<std::string, std::vector<std::size_t>> classes;
+  for (std::size_t i = 0; i < listing.entries.size(); ++i) {
+    classes[listing.entries[i].class_name].push_back(i);
   }
   std::vector<bool> is_held(listing.entries.size());
-  for (auto& [name, order] : classes) {
-    std::ranges::sort(order);
-    const Index wanted = std::llround(fraction * static_cast<double>(order.size()));
-    for (Index i = 0; i < lesser(greater<Index>(wanted, 1), std::ssize(order) - 1); ++i) {
-      is_held[order[i].second] = true;
+  for (const auto& [name, members] : classes) {
+    Names files;
+    for (const std::size_t i : members) {
+      files.push_back(std::filesystem::path(listing.entries[i].file).filename());
     }
+    const std::vector<bool> own = held_out(files, fraction);
+    for (std::size_t i = 0; i < members.size(); ++i) is_held[members[i]] = own[i];
   }
   for (std::size_t i = 0; ClassEntry & entry : std::exchange(listing.entries, {})) {
-    if (is_held[i++] == held_out) listing.entries.push_back(std::move(entry));
+    if (is_held[i++] == for_val) listing.entries.push_back(std::move(entry));
   }
-  if (!held_out) return;
+  if (!for_val) return;
   listing.problems.clear();  // They are told for `train`.
   listing.notices.clear();
 }
@@ -188,15 +198,13 @@ inline ClassListing list_class_split(const DataOptions& options, const std::stri
   const bool has_folders = dataset == "folder" || dataset == "imagenet";
   require(has_folders || dataset == "minc" || dataset == "cifar10", "--dataset ", options.dataset,
           " is unknown; choose folder, imagenet, minc or cifar10");
-  require(options.val_fraction >= 0 && options.val_fraction < 1, "--val-fraction is ",
-          options.val_fraction, ", but must be at least 0 and below 1");
-  const std::filesystem::path root =
-      options.root.empty() ? path_from_environment("HOME") / ".encoding/data" : options.root;
+  require_val_fraction(options.val_fraction);
+  const std::filesystem::path root = data_root(options);
   const auto list =
       has_folders ? list_folder_split : (dataset == "minc" ? list_minc_split : list_cifar_split);
   if (options.val_fraction == 0 || (split != "train" && split != "val")) return list(root, split);
-  require(!has_folders || first_folder(root, {"val", "valid", "validation"}).empty(), root.string(),
-          " has a val split; drop --val-fraction");
+  require(!has_folders || find_under(unpacked_root(root, "ILSVRC2012"), split_names("val")).empty(),
+          root.string(), " has a val split; drop --val-fraction");
   ClassListing listing = list(root, "train");
   carve_classes(listing, options.val_fraction, split == "val");
   return listing;
