@@ -36,7 +36,8 @@ class Context {
   [[nodiscard]] Tensor empty(Shape shape, ElementType type = ElementType::float32) {
     return {backend_.allocator(), shape, type};
   }
-  [[nodiscard]] Tensor zeros(Shape shape, ElementType type = ElementType::float32) {
+  [[nodiscard]] ENCODING_OUT_OF_LINE Tensor zeros(Shape shape,
+                                                  ElementType type = ElementType::float32) {
     Tensor tensor = empty(shape, type);
     backend_.zero(tensor.mutable_data<void>(), tensor.bytes());
     return tensor;
@@ -94,7 +95,7 @@ class Context {
   }
 
   /// A dense copy.
-  [[nodiscard]] Tensor clone(const Tensor& tensor, ElementType type) {
+  [[nodiscard]] ENCODING_OUT_OF_LINE Tensor clone(const Tensor& tensor, ElementType type) {
     detail::require(tensor.type() != ElementType::int32 && type != ElementType::int32,
                     "int32 tensors do not convert; read them with download_integers");
     Tensor copy = empty(tensor.shape(), type);
@@ -102,12 +103,12 @@ class Context {
     return copy;
   }
   /// The tensor itself if it is dense and of that type, else a copy that is.
-  [[nodiscard]] Tensor dense(const Tensor& tensor, ElementType type) {
+  [[nodiscard]] ENCODING_OUT_OF_LINE Tensor dense(const Tensor& tensor, ElementType type) {
     return tensor.is_dense() && tensor.type() == type ? tensor : clone(tensor, type);
   }
   [[nodiscard]] Tensor dense(const Tensor& tensor) { return dense(tensor, tensor.type()); }
 
-  /// An operation states its arithmetic here, for `summarize`. It counts towards the layer that
+  /// An operation states its arithmetic here, for `summary_of`. It counts towards the layer that
   /// owns the parameter at `weights`, or else towards the layer that is running.
   void count_flop(double flop, const float* weights = nullptr) {
     if (meter_ != nullptr) meter_->count(flop, weights);

@@ -93,7 +93,7 @@ class Tape {
   // The rest is for writing operations.
 
   /// The input's slot if this pass wants its gradient, else none.
-  [[nodiscard]] GradientSlot slot(const Variable& input) const {
+  [[nodiscard]] ENCODING_OUT_OF_LINE GradientSlot slot(const Variable& input) const {
     const GradientSlot& own = input.slot();
     const bool wanted =
         options_.gradients && own && (options_.parameter_gradients || !own->parameter);
@@ -106,8 +106,9 @@ class Tape {
   /// Makes `output` the result of an operation. `backward(tape, gradient)` runs at most once, and
   /// may overwrite the gradient or `give` it away. `recomputed` can rebuild the output, which then
   /// need not be kept for later operations' backward functions.
-  Variable record(const Tensor& output, std::function<void(Tape&, Tensor)> backward,
-                  const Saved& recomputed = {}) {
+  ENCODING_OUT_OF_LINE Variable record(const Tensor& output,
+                                       std::function<void(Tape&, Tensor)> backward,
+                                       const Saved& recomputed = {}) {
     steps_.push_back({new_slot(output), std::move(backward)});
     Variable result(output, steps_.back().output, recomputed);
     if (!options_.recompute) result.keep();
@@ -134,7 +135,7 @@ class Tape {
 
   /// Where a backward kernel writes its part of an input's gradient: dense rows, which accumulate
   /// if another part came first. The kernel must store every element. Absent for no slot.
-  [[nodiscard]] Sink gradient(const GradientSlot& input) {
+  [[nodiscard]] ENCODING_OUT_OF_LINE Sink gradient(const GradientSlot& input) {
     if (!input) return {};
     if (input->parameter) {
       if (input->parameter.data() == aside_) join_aside();
@@ -150,7 +151,7 @@ class Tape {
   }
 
   /// Hands over a finished part of an input's gradient, with no copy if it is the first.
-  void give(const GradientSlot& input, const Tensor& part) {
+  ENCODING_OUT_OF_LINE void give(const GradientSlot& input, const Tensor& part) {
     if (!input) return;
     if (!input->parameter && !input->gradient && part.type() == input->type) {
       input->gradient = part;

@@ -28,20 +28,22 @@ using GradientSlot = std::shared_ptr<detail::GradientNode>;
 class Saved {
  public:
   Saved() = default;
-  explicit Saved(Tensor value) : state_(std::make_shared<State>(State{std::move(value), {}})) {}
-  explicit Saved(std::function<Tensor()> recompute)
+  ENCODING_COPIES_OUT_OF_LINE(Saved);
+  ENCODING_OUT_OF_LINE explicit Saved(Tensor value)
+      : state_(std::make_shared<State>(State{std::move(value), {}})) {}
+  ENCODING_OUT_OF_LINE explicit Saved(std::function<Tensor()> recompute)
       : state_(std::make_shared<State>(State{{}, std::move(recompute)})) {}
 
   explicit operator bool() const { return state_ != nullptr; }
 
   /// The value, which lives as long as any copy of this object does.
-  [[nodiscard]] Tensor get() const {
+  [[nodiscard]] ENCODING_OUT_OF_LINE Tensor get() const {
     if (!state_) return {};
     if (state_->recompute) keep(state_->recompute());
     return state_->value;
   }
   /// Holds the value from now on, and lets go of what it would have been computed from.
-  void keep(Tensor value) const { *state_ = {std::move(value), {}}; }
+  ENCODING_OUT_OF_LINE void keep(Tensor value) const { *state_ = {std::move(value), {}}; }
 
  private:
   struct State {
@@ -55,6 +57,7 @@ class Saved {
 class Variable {
  public:
   Variable() = default;
+  ENCODING_COPIES_OUT_OF_LINE(Variable);
   /// A constant.
   Variable(Tensor value) : value_(std::move(value)) {}  // NOLINT(google-explicit-constructor)
   Variable(Tensor value, GradientSlot slot, Saved recomputed = {})
@@ -68,7 +71,9 @@ class Variable {
   [[nodiscard]] const GradientSlot& slot() const { return slot_; }
 
   /// The value for a backward function. It holds no memory if the value is cheap to recompute.
-  [[nodiscard]] Saved save() const { return recomputed_ ? recomputed_ : Saved(value_); }
+  [[nodiscard]] ENCODING_OUT_OF_LINE Saved save() const {
+    return recomputed_ ? recomputed_ : Saved(value_);
+  }
   /// Keeps the value for the backward pass although it could be recomputed.
   void keep() const {
     if (recomputed_) recomputed_.keep(value_);

@@ -108,7 +108,9 @@ struct AnyBackend {
   static void map(Shape /*unused*/, const auto&... /*unused*/) {}
   static void sum_rows(Shape /*unused*/, const auto&... /*unused*/) {}
   static void for_each(const auto&... /*unused*/) {}
-  static void convolve(const auto&... /*unused*/) {}
+  static void convolve(const Convolution& /*unused*/, Source /*unused*/, const float* /*unused*/,
+                       Sink /*unused*/, const ConvolutionTail& /*unused*/,
+                       PackedWeights* /*unused*/) {}
   static void convolve_backward_data(const auto&... /*unused*/) {}
   static void convolve_backward_weights(const auto&... /*unused*/) {}
 };

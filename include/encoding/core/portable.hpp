@@ -9,6 +9,20 @@
 #define ENCODING_KERNEL __attribute__((always_inline)) inline
 #endif
 
+/// Host code that gains nothing from being copied into each caller, which costs compile time.
+#define ENCODING_OUT_OF_LINE __attribute__((noinline))
+/// The default copies, moves and destructor of a class that is handled in very many places.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define ENCODING_COPIES_OUT_OF_LINE(Type)                          \
+  ENCODING_OUT_OF_LINE Type(const Type&) = default;                \
+  ENCODING_OUT_OF_LINE Type(Type&&) noexcept = default;            \
+  ENCODING_OUT_OF_LINE Type& operator=(const Type&) = default;     \
+  ENCODING_OUT_OF_LINE Type& operator=(Type&&) noexcept = default; \
+  ENCODING_OUT_OF_LINE ~Type() = default
+// NOLINTEND(bugprone-macro-parentheses)
+/// Host code that runs only on failure. All that leads to it is optimised for size.
+#define ENCODING_COLD __attribute__((noinline, cold))
+
 /// Asks for the next loop, whose count is a constant, to be unrolled.
 #if defined(__CUDA_ARCH__)
 #define ENCODING_UNROLL _Pragma("unroll")

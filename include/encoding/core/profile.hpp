@@ -3,9 +3,9 @@
 #include <functional>
 #include <map>
 #include <string>
-#include <string_view>
 
 #include "encoding/core/portable.hpp"
+#include "encoding/core/type_name.hpp"
 
 namespace encoding {
 
@@ -21,16 +21,6 @@ struct LaunchTotals {
 using Profile = std::map<std::string, LaunchTotals, std::less<>>;
 
 namespace detail {
-
-/// The name of a kernel's type, without namespaces or template arguments.
-template <class Kernel>
-std::string_view kernel_name() {
-  std::string_view name = __PRETTY_FUNCTION__;
-  constexpr std::string_view lead = "Kernel = ";
-  name.remove_prefix(name.find(lead) + lead.size());
-  name = name.substr(0, name.find_first_of("<;]"));
-  return name.substr(name.rfind(':') + 1);
-}
 
 /// How many tensors of the launch's size a kernel reads or writes; 0 if it does not say.
 template <class Kernel>

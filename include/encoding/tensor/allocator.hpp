@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "encoding/core/error.hpp"
+#include "encoding/core/portable.hpp"
 
 namespace encoding {
 
@@ -37,7 +38,7 @@ class CachingAllocator {
   ~CachingAllocator() { release_free_segments(); }
 
   /// Throws OutOfMemory. No bytes give a null pointer.
-  [[nodiscard]] void* allocate(std::size_t wanted) {
+  [[nodiscard]] ENCODING_OUT_OF_LINE void* allocate(std::size_t wanted) {
     if (wanted == 0) return nullptr;
     const std::scoped_lock lock(mutex_);
     if (wanted > largest_request || in_use_ + wanted > source_.limit) refuse(wanted);
@@ -57,7 +58,7 @@ class CachingAllocator {
     return address;
   }
 
-  void deallocate(void* address) {
+  ENCODING_OUT_OF_LINE void deallocate(void* address) {
     if (address == nullptr) return;
     const std::scoped_lock lock(mutex_);
     auto block = blocks_.find(static_cast<std::byte*>(address));

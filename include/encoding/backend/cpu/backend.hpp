@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "encoding/backend/cpu/convolution.hpp"
 #include "encoding/backend/cpu/memory.hpp"
@@ -144,9 +145,12 @@ class Cpu {
   template <class K>
   Timed time_kernel(const Shape& shape, const K& kernel) {
     if (profile_ == nullptr) return {};
-    const auto bytes = static_cast<double>(shape.count() * detail::streams_of(kernel)) *
-                       static_cast<double>(size_of(activation_type(precision_)));
-    return {(*profile_)[std::string(detail::kernel_name<K>())], 0, bytes};
+    return time_launch(detail::name_of_type<K>(), shape.count() * detail::streams_of(kernel));
+  }
+  ENCODING_OUT_OF_LINE Timed time_launch(std::string_view name, Index elements) {
+    const auto bytes =
+        static_cast<double>(elements) * static_cast<double>(size_of(activation_type(precision_)));
+    return {(*profile_)[std::string(name)], 0, bytes};
   }
   Timed time_convolution(const Convolution& convolution, ElementType type, Pass pass) {
     if (profile_ == nullptr) return {};

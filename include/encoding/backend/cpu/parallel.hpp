@@ -17,16 +17,24 @@ inline constexpr int simd_width = 8;
 inline constexpr int simd_width = 4;
 #endif
 
+/// One loop for all tasks: beside a task's work a call costs nothing, and each compiles only once.
+ENCODING_OUT_OF_LINE inline void run_tasks(int threads, Index count, const void* task,
+                                           void (*call)(const void*, Index, int)) {
+  if (threads == 1 || count <= 1) {
+    for (Index i = 0; i < count; ++i) call(task, i, 0);
+    return;
+  }
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+  for (Index i = 0; i < count; ++i) call(task, i, omp_get_thread_num());
+}
+
 /// Runs `task(i, thread)` for i in [0, count), each on whichever thread is free. A task must not
 /// throw, and its result must not depend on its thread.
 template <class Task>
 void parallel_for(int threads, Index count, const Task& task) {
-  if (threads == 1 || count <= 1) {
-    for (Index i = 0; i < count; ++i) task(i, 0);
-    return;
-  }
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-  for (Index i = 0; i < count; ++i) task(i, omp_get_thread_num());
+  run_tasks(threads, count, &task, [](const void* self, Index i, int thread) {
+    (*static_cast<const Task*>(self))(i, thread);
+  });
 }
 
 /// Runs `task(begin, end)` over [0, count) in pieces of `grain`.

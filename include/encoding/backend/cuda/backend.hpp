@@ -92,6 +92,10 @@ class Cuda {
     stream_->wait();
     profiler_.add_times();
   }
+  /// A function that waits for the work queued by then. It may outlive the back end.
+  [[nodiscard]] std::function<void()> waiter() const {
+    return [own = stream_] { own->wait(); };
+  }
 
   template <MapKernel K>
   void map(Shape shape, const K& kernel) {
@@ -165,7 +169,7 @@ class Cuda {
                        static_cast<double>(size_of(activations()));
     // Only a long launch shows a kernel's bandwidth.
     const std::string name =
-        detail::text(detail::kernel_name<K>(), bytes < 100e6 ? "" : " (100 MB or more)");
+        detail::text(detail::name_of_type<K>(), bytes < 100e6 ? "" : " (100 MB or more)");
     profiler_.measure(*stream_, (*options_.profile)[name], 0, bytes, launch);
   }
   template <class Launch>

@@ -33,7 +33,7 @@ auto launcher(Stream& stream, Index blocks, void (*kernel)(Arguments...),
     config.blockDim = dim3(block_threads);
     config.stream = queue;
     const cudaError_t status = cudaLaunchKernelEx(&config, kernel, arguments...);
-    if (status != cudaSuccess) check(status, text("launching ", kernel_name<Named>()));
+    if (status != cudaSuccess) check(status, text("launching ", name_of_type<Named>()));
   };
 }
 
