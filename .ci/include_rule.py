@@ -16,6 +16,7 @@ LIBRARIES = {
     r"nlohmann/|rapidjson/|protozero/|stb|spng|tiff|jpeg|zlib|zip\.h|curl/": FILES,
     r"oneapi/|dnnl|omp\.h": ("backend/cpu", "cpu.hpp"),
     r"cuda|cudnn|nccl|thrust/|cub/": ("backend/cuda", "cuda.hpp"),
+    r"dlpack/": ("io/dlpack.hpp", "dlpack.hpp"),
     r"mpi\.h": ("comm/mpi_", "mpi.hpp"),
     r"CLI/|doctest": (),
 }

@@ -16,9 +16,14 @@ class Storage {
       : allocator_(std::move(allocator)),
         data_(static_cast<std::byte*>(allocator_->allocate(bytes))),
         bytes_(bytes) {}
+  /// Another library's memory, which `owner` keeps alive.
+  Storage(std::byte* data, std::size_t bytes, std::shared_ptr<void> owner)
+      : owner_(std::move(owner)), data_(data), bytes_(bytes) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
-  ~Storage() { allocator_->deallocate(data_); }
+  ~Storage() {
+    if (allocator_) allocator_->deallocate(data_);
+  }
 
   [[nodiscard]] const std::byte* data() const { return data_; }
   [[nodiscard]] std::byte* mutable_data() {
@@ -31,6 +36,7 @@ class Storage {
 
  private:
   std::shared_ptr<CachingAllocator> allocator_;
+  std::shared_ptr<void> owner_;
   std::byte* data_;
   std::size_t bytes_;
   std::uint64_t version_ = 0;

@@ -24,10 +24,11 @@ class Tensor {
  public:
   /// No tensor; it converts to false.
   Tensor() = default;
+  ENCODING_COPIES_OUT_OF_LINE(Tensor);
 
   /// Dense and not initialised.
-  Tensor(std::shared_ptr<CachingAllocator> allocator, Shape shape,
-         ElementType type = ElementType::float32)
+  ENCODING_OUT_OF_LINE Tensor(std::shared_ptr<CachingAllocator> allocator, Shape shape,
+                              ElementType type = ElementType::float32)
       : shape_(shape), stride_(shape.channels), type_(type) {
     check(shape);
     storage_ = std::make_shared<detail::Storage>(std::move(allocator), bytes());
@@ -63,7 +64,7 @@ class Tensor {
     return view(first, shape_.with_channels(count), stride_);
   }
   /// The elements of a dense tensor from `first` on, seen as a dense tensor of another shape.
-  [[nodiscard]] Tensor part(Index first, Shape shape) const {
+  [[nodiscard]] ENCODING_OUT_OF_LINE Tensor part(Index first, Shape shape) const {
     check(shape);
     detail::require(is_dense() && first >= 0 && first + shape.count() <= shape_.count(), "a part ",
                     shape, " at element ", first, " does not lie in a dense tensor of shape ",
@@ -110,6 +111,19 @@ struct TensorAccess {
   /// The position of the first element in the storage.
   static Index offset(const Tensor& tensor) {
     return static_cast<Index>(tensor.offset_ / size_of(tensor.type_));
+  }
+  static void check(const Shape& shape) { Tensor::check(shape); }
+  /// A view of another library's memory, which `owner` keeps alive.
+  static Tensor foreign(std::byte* data, Shape shape, Index stride, ElementType type,
+                        std::shared_ptr<void> owner) {
+    const Index span = shape.count() > 0 ? (shape.rows() - 1) * stride + shape.channels : 0;
+    Tensor tensor;
+    tensor.storage_ = std::make_shared<Storage>(
+        data, static_cast<std::size_t>(span) * size_of(type), std::move(owner));
+    tensor.shape_ = shape;
+    tensor.stride_ = stride;
+    tensor.type_ = type;
+    return tensor;
   }
   /// The whole storage, as one row.
   static Tensor whole(Tensor tensor) {
