@@ -36,6 +36,7 @@
 #include "encoding/nn/sequential.hpp"
 #include "encoding/nn/split_attention.hpp"
 #include "encoding/nn/state.hpp"
+#include "encoding/nn/summary.hpp"
 #include "encoding/nn/upsample_conv2d.hpp"
 #include "encoding/ops/concatenate.hpp"
 #include "encoding/ops/cross_entropy.hpp"

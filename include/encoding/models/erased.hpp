@@ -24,7 +24,8 @@ class Erased {
         run_([](void* self, Tape<B>& tape, const In& in) -> Out {
           return (*static_cast<M*>(self))(tape, in);
         }),
-        visit_([](void* self, const Visitor& visitor) { static_cast<M*>(self)->visit(visitor); }) {}
+        visit_(
+            [](void* self, const Visitor& visitor) { visitor.pass_to(*static_cast<M*>(self)); }) {}
 
   template <Backend Other>
   Out operator()(Tape<Other>& tape, const In& in) {

@@ -30,7 +30,7 @@ class ImageClassifier {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& images) {
-    return head_(tape, backbone_(tape, images)[3]);
+    return detail::run_part(tape, head_, detail::run_part(tape, backbone_, images)[3]);
   }
   void visit(const Visitor& visitor) {
     visitor("pretrained", backbone_);

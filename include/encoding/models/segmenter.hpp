@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "encoding/nn/concepts.hpp"
+#include "encoding/nn/requirements.hpp"
 #include "encoding/ops/logits.hpp"
 
 namespace encoding {
@@ -48,10 +49,12 @@ class Segmenter {
     const auto upsampled = [&](const Variable& coarse) {
       return Logits{coarse, images.shape().size(), options_.align_corners};
     };
-    const Features features = backbone_(tape, images);
-    const HeadOutput output = head_(tape, features);
+    const Features features = detail::run_part(tape, backbone_, images);
+    const HeadOutput output = detail::run_part(tape, head_, features);
     Segmentation result{.main = upsampled(output.logits), .se_logits = output.se_logits};
-    if (aux_ && tape.training()) result.aux = upsampled((*aux_)(tape, features).logits);
+    if (aux_ && tape.training()) {
+      result.aux = upsampled(detail::run_part(tape, *aux_, features).logits);
+    }
     return result;
   }
 
@@ -68,7 +71,12 @@ class Segmenter {
   SegmenterOptions options_;
 };
 
-template <Backbone Body, Head Main, Head Aux>
-Segmenter(Body, Main, Aux, SegmenterOptions = {}) -> Segmenter<Body, Main, Aux>;
+template <class Body, class Main>
+Segmenter(Body, Main) -> Segmenter<typename detail::MustBeBackbone<Body>::Type,
+                                   typename detail::MustBeHead<Main>::Type>;
+template <class Body, class Main, Head Aux>
+Segmenter(Body, Main, Aux, SegmenterOptions = {})
+    -> Segmenter<typename detail::MustBeBackbone<Body>::Type,
+                 typename detail::MustBeHead<Main>::Type, Aux>;
 
 }  // namespace encoding

@@ -76,13 +76,15 @@ class Aspp {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) {
-    Concatenation joined(tape, x.shape().with_channels((std::ssize(branches_) + 1) * width_),
-                         x.type());
-    for (ConvUnit<N>& branch : branches_) {
-      joined.add(branch(tape, x, {.destination = joined.next(width_)}));
-    }
-    joined.add(context_(tape, x, {.destination = joined.next(width_)}));
-    return project_(tape, joined.result());
+    return detail::as_layer(tape, *this, [&] {
+      Concatenation joined(tape, x.shape().with_channels((std::ssize(branches_) + 1) * width_),
+                           x.type());
+      for (ConvUnit<N>& branch : branches_) {
+        joined.add(branch(tape, x, {.destination = joined.next(width_)}));
+      }
+      joined.add(encoding::apply(tape, context_, x, {.destination = joined.next(width_)}));
+      return project_(tape, joined.result());
+    });
   }
 
   void visit(const Visitor& visitor) {

@@ -23,7 +23,7 @@ concept FoldingNorm = Norm<N> && requires(const N& norm, const detail::AnyTape& 
 template <Statistics InTraining>
 class BasicBatchNorm {
  public:
-  explicit BasicBatchNorm(Index channels, const BatchNormOptions& options = {})
+  ENCODING_OUT_OF_LINE explicit BasicBatchNorm(Index channels, const BatchNormOptions& options = {})
       : options_(options),
         weight_({channels}, Role::norm, Init::constant(1)),
         bias_({channels}, Role::norm, Init::constant(0)),
@@ -35,9 +35,11 @@ class BasicBatchNorm {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) const {
-    BatchNormState own = state();
-    own.momentum = tape.options().norm_momentum.value_or(own.momentum);
-    return batch_norm(tape, x, own, statistics(tape), epilogue);
+    return detail::as_layer(tape, *this, [&] {
+      BatchNormState own = state();
+      own.momentum = tape.options().norm_momentum.value_or(own.momentum);
+      return batch_norm(tape, x, own, statistics(tape), epilogue);
+    });
   }
 
   /// The state, if this pass uses running statistics and wants no gradient of them.
@@ -49,6 +51,10 @@ class BasicBatchNorm {
     return own;
   }
 
+  [[nodiscard]] static const char* description() {
+    if (InTraining == Statistics::running) return "FrozenBatchNorm";
+    return InTraining == Statistics::all_ranks ? "SyncBatchNorm" : "BatchNorm";
+  }
   void visit(const Visitor& visitor) {
     visitor("weight", weight_);
     visitor("bias", bias_);

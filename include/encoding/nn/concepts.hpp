@@ -2,26 +2,60 @@
 
 #include <array>
 #include <concepts>
+#include <type_traits>
 
 #include "encoding/autograd/tape.hpp"
+#include "encoding/nn/layer_call.hpp"
 #include "encoding/nn/visitor.hpp"
 #include "encoding/ops/elementwise.hpp"
 
 namespace encoding {
 
+/// A backbone's maps c1 to c4, finest first. One that a backbone lacks is empty.
+using Features = std::array<Variable, 4>;
+/// The channels of each of the features; 0 for one that is lacking.
+using FeatureChannels = std::array<Index, 4>;
+
+struct HeadOutput {
+  Variable logits;     ///< at the head's own resolution
+  Variable se_logits;  ///< optional: {N, 1, 1, classes}, for whether each class is in the image
+};
+
+// Each requirement is a concept of its own, because compilers print the name of the one that fails.
 namespace detail {
+
 using AnyTape = Tape<AnyBackend>;
-}
+
+template <class M>
+concept MapsVariableToVariableOnAnyTape = requires(M& module, AnyTape& tape, const Variable& x) {
+  { module(tape, x) } -> std::same_as<Variable>;
+};
+template <class M>
+concept MapsImagesToFeaturesOnAnyTape =
+    requires(M& backbone, AnyTape& tape, const Variable& images) {
+      { backbone(tape, images) } -> std::same_as<Features>;
+    };
+template <class H>
+concept MapsFeaturesToHeadOutputOnAnyTape =
+    requires(H& head, AnyTape& tape, const Features& features) {
+      { head(tape, features) } -> std::same_as<HeadOutput>;
+    };
+template <class M>
+concept HasFeatureChannels = requires(M& backbone) {
+  { backbone.channels() } -> std::convertible_to<FeatureChannels>;
+};
+template <class N>
+concept ConstructibleFromChannelCount = std::is_constructible_v<N, Index>;
+
+}  // namespace detail
 
 /// A layer: it maps a variable to a variable on any back end, and shows its parameters.
 ///
 ///     template <Backend B> Variable operator()(Tape<B>& tape, const Variable& x);
 ///     void visit(const Visitor& visitor);
 template <class M>
-concept Module = std::move_constructible<M> && Visitable<M> &&
-                 requires(M& module, detail::AnyTape& tape, const Variable& x) {
-                   { module(tape, x) } -> std::same_as<Variable>;
-                 };
+concept Module =
+    std::move_constructible<M> && Visitable<M> && detail::MapsVariableToVariableOnAnyTape<M>;
 
 /// A module that can run an `Epilogue` in its own last kernel.
 template <class M>
@@ -32,41 +66,36 @@ concept FusingModule = Module<M> && requires(M& module, detail::AnyTape& tape, c
 
 /// A module that is made from a channel count and keeps its input's shape.
 template <class N>
-concept Norm = Module<N> && std::constructible_from<N, Index>;
-
-/// A backbone's maps c1 to c4, finest first. One that a backbone lacks is empty.
-using Features = std::array<Variable, 4>;
-/// The channels of each of the features; 0 for one that is lacking.
-using FeatureChannels = std::array<Index, 4>;
+concept Norm = Module<N> && detail::ConstructibleFromChannelCount<N>;
 
 /// Maps images to features.
+///
+///     template <Backend B> Features operator()(Tape<B>& tape, const Variable& images);
+///     FeatureChannels channels() const;
+///     void visit(const Visitor& visitor);
 template <class M>
 concept Backbone = std::move_constructible<M> && Visitable<M> &&
-                   requires(M& backbone, detail::AnyTape& tape, const Variable& images) {
-                     { backbone(tape, images) } -> std::same_as<Features>;
-                     { backbone.channels() } -> std::convertible_to<FeatureChannels>;
-                   };
-
-struct HeadOutput {
-  Variable logits;     ///< at the head's own resolution
-  Variable se_logits;  ///< optional: {N, 1, 1, classes}, for whether each class is in the image
-};
+                   detail::MapsImagesToFeaturesOnAnyTape<M> && detail::HasFeatureChannels<M>;
 
 /// Maps features to class scores.
+///
+///     template <Backend B> HeadOutput operator()(Tape<B>& tape, const Features& features);
+///     void visit(const Visitor& visitor);
 template <class H>
-concept Head = std::move_constructible<H> && Visitable<H> &&
-               requires(H& head, detail::AnyTape& tape, const Features& features) {
-                 { head(tape, features) } -> std::same_as<HeadOutput>;
-               };
+concept Head =
+    std::move_constructible<H> && Visitable<H> && detail::MapsFeaturesToHeadOutputOnAnyTape<H>;
 
-/// Runs a module and then an epilogue, in one kernel if the module can.
+/// Runs a module and then an epilogue, in one kernel if the module can. Errors and summaries then
+/// know the module by its name, also one of your own.
 template <Backend B, Module M>
-Variable apply(Tape<B>& tape, M& module, const Variable& x, const Epilogue& epilogue) {
-  if constexpr (FusingModule<M>) {
-    return module(tape, x, epilogue);
-  } else {
-    return finish(tape, module(tape, x), epilogue);
-  }
+Variable apply(Tape<B>& tape, M& module, const Variable& x, const Epilogue& epilogue = {}) {
+  return detail::as_layer(tape, module, [&] {
+    if constexpr (FusingModule<M>) {
+      return module(tape, x, epilogue);
+    } else {
+      return finish(tape, module(tape, x), epilogue);
+    }
+  });
 }
 
 }  // namespace encoding

@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "encoding/nn/concepts.hpp"
+#include "encoding/nn/requirements.hpp"
 #include "encoding/ops/concatenate.hpp"
 
 namespace encoding {
 
 /// Runs each branch on the input, and joins their channels. The branches are named by position.
-template <Module... Branches>
-  requires(sizeof...(Branches) > 0)
+template <class... Branches>
+  requires detail::Modules<Branches...>
 class Concurrent {
  public:
   explicit Concurrent(Branches... branches) : branches_(std::move(branches)...) {}
@@ -21,9 +22,10 @@ class Concurrent {
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) {
     const auto run = [&](Branches&... branches) {
-      return std::vector<Variable>{branches(tape, x)...};
+      return std::vector<Variable>{detail::run_part(tape, branches, x)...};
     };
-    return concatenate(tape, std::apply(run, branches_));
+    return detail::as_layer(tape, *this,
+                            [&] { return concatenate(tape, std::apply(run, branches_)); });
   }
 
   void visit(const Visitor& visitor) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "encoding/nn/concepts.hpp"
 #include "encoding/ops/convolution.hpp"
@@ -28,7 +29,7 @@ struct Conv2dOptions {
 ///     Conv2d conv({.in = 64, .out = 128, .kernel = 3, .dilation = 2});
 class Conv2d {
  public:
-  explicit Conv2d(const Conv2dOptions& options)
+  ENCODING_OUT_OF_LINE explicit Conv2d(const Conv2dOptions& options)
       : geometry_{options.stride,
                   options.padding.value_or(options.dilation * (options.kernel - 1) / 2),
                   options.dilation, options.groups},
@@ -46,16 +47,19 @@ class Conv2d {
                         options.init.value_or(standard));
     if (options.bias) bias_ = Parameter({options.out}, Role::bias, standard);
   }
+  ENCODING_COPIES_OUT_OF_LINE(Conv2d);
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
     if (can_fold(tape, x, epilogue)) return folded(tape, x, std::nullopt, epilogue);
     folded_ = {};
-    const Variable y = dilated_depthwise_ ? depthwise_conv2d(tape, x, weight_, geometry_)
-                                          : conv2d(tape, x, weight_, bias_, geometry_);
-    const Convolution convolution =
-        detail::describe_convolution(x.shape(), weight_.shape(), geometry_);
-    return finish(tape, rectify(tape, y, convolution, rectify_), epilogue);
+    return detail::as_layer(tape, *this, [&] {
+      const Variable y = dilated_depthwise_ ? depthwise_conv2d(tape, x, weight_, geometry_)
+                                            : conv2d(tape, x, weight_, bias_, geometry_);
+      const Convolution convolution =
+          detail::describe_convolution(x.shape(), weight_.shape(), geometry_);
+      return finish(tape, rectify(tape, y, convolution, rectify_), epilogue);
+    });
   }
 
   /// Whether `folded` may stand for this layer: it is a plain one, and the pass needs no gradient.
@@ -69,8 +73,21 @@ class Conv2d {
   template <Backend B>
   Variable folded(Tape<B>& tape, const Variable& x, const std::optional<BatchNormState>& norm,
                   const Epilogue& epilogue) {
-    return folded_(tape.context(), x.value(), weight_.value(), bias_.value(), norm, geometry_,
-                   epilogue);
+    return detail::as_layer(tape, *this, [&]() -> Variable {
+      return folded_(tape.context(), x.value(), weight_.value(), bias_.value(), norm, geometry_,
+                     epilogue);
+    });
+  }
+
+  [[nodiscard]] Index out_channels() const { return weight_.shape().batch; }
+  [[nodiscard]] std::string description() const {
+    const Shape& shape = weight_.shape();
+    std::string all = detail::text("Conv2d ", shape.height, 'x', shape.width, ", ",
+                                   shape.channels * geometry_.groups, " to ", shape.batch);
+    if (geometry_.stride > 1) all += detail::text(", stride ", geometry_.stride);
+    if (geometry_.dilation > 1) all += detail::text(", dilation ", geometry_.dilation);
+    if (geometry_.groups > 1) all += detail::text(", groups ", geometry_.groups);
+    return all;
   }
 
   void visit(const Visitor& visitor) {

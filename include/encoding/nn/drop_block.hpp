@@ -38,7 +38,7 @@ class WithDropBlock {
     return norm_.foldable_state(tape);
   }
 
-  void visit(const Visitor& visitor) { norm_.visit(visitor); }
+  void visit(const Visitor& visitor) { visitor.pass_to(norm_); }
 
  private:
   N norm_;

@@ -20,7 +20,7 @@ class EncodingLayer {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) const {
-    return encode(tape, x, codewords_, scale_);
+    return detail::as_layer(tape, *this, [&] { return encode(tape, x, codewords_, scale_); });
   }
 
   void visit(const Visitor& visitor) {

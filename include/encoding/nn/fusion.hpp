@@ -26,7 +26,13 @@ template <Backend B, FoldingNorm N>
 Variable convolve_and_normalize(Tape<B>& tape, Conv2d& conv, N& norm, const Variable& x,
                                 const Epilogue& epilogue) {
   if (conv.can_fold(tape, x, epilogue)) {
-    if (const auto state = norm.foldable_state(tape)) return conv.folded(tape, x, state, epilogue);
+    // A norm of another width runs by itself, so that the error names it.
+    const auto state = norm.foldable_state(tape);
+    if (state && state->weight.shape().channels == conv.out_channels()) {
+      Variable y = conv.folded(tape, x, state, epilogue);
+      note_fused(tape, norm, y);
+      return y;
+    }
   }
   return encoding::apply(tape, norm, conv(tape, x), epilogue);
 }
@@ -52,6 +58,7 @@ Variable run_fused(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x, con
   } else {
     x = encoding::apply(tape, std::get<I>(layers), x, epilogue);
   }
+  if constexpr (activates) note_fused(tape, std::get<after_core>(layers), x);
   if constexpr (is_last) {
     return takes_last ? x : finish(tape, x, last);
   } else {

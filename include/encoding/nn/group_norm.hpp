@@ -17,7 +17,8 @@ class GroupNorm {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) const {
-    return group_norm(tape, x, weight_, bias_, options_, epilogue);
+    return detail::as_layer(
+        tape, *this, [&] { return group_norm(tape, x, weight_, bias_, options_, epilogue); });
   }
 
   void visit(const Visitor& visitor) {

@@ -80,7 +80,8 @@ template <Backend B, Visitable M>
 Parameters allocate(Context<B>& context, M& model) {
   std::vector<Parameter*> trained;
   std::vector<Parameter*> statistics;
-  model.visit(Visitor([&](const std::string&, Parameter& parameter) {
+  model.visit(Visitor([&](const std::string& name, Parameter& parameter) {
+    parameter.set_name(name);
     (parameter.role() == Role::statistic ? statistics : trained).push_back(&parameter);
   }));
   detail::bind_to_buckets(context, trained);

@@ -14,7 +14,7 @@ class Linear {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) const {
-    return conv2d(tape, x, weight_, bias_);
+    return detail::as_layer(tape, *this, [&] { return conv2d(tape, x, weight_, bias_); });
   }
 
   void visit(const Visitor& visitor) {

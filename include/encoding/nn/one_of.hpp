@@ -6,11 +6,13 @@
 
 #include "encoding/nn/activation.hpp"
 #include "encoding/nn/concepts.hpp"
+#include "encoding/nn/requirements.hpp"
 
 namespace encoding {
 
 /// One of several modules, chosen at run time. It adds nothing to their names.
-template <Module... Choices>
+template <class... Choices>
+  requires detail::Modules<Choices...>
 class OneOf {
  public:
   /// The first choice.
@@ -26,7 +28,7 @@ class OneOf {
   }
 
   void visit(const Visitor& visitor) {
-    std::visit([&](auto& module) { module.visit(visitor); }, chosen_);
+    std::visit([&](auto& module) { visitor.pass_to(module); }, chosen_);
   }
 
  private:

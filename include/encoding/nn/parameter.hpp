@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -40,11 +41,12 @@ class Parameter {
  public:
   /// An absent parameter, such as the bias of a layer without one. Visitors pass over it.
   Parameter() = default;
+  ENCODING_COPIES_OUT_OF_LINE(Parameter);
 
   /// `dimensions` are PyTorch's: {length}, {out, in} or {out, in, height, width}. In memory the
   /// second one comes last. Five are spconv's, {depth, height, width, in, out}, and keep their
   /// order.
-  Parameter(std::vector<Index> dimensions, Role role, Init init)
+  ENCODING_OUT_OF_LINE Parameter(std::vector<Index> dimensions, Role role, Init init)
       : dimensions_(std::move(dimensions)), role_(role), init_(init) {
     const std::vector<Index>& d = dimensions_;
     detail::require(!d.empty() && d.size() <= 5, "a parameter has 1 to 5 dimensions, not ",
@@ -59,6 +61,9 @@ class Parameter {
   }
 
   explicit operator bool() const { return !dimensions_.empty(); }
+  /// Its name in the state dict of the model that was initialised; empty until then.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  void set_name(std::string name) { name_ = std::move(name); }
   [[nodiscard]] const std::vector<Index>& dimensions() const { return dimensions_; }
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] Role role() const { return role_; }
@@ -77,13 +82,15 @@ class Parameter {
   }
   void bind(Tensor value) { value_ = std::move(value); }
 
-  operator Variable() const {  // NOLINT(google-explicit-constructor): operations take variables
+  // NOLINTNEXTLINE(google-explicit-constructor): operations take variables
+  ENCODING_OUT_OF_LINE operator Variable() const {
     if (!value() || !trainable()) return value_;
     return {value_, std::make_shared<detail::GradientNode>(
                         detail::GradientNode{shape_, ElementType::float32, {}, value_})};
   }
 
  private:
+  std::string name_;
   std::vector<Index> dimensions_;
   Shape shape_;
   Role role_ = Role::weight;

@@ -21,8 +21,10 @@ class Repeat {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, Variable x) {
-    for (Block& block : blocks_) x = block(tape, x);
-    return x;
+    return detail::as_layer(tape, *this, [&] {
+      for (Block& block : blocks_) x = detail::run_part(tape, block, x);
+      return x;
+    });
   }
 
   void visit(const Visitor& visitor) {

@@ -2,39 +2,62 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 #include <string>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "encoding/nn/concepts.hpp"
 #include "encoding/nn/fusion.hpp"
+#include "encoding/nn/requirements.hpp"
 
 namespace encoding {
+
+namespace detail {
+
+/// The names of a list's layers: their positions, until others are assigned.
+class LayerNames {
+ public:
+  LayerNames() = default;
+  ENCODING_COPIES_OUT_OF_LINE(LayerNames);
+
+  ENCODING_OUT_OF_LINE void assign(std::span<const std::string> names) {
+    names_.assign(names.begin(), names.end());
+  }
+  [[nodiscard]] ENCODING_OUT_OF_LINE std::string operator[](std::size_t position) const {
+    return names_.empty() ? std::to_string(position) : names_[position];
+  }
+
+ private:
+  std::vector<std::string> names_;
+};
+
+}  // namespace detail
 
 /// Layers in running order. Neighbours fuse by their types; see fusion.hpp.
 ///
 ///     Sequential unit{Conv2d({.in = 3, .out = 32, .kernel = 3}), SyncBatchNorm(32), Relu{}};
-template <Module... Layers>
-  requires(sizeof...(Layers) > 0)
+template <class... Layers>
+  requires detail::Modules<Layers...>
 class Sequential {
  public:
   using Names = std::array<std::string, sizeof...(Layers)>;
 
   /// The layers are named by position, as in PyTorch.
   Sequential(Layers... layers)  // NOLINT(google-explicit-constructor): nests in braces
-      : layers_(std::move(layers)...) {
-    for (std::size_t i = 0; i < names_.size(); ++i) names_[i] = std::to_string(i);
-  }
+      : layers_(std::move(layers)...) {}
 
   /// Gives the layers other names. With an empty one, a layer's parts count as this list's own.
-  [[nodiscard]] Sequential named(Names names) && {
-    names_ = std::move(names);
+  [[nodiscard]] Sequential named(const Names& names) && {
+    names_.assign(names);
     return std::move(*this);
   }
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
-    return detail::run_fused<0>(tape, layers_, x, epilogue);
+    return detail::as_layer(tape, *this,
+                            [&] { return detail::run_fused<0>(tape, layers_, x, epilogue); });
   }
 
   void visit(const Visitor& visitor) {
@@ -44,8 +67,14 @@ class Sequential {
 
  private:
   std::tuple<Layers...> layers_;
-  Names names_;
+  detail::LayerNames names_;
 };
+
+// Two layers or more, so that `Sequential copy = other` stays a copy.
+template <class First, class Second, class... Rest>
+Sequential(First, Second, Rest...) -> Sequential<typename detail::MustBeModule<First>::Type,
+                                                 typename detail::MustBeModule<Second>::Type,
+                                                 typename detail::MustBeModule<Rest>::Type...>;
 
 /// Convolution, norm and ReLU, named 0, 1 and 2.
 template <Norm N>
