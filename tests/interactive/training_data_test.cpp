@@ -211,7 +211,8 @@ TEST_CASE("in own data, each patch of a class is an object") {
                                   "b 0.5 \r\n\r\nmy a,\t0.25");
   CHECK(read_image_scores(scores, {"my a", "b"}) == std::vector{0.25, 0.5});
   check_mentions(refusal([&] { read_image_scores(scores, {"c"}); }), {"scores.txt", "image c"});
-  const auto table = plain.write("scores.csv", "name;score\n\"a, b.jpg\";\"0.25\";\n# c\nc;1\nc;1");
+  const auto table =
+      plain.write("scores.csv", "name;score\n\"a, b.jpg\";\"0.25\";\n# c\nc;1\n;c;;1");
   CHECK(read_image_scores(table, {"c", "a, b"}) == std::vector{1.0, 0.25});
   const auto complaint = [&](const std::string& lines) {
     return refusal([&] { read_image_scores(plain.write("bad.txt", lines), {"a"}); });

@@ -12,18 +12,23 @@
 namespace encoding {
 namespace detail {
 
+/// A spreadsheet's cells, or else what stands before and after the last blank.
+inline std::vector<std::string_view> name_and_score(std::string_view row) {
+  std::vector<std::string_view> cells = table_fields(row);
+  const std::size_t gap = row.rfind(' ');
+  if (cells.size() > 1 || gap == std::string_view::npos) return cells;
+  return {unquoted(trimmed(row.substr(0, gap))), row.substr(gap + 1)};
+}
+
 inline std::map<std::string, double> parse_image_scores(const std::vector<TextLine>& lines) {
-  constexpr std::string_view separators = " \t,;";
   std::map<std::string, double> scores;
   for (const TextLine& line : lines) {
     if (is_header(line, lines)) continue;
-    const std::string_view row = line.text;
-    const std::size_t gap = row.find_last_of(separators);
-    const double score = parse_number<double>(unquoted(row.substr(gap + 1))).value_or(-1);
-    require(gap != std::string_view::npos && score >= 0 && score <= 1, "line ", line.number,
-            " is '", row, "', but should be a name and a score from 0 to 1, as in 'cat_07 0.85'");
-    const std::string name(
-        unquoted(trimmed(row.substr(0, row.find_last_not_of(separators, gap) + 1))));
+    const std::vector<std::string_view> cells = name_and_score(line.text);
+    const double score = cells.size() == 2 ? parse_number<double>(cells[1]).value_or(-1) : -1;
+    require(score >= 0 && score <= 1, "line ", line.number, " is '", line.text,
+            "', but should be a name and a score from 0 to 1, as in 'cat_07 0.85'");
+    const std::string name(cells[0]);
     require(scores.try_emplace(name, score).first->second == score, "line ", line.number, " gives ",
             name, " another score than an earlier line; remove one");
   }
