@@ -1,0 +1,218 @@
+// The manual's code blocks that no example or test holds. .ci/doc_code.py checks that the pages
+// match this file, and that it compiles. It is never linked or run.
+
+#include <iostream>
+#include <vector>
+
+#include "encoding/comm/thread_ranks.hpp"
+#include "encoding/cpu.hpp"
+#include "encoding/data.hpp"
+#include "encoding/detection.hpp"
+#include "encoding/encoding.hpp"
+#include "encoding/interactive.hpp"
+#include "encoding/io.hpp"
+#include "encoding/train/schedule.hpp"
+
+#ifdef ENCODING_EMULATED_DEVICE
+#include "encoding/cuda.hpp"
+#endif
+#ifdef ENCODING_WITH_MPI
+#include "encoding/mpi.hpp"
+#endif
+
+using namespace encoding;
+
+// The tests instantiate these. Here only the calls matter, and that takes far less time.
+extern template AnySegmenter<Cpu> encoding::make_segmenter<Cpu>(const SegmenterSpec&);
+extern template Variable encoding::segmentation_loss(Tape<Cpu>&, const Segmentation&, const Labels&,
+                                                     const LossOptions&, const Tensor&);
+extern template class encoding::FbrsEngine<Cpu, BatchNorm>;
+extern template class encoding::ClickPredictor<FbrsEngine<Cpu, BatchNorm>>;
+
+template <Backend B>
+void train(Context<B>& context, CommunicatorRef world);
+
+namespace readme {
+
+void step(Context<Cpu>& context, CommunicatorRef world, const Tensor& images, const Labels& labels,
+          Index classes, Index step, float rate) {
+  Sequential net{conv_unit<SyncBatchNorm>({.in = 3, .out = 16, .kernel = 3, .stride = 2}),
+                 Aspp<SyncBatchNorm>({.in = 16, .out = 16, .dilations = {2, 4}}),
+                 Conv2d({.in = 16, .out = classes, .bias = true})};
+  Sgd sgd(context, initialize(context, net), {.momentum = 0.9F});
+
+  Tape tape(context, world, {.step = step});
+  const Logits logits{net(tape, images), images.shape().size()};
+  sgd.step(all_reduce(world, tape.gradients(cross_entropy(tape, logits, labels))), rate);
+}
+
+}  // namespace readme
+
+namespace composing {
+
+template <Norm N>
+auto basic_block(Index width) {
+  const Conv2dOptions conv{.in = width, .out = width, .kernel = 3};
+  return Residual(Sequential{Conv2d(conv), N(width), Relu{}, Conv2d(conv), N(width)}.named(
+      {"conv1", "bn1", "", "conv2", "bn2"}));
+}
+
+class ChannelAttention {
+ public:
+  explicit ChannelAttention(Index channels)
+      : reduce_({.in = channels, .out = channels / 4, .bias = true}),
+        expand_({.in = channels / 4, .out = channels, .bias = true}) {}
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x) {
+    const Variable summary = relu(tape, reduce_(tape, global_average_pool(tape, x)));
+    return excite(tape, x, expand_(tape, summary));  // relu(x + x * sigmoid(scores))
+  }
+
+  void visit(const Visitor& visitor) {
+    visitor("reduce", reduce_);
+    visitor("expand", expand_);
+  }
+
+ private:
+  Conv2d reduce_;
+  Conv2d expand_;
+};
+
+Variable call_both(Tape<Cpu>& tape, const Variable& x) {
+  return Sequential{basic_block<SyncBatchNorm>(16), ChannelAttention(16)}(tape, x);
+}
+
+void train_on_folder(Context<Cpu>& context, AnySegmenter<Cpu>& net) {
+  const Folder data("shapes", "train");
+  const LoaderOptions loading{.batch_size = 8, .epochs = 50};
+  const Schedule rate{.base = 0.01,
+                      .steps = loading.epochs * steps_per_epoch(data.size(), loading)};
+  const Parameters parameters = initialize(context, net);
+  Sgd sgd(context, parameters, {.groups = {{.prefix = "head", .rate = 10}}});
+
+  for (const Batch& batch : training_batches(data, train_transform({}), loading)) {
+    const Tensor images = context.upload_images(batch.shape, batch.images);
+    const Labels labels(context, batch.shape, batch.labels, data.class_count());
+    Tape tape(context, {.step = batch.step});
+    const Variable loss = segmentation_loss(tape, net(tape, images), labels);
+    sgd.step(tape.gradients(loss), static_cast<float>(rate(batch.step)));
+  }
+  write_safetensors("model.safetensors", state_dict(context, parameters));
+}
+
+void load_and_predict(Context<Cpu>& context, AnySegmenter<Cpu>& net, const Tensor& images) {
+  load_state_dict(context, allocate(context, net), read_weights("model.safetensors").state);
+  Tape tape(context, inference);
+  const Tensor classes = argmax(context, net(tape, images).main);
+}
+
+}  // namespace composing
+
+namespace ranks {
+
+void step(Context<Cpu>& context, CommunicatorRef world, Sgd<Cpu>& sgd, const Batch& batch,
+          const Variable& loss, float rate) {
+  const LoaderOptions loading{.batch_size = 2, .rank = world.rank(), .ranks = world.size()};
+  Tape tape(context, world, {.step = batch.step});
+  sgd.step(all_reduce(world, tape.gradients(loss)), rate);
+}
+
+void on_threads() {
+  run_ranks(3, [](ThreadRank& world) {
+    Context<Cpu> context({.threads = 1});
+    train(context, world);
+  });
+}
+
+#ifdef ENCODING_WITH_MPI
+void on_processes() {
+  MpiSession mpi;
+  mpi.run([&](MpiRank& world) {
+    Context<Cpu> context({.threads = mpi.threads()});
+    train(context, world);
+  });
+}
+#endif
+
+#ifdef ENCODING_EMULATED_DEVICE
+void on_gpus() {
+  run_ranks(find_cuda_devices().count(), [&](ThreadRank& host) {
+    Context<Cuda> context({.device = host.rank(), .precision = Precision::tf32});
+    NcclRank world(context.backend(), host);
+    train(context, world);  // the same template as on the CPU
+  });
+}
+#endif
+
+}  // namespace ranks
+
+namespace models {
+
+void by_name() {
+  SegmenterSpec spec = default_spec("encnet");
+  spec.backbone = "resnest50";
+  spec.classes = 150;
+  spec.aux = spec.se_loss = true;
+  auto net = make_segmenter<Cpu>(spec);  // or <Cuda>; a second argument chooses the norm
+}
+
+void by_type() {
+  ResNet<GroupNorm> body(resnet_options(50, /*output_stride=*/8));
+  Segmenter net(body, PspHead<GroupNorm>({.channels = body.channels(), .classes = 21}));
+}
+
+}  // namespace models
+
+void own_transform() {
+  const auto invert = [share = 0.1](Sample sample, Random& random) {
+    if (random.chance(share)) {
+      for (auto& level : sample.image.values) level = 255 - level;
+    }
+    return sample;
+  };
+  const Folder data("my-data", "train");
+  const auto augment = compose(invert, train_transform({.crop = {256, 256}}));
+  for (Batch& batch : training_batches(data, augment, {.batch_size = 8, .epochs = 50})) {
+    // batch.images is NHWC and normalised; batch.labels has -1 where a pixel is ignored.
+  }
+}
+
+void convert_weights() {
+  Weights weights = read_weights(fetch_weights("timm/resnet50.a1_in1k"));  // or a path
+  export_weights("resnet50.pth", weights.state);
+}
+
+void click() {
+  Context<Cpu> context;
+  const StateDict state = read_weights("resnet34_dh128_sbd.pth").state;
+  Fbrs<BatchNorm> net(infer_fbrs_spec(state).value());
+  load_state_dict(context, allocate(context, net), state);
+
+  FbrsEngine engine(context, net);
+  ClickPredictor predictor(engine, read_image("cat.jpg"), {.refinement = Refinement::fbrs_b});
+  predictor.click({.x = 210, .y = 140});
+  const ClickState before = predictor.state();
+  const Image mask = predictor.click({.x = 30, .y = 40, .positive = false});
+  predictor.restore(before);  // undo
+}
+
+void suppress_boxes() {
+  std::vector<encoding::Box2d> boxes{{0, 0, 9, 9}, {1, 1, 10, 10}};
+  std::vector<float> scores{0.9F, 0.8F};
+  for (auto [index, score] : soft_nms(boxes, scores, {.decay = encoding::ScoreDecay::gaussian})) {
+    std::cout << index << ' ' << score << '\n';
+  }
+}
+
+void sparse_layers(Context<Cpu>& context, Tape<Cpu>& tape, const std::vector<PointCloud>& scans) {
+  SparseLevel fine, coarse;
+  Sequential net{SubmanifoldConv3d(fine, {.in = 4, .out = 16}), SyncBatchNorm(16), Relu{},
+                 SparseConv3d(fine, coarse, {.in = 16, .out = 32})};
+  initialize(context, net);
+
+  Voxels voxels = voxelize(context, scans);
+  fine.activate(voxels.sites);
+  Variable features = net(tape, voxels.features);  // activates `coarse`
+  Variable map = densify(tape, features, coarse.sites());
+}
