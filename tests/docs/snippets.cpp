@@ -22,10 +22,12 @@
 
 using namespace encoding;
 
-// The tests instantiate these. Here only the calls matter, and that takes far less time.
+// Only the calls matter here. The tests instantiate the kernels and the models, which takes long.
+using Device = detail::AnyBackend;
 extern template AnySegmenter<Cpu> encoding::make_segmenter<Cpu>(const SegmenterSpec&);
-extern template Variable encoding::segmentation_loss(Tape<Cpu>&, const Segmentation&, const Labels&,
-                                                     const LossOptions&, const Tensor&);
+extern template Variable encoding::segmentation_loss(Tape<Device>&, const Segmentation&,
+                                                     const Labels&, const LossOptions&,
+                                                     const Tensor&);
 extern template class encoding::FbrsEngine<Cpu, BatchNorm>;
 extern template class encoding::ClickPredictor<FbrsEngine<Cpu, BatchNorm>>;
 
@@ -34,8 +36,8 @@ void train(Context<B>& context, CommunicatorRef world);
 
 namespace readme {
 
-void step(Context<Cpu>& context, CommunicatorRef world, const Tensor& images, const Labels& labels,
-          Index classes, Index step, float rate) {
+void step(Context<Device>& context, CommunicatorRef world, const Tensor& images,
+          const Labels& labels, Index classes, Index step, float rate) {
   Sequential net{conv_unit<SyncBatchNorm>({.in = 3, .out = 16, .kernel = 3, .stride = 2}),
                  Aspp<SyncBatchNorm>({.in = 16, .out = 16, .dilations = {2, 4}}),
                  Conv2d({.in = 16, .out = classes, .bias = true})};
@@ -79,11 +81,11 @@ class ChannelAttention {
   Conv2d expand_;
 };
 
-Variable call_both(Tape<Cpu>& tape, const Variable& x) {
+Variable call_both(Tape<Device>& tape, const Variable& x) {
   return Sequential{basic_block<SyncBatchNorm>(16), ChannelAttention(16)}(tape, x);
 }
 
-void train_on_folder(Context<Cpu>& context, AnySegmenter<Cpu>& net) {
+void train_on_folder(Context<Device>& context, AnySegmenter<Device>& net) {
   const Folder data("shapes", "train");
   const LoaderOptions loading{.batch_size = 8, .epochs = 50};
   const Schedule rate{.base = 0.01,
@@ -101,7 +103,7 @@ void train_on_folder(Context<Cpu>& context, AnySegmenter<Cpu>& net) {
   write_safetensors("model.safetensors", state_dict(context, parameters));
 }
 
-void load_and_predict(Context<Cpu>& context, AnySegmenter<Cpu>& net, const Tensor& images) {
+void load_and_predict(Context<Device>& context, AnySegmenter<Device>& net, const Tensor& images) {
   load_state_dict(context, allocate(context, net), read_weights("model.safetensors").state);
   Tape tape(context, inference);
   const Tensor classes = argmax(context, net(tape, images).main);
@@ -111,7 +113,7 @@ void load_and_predict(Context<Cpu>& context, AnySegmenter<Cpu>& net, const Tenso
 
 namespace ranks {
 
-void step(Context<Cpu>& context, CommunicatorRef world, Sgd<Cpu>& sgd, const Batch& batch,
+void step(Context<Device>& context, CommunicatorRef world, Sgd<Device>& sgd, const Batch& batch,
           const Variable& loss, float rate) {
   const LoaderOptions loading{.batch_size = 2, .rank = world.rank(), .ranks = world.size()};
   Tape tape(context, world, {.step = batch.step});
@@ -160,6 +162,11 @@ void by_name() {
 void by_type() {
   ResNet<GroupNorm> body(resnet_options(50, /*output_stride=*/8));
   Segmenter net(body, PspHead<GroupNorm>({.channels = body.channels(), .classes = 21}));
+}
+
+void print(Context<Device>& context, AnySegmenter<Device>& net) {
+  std::cout << summary_of(net);  // names and parameters
+  std::cout << summary_of(context, net, {2, 480, 480, 3}, {.training = true}).to_depth(2);
 }
 
 }  // namespace models
