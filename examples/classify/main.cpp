@@ -135,10 +135,11 @@ class Program {
   }
 
   void add_export() {
-    CLI::App& command = line_.add_command("export", "Write bare weights that PyTorch loads",
-                                          "Example:\n  encoding-classify export --weights "
-                                          "run/checkpoint.safetensors --out model.pth");
-    add_path_flag(command, "--out", export_.out, "A .pth or .safetensors file")->required();
+    CLI::App& command =
+        line_.add_command("export", "Write an ONNX model, or weights that PyTorch loads",
+                          "Example:\n  encoding-classify export --weights "
+                          "run/checkpoint.safetensors --out model.onnx");
+    add_path_flag(command, "--out", export_.out, "An .onnx, .pth or .safetensors file")->required();
     add_model_flags(command, export_, export_.model);
     add_machine_flags(command, export_);
     command.callback([this, &command] { line_.start(command, export_, export_model); });

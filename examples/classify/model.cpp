@@ -105,10 +105,15 @@ std::unique_ptr<Network> load_network(Model& model, const Rank& rank) {
 
 Work export_model(const ExportOptions& options, const Process& process) {
   const auto model = read_model(options.weights, options.model, "", process);
-  require_other_file(*model, options.out);
+  check_export_path(*model, options.out);
   return [&options, model](const Rank& rank) {
     const auto network = load_network(*model, rank);
     if (!rank.leads) return;
+    if (options.out.extension() == ".onnx") {
+      write_export(options.out, network->traceable(), model->card.spec.in_channels,
+                   to_metadata(model->card), options.json);
+      return;
+    }
     StateDict state = fetch_all(network->save(network->parameters()));
     to_original_classifier_names(state);
     write_export(options.out, std::move(state), to_metadata(model->card), options.json);

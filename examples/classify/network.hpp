@@ -9,6 +9,7 @@
 
 #include "common/network.hpp"
 #include "encoding/data/classification/batch.hpp"
+#include "encoding/io/onnx/traceable.hpp"
 #include "encoding/models/classifier_spec.hpp"
 
 namespace classify {
@@ -28,6 +29,7 @@ class Network : public program::Network {
 
   /// A row for each image.
   [[nodiscard]] virtual std::vector<float> logits(Shape shape, std::span<const float> images) = 0;
+  [[nodiscard]] virtual detail::Traceable traceable() = 0;
   /// Adds a batch to those of the next step.
   virtual void feed(const ClassBatch& batch) = 0;
 };

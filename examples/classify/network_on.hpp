@@ -29,6 +29,7 @@ class ClassifierOn final : public NetworkOn<B, Network, AnyClassifier<B>> {
     Tape tape(context(), inference);
     return context().download(model()(tape, context().upload_images(shape, images)).value());
   }
+  detail::Traceable traceable() override { return detail::traceable(context(), model()); }
   void feed(const ClassBatch& batch) override {
     const Tensor images = context().upload_images(batch.shape, batch.images);
     const Tensor targets = context().upload({batch.shape.batch, 1, 1, classes_}, batch.targets);

@@ -8,6 +8,7 @@
 
 #include "common/output.hpp"
 #include "encoding/comm/host_collectives.hpp"
+#include "encoding/io/export_onnx.hpp"
 #include "encoding/io/export_weights.hpp"
 #include "encoding/io/hub.hpp"
 #include "encoding/models/infer_spec.hpp"
@@ -66,6 +67,11 @@ Transfer load(Network& network, const Parameters& parameters, const WeightsSourc
                    found != wanted.backbone ? ", but has the tensors of --backbone " + found : "",
                    "; ", error.what());
   }
+}
+
+void announce_export(const std::filesystem::path& out, bool json) {
+  std::cerr << "wrote " + out.string() + '\n';
+  if (json) print_json({{"file", out.string()}});
 }
 
 }  // namespace
@@ -130,7 +136,12 @@ void release(WeightsSource& source, const Rank& rank) {
   }
 }
 
-void require_other_file(const WeightsSource& source, const std::filesystem::path& out) {
+void check_export_path(const WeightsSource& source, const std::filesystem::path& out) {
+  const std::filesystem::path format = out.extension();
+  detail::require(
+      format == ".onnx" || format == ".pth" || format == ".pt" || format == ".safetensors",
+      "cannot tell a format from the name ", out.string(),
+      "; end it in .onnx, .pth or .safetensors");
   std::error_code absent;
   detail::require(!equivalent(source.file, out, absent), "--out is the file that is read, ",
                   out.string(), "; give another");
@@ -139,8 +150,13 @@ void require_other_file(const WeightsSource& source, const std::filesystem::path
 void write_export(const std::filesystem::path& out, StateDict state, const Metadata& metadata,
                   bool json) {
   export_weights(out, std::move(state), metadata);
-  std::cerr << "wrote " + out.string() + '\n';
-  if (json) print_json({{"file", out.string()}});
+  announce_export(out, json);
+}
+
+void write_export(const std::filesystem::path& out, const detail::Traceable& model, Index channels,
+                  const Metadata& metadata, bool json) {
+  detail::write_onnx(out, model, {.channels = channels, .metadata = metadata});
+  announce_export(out, json);
 }
 
 }  // namespace program

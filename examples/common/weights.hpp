@@ -7,6 +7,7 @@
 #include <string>
 
 #include "common/launch.hpp"
+#include "encoding/io/onnx/traceable.hpp"
 #include "encoding/io/weights.hpp"
 #include "encoding/train/run_state.hpp"
 
@@ -38,10 +39,13 @@ void load_backbone(Network& network, const WeightsSource& source, const Rank& ra
 /// Frees the tensors once all ranks have loaded them.
 void release(WeightsSource& source, const Rank& rank);
 
-/// Refuses an --out that would replace the source.
-void require_other_file(const WeightsSource& source, const std::filesystem::path& out);
+/// Refuses an --out that names no format, or that would replace the source.
+void check_export_path(const WeightsSource& source, const std::filesystem::path& out);
 /// What `export` ends with, on the leading rank.
 void write_export(const std::filesystem::path& out, StateDict state, const Metadata& metadata,
                   bool json);
+/// The same for ONNX.
+void write_export(const std::filesystem::path& out, const detail::Traceable& model, Index channels,
+                  const Metadata& metadata, bool json);
 
 }  // namespace program

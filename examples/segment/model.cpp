@@ -103,12 +103,17 @@ Model read_model(const std::string& name, const ModelOptions& options, const Pro
 
 Work export_model(const ExportOptions& options, const Process& process) {
   auto model = std::make_shared<Model>(read_model(options.weights, options.model, process));
-  require_other_file(*model, options.out);
+  check_export_path(*model, options.out);
   return [&options, model](const Rank& rank) {
     const auto network = rank.make_network<Network>(model->card.spec, options.seed);
     load_exactly(*network, *model, rank);
     release(*model, rank);
     if (!rank.leads) return;
+    if (options.out.extension() == ".onnx") {
+      write_export(options.out, network->traceable(), model->card.spec.in_channels,
+                   to_metadata(model->card), options.json);
+      return;
+    }
     StateDict state = fetch_all(network->save(network->parameters()));
     to_original_names(state, model->card.spec);
     write_export(options.out, std::move(state), to_metadata(model->card), options.json);

@@ -8,6 +8,7 @@
 
 #include "common/network.hpp"
 #include "encoding/data/batch.hpp"
+#include "encoding/io/onnx/traceable.hpp"
 #include "encoding/models/spec.hpp"
 #include "encoding/train/loss_options.hpp"
 #include "encoding/train/prediction.hpp"
@@ -30,6 +31,7 @@ class Network : public program::Network {
   [[nodiscard]] virtual Prediction predict(Shape shape, std::span<const float> images,
                                            const PredictOptions& options) = 0;
   [[nodiscard]] virtual ScoredPrediction score(const Batch& batch) = 0;
+  [[nodiscard]] virtual detail::Traceable traceable() = 0;
   /// Makes the batch norms' statistics the means over this batch and the `earlier` ones.
   virtual void average_norms(const Batch& batch, Index earlier) = 0;
 

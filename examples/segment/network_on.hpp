@@ -34,6 +34,7 @@ class SegmenterOn final : public NetworkOn<B, Network, AnySegmenter<B>> {
     const Variable loss = cross_entropy(tape, logits, input.labels);
     return {to_prediction(context(), logits), context().download(loss.value()).front()};
   }
+  detail::Traceable traceable() override { return detail::traceable(context(), model()); }
   void average_norms(const Batch& batch, Index earlier) override {
     const float momentum = 1 / static_cast<float>(earlier + 1);
     Tape tape(context(), this->world(),

@@ -1,8 +1,9 @@
 #pragma once
 
-// Images, masks and weights files. Link encoding::io.
+// Images, masks, weights files and ONNX. Link encoding::io.
 
 #include "encoding/io/atomic_file.hpp"
+#include "encoding/io/export_onnx.hpp"
 #include "encoding/io/export_weights.hpp"
 #include "encoding/io/find_images.hpp"
 #include "encoding/io/hub.hpp"

@@ -45,6 +45,8 @@ TEST_CASE("classify: a run learns, and its weights serve every command and segme
   CHECK(scores["val_loss"].get<double>() ==
         doctest::Approx(end["val_loss"].get<double>()).epsilon(1e-4));
 
+  space.run("$classify export --out model.onnx" + weights);
+  CHECK(content_of(space / "model.onnx").find("class_names") != std::string::npos);
   space.run("$classify export --out model.pth" + weights);
   const Json own =
       space.run("$classify predict data/val --ranks 2 --json" + weights).json()["predictions"];

@@ -119,7 +119,9 @@ TEST_CASE("exported weights score as their source does") {
   CHECK(space.run(eval + "--weights m.safetensors").json() == wanted);
   space.run("$segment export --out m.pth" + trained_weights());
   CHECK(space.run(eval + tiny + "--weights m.pth").json() == wanted);
-  space.refused("$segment export --out m.txt" + trained_weights(), {"m.txt", ".pth"});
+  space.run("$segment export --out m.onnx" + trained_weights());
+  CHECK(content_of(space / "m.onnx").find("class_names") != std::string::npos);
+  space.refused("$segment export --out m.txt" + trained_weights(), {"m.txt", ".onnx", ".pth"});
   space.refused("$segment export --weights m.safetensors --out ./m.safetensors", {"--out"});
 }
 

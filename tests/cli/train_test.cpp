@@ -89,6 +89,7 @@ TEST_CASE("every model trains, and comes back from its export with no flag" *
         "--crop-size 32 --aux --epochs 1 --no-val --overwrite --out run " +
         (model == "encnet" ? "--se-loss --lateral" : "--model " + model));
     const Json wanted = space.run(eval + "run/checkpoint.safetensors").json();
+    space.run("$segment export --weights run/checkpoint.safetensors --out model.onnx");
     space.run("$segment export --weights run/checkpoint.safetensors --out model.pth");
     CHECK(space.run(eval + "model.pth", {"weights are of " + model}).json() == wanted);
   }

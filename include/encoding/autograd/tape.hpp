@@ -3,12 +3,14 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "encoding/autograd/context.hpp"
 #include "encoding/autograd/gradients.hpp"
+#include "encoding/autograd/observer.hpp"
 #include "encoding/autograd/variable.hpp"
 #include "encoding/comm/communicator.hpp"
 #include "encoding/core/random.hpp"
@@ -190,6 +192,17 @@ class Tape {
     return options_.first_sample.value_or(world_.rank() * batch);
   }
 
+  // These serve `export_onnx`.
+
+  void observe(detail::Observer& observer) { observer_ = &observer; }
+  [[nodiscard]] detail::Observer* observer() const { return observer_; }
+  void report(detail::Operator kind, const Tensor& result,
+              std::initializer_list<detail::Argument> operands,
+              std::initializer_list<Index> settings = {},
+              std::initializer_list<float> numbers = {}) const {
+    if (observer_ != nullptr) observer_->see(kind, result, operands, settings, numbers);
+  }
+
  private:
   struct Step {
     GradientSlot output;
@@ -217,6 +230,7 @@ class Tape {
   Context<B>* context_;
   CommunicatorRef world_;
   TapeOptions options_;
+  detail::Observer* observer_ = nullptr;
   std::vector<Step> steps_;
   Gradients gradients_;
   Tensor random_key_;

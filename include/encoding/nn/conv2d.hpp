@@ -66,7 +66,7 @@ class Conv2d {
   template <Backend B>
   [[nodiscard]] bool can_fold(const Tape<B>& tape, const Variable& x,
                               const Epilogue& epilogue) const {
-    return rectify_ == Rectify::none && !dilated_depthwise_ &&
+    return rectify_ == Rectify::none && !dilated_depthwise_ && tape.observer() == nullptr &&
            !tape.tracks(x, epilogue.residual, Variable(weight_), Variable(bias_));
   }
   /// This layer, a norm with running statistics and the epilogue, as one convolution.

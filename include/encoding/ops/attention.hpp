@@ -178,6 +178,7 @@ Variable attend(Tape<B>& tape, const Variable& queries, const Variable& keys,
   }
   const Tensor y = context.empty(blocks.output(), queries.type());
   blocks.forward(context, y);
+  tape.report(detail::Operator::attend, y, {queries, keys, values}, {options.heads, options.parts});
   if (!tape.tracks(queries, keys, values)) return y;
   return tape.record(y, [blocks, to_queries = tape.slot(queries), to_keys = tape.slot(keys),
                          to_values = tape.slot(values)](Tape<B>& pass, const Tensor& dy) {

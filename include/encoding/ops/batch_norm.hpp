@@ -153,6 +153,10 @@ Variable batch_norm(Tape<B>& tape, const Variable& x, const BatchNormState& stat
     return output;
   };
   normalize(x.value(), epilogue.residual.value(), y);
+  tape.report(
+      detail::Operator::batch_norm, y,
+      {x, epilogue.residual, state.weight, state.bias, state.running_mean, state.running_variance},
+      {statistics == Statistics::running}, {activation.slope, state.epsilon});
   if (!tape.tracks(x, state.weight, state.bias, epilogue.residual)) return y;
 
   const Saved input = x.save();

@@ -28,12 +28,17 @@ class Concatenation {
     const bool in_place = part.value().data() == slice.data() && part.shape() == slice.shape();
     const Variable placed = in_place ? part : finish(*tape_, part, {.destination = slice});
     if (tape_->tracks(placed)) parts_.push_back({tape_->slot(placed), filled_});
+    if (tape_->observer() != nullptr) observed_.push_back(slice);
     filled_ += part.shape().channels;
   }
 
   [[nodiscard]] Variable result() const {
     detail::require(filled_ == whole_.shape().channels, "concatenate: the parts have ", filled_,
                     " channels of ", whole_.shape());
+    if (detail::Observer* const observer = tape_->observer()) {
+      const std::vector<detail::Argument> operands(observed_.begin(), observed_.end());
+      observer->see(detail::Operator::concatenate, whole_, operands, {}, {});
+    }
     if (parts_.empty()) return whole_;
     return tape_->record(whole_, [parts = parts_](Tape<B>& pass, const Tensor& dy) {
       for (const Part& part : parts) {
@@ -52,6 +57,7 @@ class Concatenation {
   Tensor whole_;
   Index filled_ = 0;
   std::vector<Part> parts_;
+  std::vector<Tensor> observed_;
 };
 
 /// The channels of all parts, in order.

@@ -108,6 +108,8 @@ Variable conv2d(Tape<B>& tape, const Variable& x, const Variable& weight, const 
   const Convolution convolution = detail::describe_convolution(x.shape(), weight.shape(), options);
   const Tensor y = detail::convolve(tape.context(), convolution, x.value(), weight.value(),
                                     bias.value(), {}, nullptr);
+  tape.report(detail::Operator::conv2d, y, {x, weight, bias},
+              {options.stride, options.padding, options.dilation, options.groups});
   if (!tape.tracks(x, weight, bias)) return y;
 
   const Saved input = x.save();

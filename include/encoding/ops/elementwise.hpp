@@ -41,6 +41,7 @@ Variable finish(Tape<B>& tape, const Variable& x, const Epilogue& epilogue) {
   const Tensor y = epilogue.output(tape.context(), "add", x.shape(), x.type());
   tape.backend().map(
       y.shape(), detail::AddActivate{x.source(), epilogue.residual.source(), y.sink(), activation});
+  tape.report(detail::Operator::finish, y, {x, epilogue.residual}, {}, {activation.slope});
   if (!tape.tracks(x, epilogue.residual)) return y;
   return tape.record(
       y, [activation, sign = activation.is_identity() ? Tensor() : y, input = tape.slot(x),
@@ -70,6 +71,7 @@ template <Backend B>
 Variable scale(Tape<B>& tape, const Variable& x, float factor) {
   const Tensor y = tape.context().empty(x.shape(), x.type());
   tape.backend().map(y.shape(), detail::Copy{x.source(), y.sink(), factor});
+  tape.report(detail::Operator::scale, y, {x}, {}, {factor});
   if (!tape.tracks(x)) return y;
   return tape.record(y, [factor, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(dy.shape(), detail::Copy{dy.source(), pass.gradient(input), factor});

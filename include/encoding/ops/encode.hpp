@@ -133,6 +133,7 @@ Variable encode(Tape<B>& tape, const Variable& x, const Variable& codewords,
                                    detail::rows_of_image(y, image).sink()});
     if (tracked) assignments.push_back(own);
   }
+  tape.report(detail::Operator::encode, y, {x, codewords, scale});
   if (!tracked) return y;
   return tape.record(y,
                      detail::EncodeBackward<B>{x.save(), words, scales, assignments, tape.slot(x),

@@ -23,6 +23,7 @@ Variable gram_matrix(Tape<B>& tape, const Variable& x) {
     tape.backend().map(products.shape(),
                        detail::Copy{products.source(), rows_of_image(y, image).sink(), factor});
   }
+  tape.report(detail::Operator::gram_matrix, y, {x});
   if (!tape.tracks(x)) return y;
   return tape.record(
       y, [input, factor, to_x = tape.slot(x)](Tape<B>& pass, const Tensor& gradient) {
@@ -63,6 +64,7 @@ Variable times_matrix(Tape<B>& tape, const Variable& x, const Variable& matrices
     tape.backend().map(product.shape(),
                        detail::Copy{product.source(), rows_of_image(y, image).sink()});
   }
+  tape.report(detail::Operator::times_matrix, y, {x, matrices});
   if (!tape.tracks(x, matrices)) return y;
   return tape.record(y, [input, right, to_x = tape.slot(x), to_matrices = tape.slot(matrices)](
                             Tape<B>& pass, const Tensor& gradient) {

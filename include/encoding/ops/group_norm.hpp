@@ -83,6 +83,8 @@ Variable group_norm(Tape<B>& tape, const Variable& x, const Variable& weight, co
                                                   epilogue.residual.source(),
                                                   y.sink(),
                                                   epilogue.activation});
+  tape.report(detail::Operator::group_norm, y, {x, epilogue.residual, weight, bias},
+              {options.groups}, {epilogue.activation.slope, options.epsilon});
   if (!tape.tracks(x, weight, bias, epilogue.residual)) return y;
   return tape.record(y, detail::GroupNormBackward<B>{
                             x.save(), epilogue.activation.is_identity() ? Tensor() : y, statistics,

@@ -30,6 +30,13 @@ inline PoolAxis pool_axis(Index inputs, const PoolOptions& options) {
           static_cast<int>(stride), static_cast<int>(padding), count_padding};
 }
 
+template <Backend B>
+void report_pool(const Tape<B>& tape, Operator kind, const Tensor& y, const Variable& x,
+                 const PoolOptions& options) {
+  const auto& [kernel, stride, padding, ceil_mode, count_padding] = options;
+  tape.report(kind, y, {x}, {kernel, stride, padding, ceil_mode, count_padding});
+}
+
 /// Averages over the windows of any kind of axis. The output is recomputed, not kept.
 template <Backend B, class Axis>
 Variable average_windows(Tape<B>& tape, const Variable& x, Axis vertical, Axis horizontal) {
@@ -56,8 +63,10 @@ Variable average_windows(Tape<B>& tape, const Variable& x, Axis vertical, Axis h
 
 template <Backend B>
 Variable average_pool(Tape<B>& tape, const Variable& x, const PoolOptions& options) {
-  return detail::average_windows(tape, x, detail::pool_axis(x.shape().height, options),
-                                 detail::pool_axis(x.shape().width, options));
+  Variable y = detail::average_windows(tape, x, detail::pool_axis(x.shape().height, options),
+                                       detail::pool_axis(x.shape().width, options));
+  detail::report_pool(tape, detail::Operator::average_pool, y.value(), x, options);
+  return y;
 }
 
 template <Backend B>
@@ -74,6 +83,7 @@ Variable max_pool(Tape<B>& tape, const Variable& x, const PoolOptions& options) 
   }
   tape.backend().map(y.shape(), detail::MaxPool{x.source(), y.sink(), winners.sink(), x.shape(),
                                                 vertical, horizontal});
+  detail::report_pool(tape, detail::Operator::max_pool, y, x, options);
   if (!winners) return y;
   return tape.record(y, [=, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(input->shape,
@@ -90,6 +100,7 @@ Variable global_average_pool(Tape<B>& tape, const Variable& x) {
   const Tensor y = tape.context().empty(shape.with_size({1, 1}));
   tape.backend().sum_rows(shape, shape.batch, detail::Sum{x.source(), inverse_area},
                           y.mutable_data());
+  tape.report(detail::Operator::global_average_pool, y, {x});
   if (!tape.tracks(x)) return y;
   return tape.record(y, [inverse_area, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(input->shape,
@@ -110,8 +121,10 @@ Variable adaptive_average_pool(Tape<B>& tape, const Variable& x, Size cells) {
   // One axis at a time: a few large windows would leave most of a device idle.
   const Variable lines = detail::average_windows(tape, x, axis(size.height, size.height),
                                                  axis(size.width, cells.width));
-  return detail::average_windows(tape, lines, axis(size.height, cells.height),
-                                 axis(cells.width, cells.width));
+  Variable y = detail::average_windows(tape, lines, axis(size.height, cells.height),
+                                       axis(cells.width, cells.width));
+  tape.report(detail::Operator::adaptive_average_pool, y.value(), {x}, {cells.height, cells.width});
+  return y;
 }
 
 }  // namespace encoding

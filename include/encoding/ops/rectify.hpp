@@ -24,6 +24,7 @@ Variable rectify(Tape<B>& tape, const Variable& y, const Convolution& convolutio
   const detail::RectifyBorders kernel{y.source(), result.sink(), axis(convolution.input.height),
                                       axis(convolution.input.width), static_cast<float>(taps)};
   tape.backend().map(y.shape(), kernel);
+  tape.report(detail::Operator::rectify, result, {y}, {taps});
   if (!tape.tracks(y)) return result;
   return tape.record(result, [kernel, input = tape.slot(y)](Tape<B>& pass, const Tensor& dy) {
     detail::RectifyBorders backward = kernel;

@@ -8,7 +8,12 @@ namespace encoding {
 /// The same elements in the same order (NHWC). It copies only a slice.
 template <Backend B>
 Variable reshape(Tape<B>& tape, const Variable& x, Shape shape) {
-  const Tensor y = tape.context().dense(x.value()).reshaped(shape);
+  Context<B>& context = tape.context();
+  // An observer tells tensors apart by their memory.
+  const Tensor y =
+      (tape.observer() != nullptr ? context.clone(x.value(), x.type()) : context.dense(x.value()))
+          .reshaped(shape);
+  tape.report(detail::Operator::reshape, y, {x});
   if (!tape.tracks(x)) return y;
   return tape.record(y, [input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.give(input, pass.context().dense(dy).reshaped(input->shape));
@@ -22,6 +27,7 @@ Variable transpose(Tape<B>& tape, const Variable& x) {
   const Tensor y =
       tape.context().empty({shape.batch, shape.height, shape.channels, shape.width}, x.type());
   tape.backend().map(y.shape(), detail::Transpose{x.source(), y.sink(), shape});
+  tape.report(detail::Operator::transpose, y, {x});
   if (!tape.tracks(x)) return y;
   return tape.record(y, [input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(input->shape,

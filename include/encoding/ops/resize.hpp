@@ -19,7 +19,7 @@ Variable resize(Tape<B>& tape, const Variable& x, Size size, const ResizeOptions
   detail::require(size.height > 0 && size.width > 0 && own.area() > 0, "resize: cannot go from ",
                   own, " to ", size);
   const Epilogue epilogue{.destination = options.destination};
-  if (own == size) return finish(tape, x, epilogue);
+  if (own == size && tape.observer() == nullptr) return finish(tape, x, epilogue);
 
   Context<B>& context = tape.context();
   const Tensor y =
@@ -30,6 +30,7 @@ Variable resize(Tape<B>& tape, const Variable& x, Size size, const ResizeOptions
   } else {
     tape.backend().map(y.shape(), detail::Resize{x.source(), y.sink(), grid});
   }
+  tape.report(detail::Operator::resize, y, {x}, {options.align_corners});
   if (!tape.tracks(x)) return y;
   return tape.record(y, [grid, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     const Shape shape = input->shape;

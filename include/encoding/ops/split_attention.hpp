@@ -49,6 +49,7 @@ Variable split_attention(Tape<B>& tape, const Variable& splits, const SplitOptio
   tape.backend().sum_rows(shape, shape.batch,
                           detail::SplitMean{rows_of(splits.value()), inverse_area},
                           mean.mutable_data());
+  tape.report(detail::Operator::split_mean, mean, {splits}, {radix});
 
   // The splits' gradient waits for the gate's, so that one kernel writes both of its parts.
   const auto waiting = std::make_shared<Tensor>();
@@ -76,6 +77,7 @@ Variable split_attention(Tape<B>& tape, const Variable& splits, const SplitOptio
     return y;
   };
   const Tensor y = mix(splits.value());
+  tape.report(detail::Operator::split_mix, y, {splits, scores}, {radix, options.groups});
   if (!tape.tracks(splits, scores)) return y;
 
   const Saved saved = splits.save();

@@ -1,0 +1,62 @@
+#pragma once
+
+// How a pass tells what it computes, so that it can be exported.
+
+#include <cstdint>
+#include <span>
+
+#include "encoding/autograd/variable.hpp"
+
+namespace encoding::detail {
+
+/// Each with its operands; then its settings; then its numbers.
+enum class Operator : std::uint8_t {
+  input,
+  conv2d,                 // x, weight, bias; stride, padding, dilation, groups
+  rectify,                // y; the numerator of the correction
+  batch_norm,             // x, residual, weight, bias, mean, variance; is running; slope, epsilon
+  group_norm,             // x, residual, weight, bias; groups; slope, epsilon
+  finish,                 // x, residual; ; slope
+  scale,                  // x; ; factor
+  scale_shift,            // x, change
+  excite,                 // x, scores
+  unit_length,            // x
+  concatenate,            // the parts
+  reshape,                // x
+  transpose,              // x
+  pixel_shuffle,          // x; factor
+  resize,                 // x; align corners
+  max_pool,               // x; the members of PoolOptions
+  average_pool,           // x; the members of PoolOptions
+  global_average_pool,    // x
+  adaptive_average_pool,  // x; rows and columns of cells
+  split_mean,             // splits; radix
+  split_mix,              // splits, scores; radix, groups
+  attend,                 // queries, keys, values; heads, parts
+  encode,                 // x, codewords, scale, which `encode_by_products` lacks
+  gram_matrix,            // x
+  times_matrix,           // x, matrices
+};
+
+/// Points at a tensor, which may be absent.
+struct Argument {
+  Argument(const Tensor& value) : tensor(&value) {}            // NOLINT(*-explicit-constructor)
+  Argument(const Variable& value) : tensor(&value.value()) {}  // NOLINT(*-explicit-constructor)
+
+  const Tensor* tensor;
+};
+
+/// Is told of each operation of a pass. While there is one, no convolution absorbs other layers,
+/// and each operation runs whatever the sizes are.
+class Observer {
+ public:
+  Observer() = default;
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+  virtual ~Observer() = default;
+
+  virtual void see(Operator kind, const Tensor& result, std::span<const Argument> operands,
+                   std::span<const Index> settings, std::span<const float> numbers) = 0;
+};
+
+}  // namespace encoding::detail

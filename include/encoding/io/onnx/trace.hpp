@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/core/random.hpp"
+#include "encoding/io/onnx/traceable.hpp"
+
+namespace encoding::detail::onnx {
+
+/// The operations of one pass over random images, and the tensors between them.
+class Trace final : public Observer {
+ public:
+  static constexpr Index absent = -1;
+
+  /// A parameter, the result of a step, or a tensor that no reported operation gave.
+  struct Value {
+    Shape shape;
+    Index parameter = absent;
+    Index step = absent;
+    std::vector<float> content;  // only of the last kind
+  };
+
+  struct Step {
+    Operator kind;
+    std::vector<Index> operands;
+    Index result;
+    std::vector<Index> settings;
+    std::vector<float> numbers;
+  };
+
+  Trace(const Traceable& model, Shape images) : model_(&model) {
+    for (Index i = 0; i < std::ssize(model.parameters); ++i) {
+      const Tensor& tensor = model.parameters[i].parameter.value();
+      add(tensor, {.shape = tensor.shape(), .parameter = i});
+    }
+    const RandomKey key(images.count());
+    std::vector<float> pixels(images.count());
+    for (Index i = 0; float& pixel : pixels) pixel = 2 * key.uniform(i++) - 1;
+    output_ = number_of(model.run(*this, images, pixels));
+  }
+
+  [[nodiscard]] const std::vector<Value>& values() const { return values_; }
+  /// The first one gives the images.
+  [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
+  [[nodiscard]] Index output() const { return output_; }
+
+  void see(Operator kind, const Tensor& result, std::span<const Argument> operands,
+           std::span<const Index> settings, std::span<const float> numbers) override {
+    Step step{
+        kind, {}, absent, {settings.begin(), settings.end()}, {numbers.begin(), numbers.end()}};
+    for (const Argument& operand : operands) step.operands.push_back(number_of(*operand.tensor));
+    step.result = add(result, {.shape = result.shape(), .step = std::ssize(steps_)});
+    steps_.push_back(std::move(step));
+  }
+
+ private:
+  using Place = std::pair<const Storage*, std::array<Index, 6>>;
+
+  static Place place_of(const Tensor& tensor) {
+    const auto [batch, height, width, channels] = tensor.shape();
+    return {TensorAccess::storage(tensor).get(),
+            {TensorAccess::offset(tensor), tensor.stride(), batch, height, width, channels}};
+  }
+
+  Index add(const Tensor& tensor, Value value) {
+    storages_.emplace_back(TensorAccess::storage(tensor));
+    values_.push_back(std::move(value));
+    return numbers_[place_of(tensor)] = std::ssize(values_) - 1;
+  }
+
+  Index number_of(const Tensor& tensor) {
+    if (!tensor) return absent;
+    const auto known = numbers_.find(place_of(tensor));
+    if (known != numbers_.end()) return known->second;
+    return add(tensor, {.shape = tensor.shape(), .content = model_->download(tensor)});
+  }
+
+  const Traceable* model_;
+  std::vector<Value> values_;
+  std::vector<Step> steps_;
+  Index output_ = absent;
+  std::map<Place, Index> numbers_;
+  // These keep no tensor's memory, but stop another `Storage` from getting the same address.
+  std::vector<std::weak_ptr<Storage>> storages_;
+};
+
+}  // namespace encoding::detail::onnx

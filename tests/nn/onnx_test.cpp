@@ -1,0 +1,309 @@
+// The files' structure, and the refusals. With ENCODING_ONNX_CASES set to a folder, the models are
+// left there with their results, for tests/scripts/check_onnx.py to run.
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <functional>
+#include <protozero/pbf_reader.hpp>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "encoding/io/export_onnx.hpp"
+#include "encoding/io/safetensors.hpp"
+#include "encoding/nn/aspp.hpp"
+#include "encoding/nn/encoding_layer.hpp"
+#include "encoding/nn/encoding_variants.hpp"
+#include "encoding/nn/group_norm.hpp"
+#include "encoding/nn/inspiration.hpp"
+#include "encoding/nn/normalize.hpp"
+#include "encoding/nn/pool.hpp"
+#include "encoding/nn/pyramid_pooling.hpp"
+#include "encoding/nn/reduce.hpp"
+#include "encoding/nn/self_attention.hpp"
+#include "encoding/nn/split_attention.hpp"
+#include "encoding/nn/upsample_conv2d.hpp"
+#include "encoding/nn/view.hpp"
+#include "encoding/ops/scale_shift.hpp"
+#include "support/backend.hpp"
+#include "support/refusals.hpp"
+#include "support/scratch.hpp"
+
+namespace encoding::testing::onnx_files {
+
+using Texts = std::vector<std::string>;
+
+/// The fields of that number in a message; integers as text.
+Texts fields(const std::string& message, unsigned number) {
+  Texts found;
+  for (protozero::pbf_reader reader(message); reader.next(number);) {
+    const bool is_integer = reader.wire_type() == protozero::pbf_wire_type::varint;
+    found.push_back(is_integer ? std::to_string(reader.get_int64()) : reader.get_string());
+  }
+  return found;
+}
+std::string field(std::string message, std::initializer_list<unsigned> path) {
+  for (const unsigned number : path) message = fields(message, number).at(0);
+  return message;
+}
+
+struct OnnxFile {
+  std::string model;
+  std::string graph = field(model, {7});
+
+  /// Of the nodes, after a check that each reads only what is there, and adds a new name.
+  [[nodiscard]] Texts types() const {
+    std::set<std::string> names{"", field(graph, {11, 1})};
+    for (const std::string& tensor : fields(graph, 5))
+      CHECK(names.insert(field(tensor, {8})).second);
+    Texts all;
+    for (const std::string& node : fields(graph, 1)) {
+      for (const std::string& input : fields(node, 1)) CHECK(names.contains(input));
+      CHECK(names.insert(field(node, {2})).second);
+      all.push_back(field(node, {4}));
+    }
+    CHECK(names.contains(field(graph, {12, 1})));
+    return all;
+  }
+  [[nodiscard]] bool has(const std::string& type) const {
+    return std::ranges::count(types(), type) > 0;
+  }
+
+  /// Of the input (11) or the output (12).
+  [[nodiscard]] Texts axes(unsigned which) const {
+    Texts all;
+    for (const std::string& axis : fields(field(graph, {which, 2, 1, 2}), 1)) {
+      all.push_back(axis.empty() ? "?" : field(axis, {fields(axis, 1).empty() ? 2U : 1U}));
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::vector<float> weights(const std::string& name) const {
+    for (const std::string& tensor : fields(graph, 5)) {
+      if (field(tensor, {8}) != name) continue;
+      const std::string bytes = field(tensor, {9});
+      std::vector<float> values(bytes.size() / sizeof(float));
+      std::memcpy(values.data(), bytes.data(), bytes.size());
+      return values;
+    }
+    return {};
+  }
+};
+
+/// Any function as a module, so that the export is compiled once.
+struct Custom {
+  std::function<Variable(TestTape&, const Variable&)> run;
+  std::function<void(const Visitor&)> show = [](const Visitor&) {};
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x) {
+    return run(tape, x);
+  }
+  void visit(const Visitor& visitor) const { show(visitor); }
+};
+
+std::vector<float> draws(Index count, float low, float high) {
+  const RandomKey key(count);
+  std::vector<float> values(count);
+  for (Index i = 0; float& value : values) value = low + (high - low) * key.uniform(i++);
+  return values;
+}
+
+constexpr Index map_channels = 8;
+
+OnnxFile exported(const std::string& name, Custom net) {
+  TestContext context;
+  for (const auto& [label, parameter] : initialize(context, net)) {
+    if (parameter.role() != Role::norm && parameter.role() != Role::statistic) continue;
+    context.upload(parameter.value(),
+                   draws(parameter.shape().count(), label.ends_with("mean") ? -0.5F : 0.5F, 1));
+  }
+  const Scratch scratch;
+  const char* const kept = std::getenv("ENCODING_ONNX_CASES");
+  const std::filesystem::path folder = kept != nullptr ? kept : scratch.path();
+  export_onnx(folder / (name + ".onnx"), context, net,
+              {.channels = map_channels, .small_trace = {9, 12}, .large_trace = {16, 21}});
+  if (kept != nullptr) {
+    StateDict results;
+    for (const Shape shape :
+         {Shape{3, 7, 30, map_channels}, {1, 26, 19, map_channels}, {2, 5, 4, map_channels}}) {
+      TestTape tape(context, inference);
+      const Tensor x = context.upload(shape, draws(shape.count(), -2, 2));
+      for (const Tensor& tensor : {x, net(tape, x).value()}) {
+        const Shape own = tensor.shape();
+        results.push_back({std::to_string(results.size()),
+                           {own.batch, own.channels, own.height, own.width},
+                           to_channels_first(context.download(tensor), own)});
+      }
+    }
+    write_safetensors(folder / (name + ".safetensors"), results);
+  }
+  return {content_of(folder / (name + ".onnx"))};
+}
+
+template <Module M>
+OnnxFile exported_layer(const std::string& name, M layer) {
+  return exported(name, {[&](TestTape& tape, const Variable& x) { return layer(tape, x); },
+                         [&](const Visitor& visitor) { visitor("layer", layer); }});
+}
+
+TEST_CASE("an ONNX file has free sizes, the weights under their names, and the metadata") {
+  const Scratch folder;
+  TestContext context;
+  auto net = conv_unit<BatchNorm>({.in = 3, .out = 4, .kernel = 3});
+  const Parameters parameters = initialize(context, net);
+  export_onnx(folder / "model.onnx", context, net, {.metadata = {{"classes", "sky,road"}}});
+
+  const OnnxFile file{content_of(folder / "model.onnx")};
+  CHECK(file.types() == Texts{"Conv", "BatchNormalization", "Relu", "Identity"});
+  CHECK(file.axes(11) == Texts{"batch", "3", "height", "width"});
+  CHECK(file.axes(12) == Texts{"batch", "4", "height", "width"});
+  for (const NamedArray& array : state_dict(context, parameters))
+    CHECK(file.weights(array.name) == array.values);
+  CHECK(field(file.model, {8, 2}) == "17");
+  CHECK(field(file.model, {14, 1}) == "classes");
+  CHECK(field(file.model, {14, 2}) == "sky,road");
+}
+
+TEST_CASE("every dense layer has an ONNX form") {
+  const Conv2dOptions conv{.in = map_channels, .out = map_channels, .kernel = 3};
+  for (const Rectify mode : {Rectify::sum, Rectify::average}) {
+    const Conv2d layer(
+        {.in = map_channels, .out = 4, .kernel = 3, .stride = 2, .dilation = 3, .rectify = mode});
+    CHECK(exported_layer(mode == Rectify::sum ? "rectify" : "rectify_avg", layer).has("Range"));
+  }
+  const Conv2d depthwise({.in = map_channels,
+                          .out = map_channels,
+                          .kernel = 3,
+                          .dilation = 2,
+                          .groups = map_channels});
+  CHECK(exported_layer("depthwise", depthwise).types() == Texts{"Conv", "Identity"});
+  CHECK(exported_layer("group_norm", Sequential{GroupNorm(map_channels), LeakyRelu{}})
+            .has("LeakyRelu"));
+  for (const Index radix : {1, 2, 4}) {
+    const SplitAttentionConv2d<BatchNorm> layer(
+        {.in = map_channels, .out = map_channels, .kernel = 3, .groups = 2}, radix);
+    CHECK(exported_layer(detail::text("radix", radix), layer).has("Softmax") == (radix > 1));
+  }
+  for (const Index mixtures : {1, 2}) {
+    const SelfAttention<BatchNorm> layer(
+        {.channels = map_channels, .heads = 2, .mixtures = mixtures});
+    CHECK(exported_layer(detail::text("attention", mixtures), layer).has("Softmax"));
+  }
+  CHECK(exported_layer("aspp", Aspp<BatchNorm>({.in = map_channels, .out = 4})).has("Resize"));
+  for (const bool corners : {false, true}) {
+    const OnnxFile file = exported_layer(detail::text("pyramid", corners),
+                                         PyramidPooling<BatchNorm>({map_channels, 2, corners}));
+    CHECK(file.axes(12) == Texts{"batch", "16", "height", "width"});
+  }
+  const Sequential deepten{EncodingLayer(map_channels, 3), View{}, Normalize{},
+                           Linear(3 * map_channels, 5)};
+  CHECK(exported_layer("deepten", deepten).axes(12) == Texts{"batch", "5"});
+  CHECK(exported_layer("encoding_drop", EncodingDrop(map_channels, 3)).axes(12) ==
+        Texts{"batch", "8", "1", "3"});
+  CHECK_FALSE(
+      exported_layer("encoding_cosine", EncodingCosine(map_channels, 3)).has("ReduceSumSquare"));
+  CHECK(exported_layer("upsample", UpsampleConv2d(conv, 2)).axes(12) ==
+        Texts{"batch", "8", "?", "?"});
+  CHECK(exported_layer("gram", GramMatrix{}).axes(12) == Texts{"batch", "8", "1", "8"});
+  CHECK(exported_layer("mean_height", MeanOver{Dimension::height}).axes(12) ==
+        Texts{"batch", "8", "1", "width"});
+  CHECK(exported_layer("mean_width", MeanOver{Dimension::width}).axes(12) ==
+        Texts{"batch", "8", "height", "1"});
+
+  ContextEncoding<BatchNorm> encoder({.channels = map_channels, .codewords = 4, .se_classes = 5});
+  const OnnxFile file =
+      exported("context", {[&](TestTape& tape, const Variable& x) { return encoder(tape, x).map; },
+                           [&](const Visitor& visitor) { encoder.visit(visitor); }});
+  CHECK(file.weights("encoding.3.codewords").size() == 4 * map_channels);
+  CHECK(file.weights("selayer.weight").empty());  // The result does not need it.
+
+  const auto tuned = [](TestTape& tape, const Variable& x) {
+    const Tensor matrix =
+        tape.context().upload({1, 1, map_channels, 3}, draws(3 * map_channels, -1, 1));
+    const Tensor change = tape.context().upload({1, 1, 2, 3}, draws(6, -1, 1));
+    return scale(tape, scale_shift(tape, times_matrix(tape, x, matrix), change), 0.5F);
+  };
+  CHECK(exported("constants", {tuned}).has("MatMul"));
+}
+
+TEST_CASE("pools are exported without the ceiling mode") {
+  for (Index kind = 0; const PoolOptions& pool : {PoolOptions{2, 2, 0, true, false},
+                                                  {3, 2, 1, true, true},
+                                                  {3, 2, 1, false, true},
+                                                  {3, 3, 1, true, false},
+                                                  {2, 3, 1, true, true}}) {
+    for (const OnnxFile& file : {exported_layer(detail::text("average", kind), AvgPool2d(pool)),
+                                 exported_layer(detail::text("max", kind), MaxPool2d(pool))}) {
+      CHECK(file.axes(12) == Texts{"batch", "8", "?", "?"});
+      CHECK(file.graph.find("ceil_mode") == std::string::npos);
+    }
+    ++kind;
+  }
+}
+
+TEST_CASE("an exported resize follows the map whose size it was given") {
+  const auto resized = [](const std::string& name, const std::function<Size(Size, Size)>& choose) {
+    return exported(name, {[&](TestTape& tape, const Variable& x) {
+                      const Variable half = max_pool(tape, x, {});
+                      return resize(tape, half, choose(x.shape().size(), half.shape().size()));
+                    }});
+  };
+  CHECK(resized("to_input", [](Size full, Size) { return full; }).axes(12) ==
+        Texts{"batch", "8", "height", "width"});
+  CHECK(resized("to_fixed", [](Size full, Size) { return Size{4, full.width}; }).axes(12) ==
+        Texts{"batch", "8", "4", "width"});
+  CHECK(resized("to_double", [](Size, Size half) {
+          return Size{2 * half.height, 2 * half.width};
+        }).has("Mul"));
+  CHECK_FALSE(resized("to_itself", [](Size, Size half) { return half; }).has("Resize"));
+  check_mentions(refusal([&] {
+                   resized("", [](Size full, Size) { return Size{full.height + 1, full.width}; });
+                 }),
+                 {"a resize goes to a size"});
+}
+
+TEST_CASE("an export refuses what it could only freeze, and leaves no file") {
+  const Scratch folder;
+  TestContext context;
+  Conv2d stem({.in = 3, .out = 4});
+  const auto refusal_of = [&](const std::function<Variable(TestTape&, const Variable&)>& after,
+                              const OnnxOptions& options = {}) {
+    Custom net{[&](TestTape& tape, const Variable& x) { return after(tape, stem(tape, x)); },
+               [&](const Visitor& visitor) { visitor("stem", stem); }};
+    initialize(context, net);
+    return refusal([&] { export_onnx(folder / "a.onnx", context, net, options); });
+  };
+  const auto own_kernel = [](TestTape& tape, const Variable& x) -> Variable {
+    return tape.context().clone(x.value(), x.type());
+  };
+  check_mentions(refusal_of(own_kernel), {"stem", "no ONNX form"});
+  check_mentions(refusal_of([&](TestTape& tape, const Variable& x) {
+                   return relu(tape, own_kernel(tape, x));
+                 }),
+                 {"stem", "no ONNX form"});
+  check_mentions(refusal_of([](TestTape& tape, const Variable& x) {
+                   return x.shape().height > 50 ? relu(tape, x) : x;
+                 }),
+                 {"stem", "chooses its operations"});
+  check_mentions(refusal_of(SumOver{Dimension::width}), {"options change"});
+  // At both sizes this map is one pixel, so a resize to 1x1 may or may not mean its size.
+  const auto ambiguous = [](TestTape& tape, const Variable& x) {
+    return resize(tape, max_pool(tape, x, {.kernel = 128, .stride = 128, .ceil_mode = true}),
+                  {1, 1});
+  };
+  check_mentions(refusal_of(ambiguous), {"larger"});
+  check_mentions(refusal_of(Relu{}, {.channels = 5}), {"does not run", "5 channels"});
+  check_mentions(refusal_of(Relu{}, {.large_trace = {33, 97}}), {"97x33"});
+
+  detail::onnx::Graph graph;
+  graph.weights({"huge", {Index{1} << 29U}, {}});
+  check_mentions(refusal([&] { graph.write(folder / "a.onnx", {}); }), {"a.onnx", "2 GiB"});
+  CHECK(std::filesystem::is_empty(folder.path()));
+}
+
+}  // namespace encoding::testing::onnx_files
