@@ -2,6 +2,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/random.hpp"
+#include "encoding/ops/self_adjoint.hpp"
 
 namespace encoding {
 
@@ -28,13 +29,7 @@ Variable dropout(Tape<B>& tape, const Variable& x, const DropoutOptions& options
                             options.rate,
                             options.whole_channels};
   tape.backend().map(shape, kernel);
-  if (!tape.tracks(x)) return y;
-  return tape.record(y, [kernel, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
-    detail::Drop backward = kernel;
-    backward.from = dy.source();
-    backward.to = pass.gradient(input);
-    pass.backend().map(dy.shape(), backward);
-  });
+  return detail::record_self_adjoint(tape, x, y, kernel);
 }
 
 }  // namespace encoding

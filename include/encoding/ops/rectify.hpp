@@ -4,6 +4,7 @@
 #include "encoding/core/convolution.hpp"
 #include "encoding/core/rectify.hpp"
 #include "encoding/kernels/rectify.hpp"
+#include "encoding/ops/self_adjoint.hpp"
 
 namespace encoding {
 
@@ -25,13 +26,7 @@ Variable rectify(Tape<B>& tape, const Variable& y, const Convolution& convolutio
                                       axis(convolution.input.width), static_cast<float>(taps)};
   tape.backend().map(y.shape(), kernel);
   tape.report(detail::Operator::rectify, result, {y}, {taps});
-  if (!tape.tracks(y)) return result;
-  return tape.record(result, [kernel, input = tape.slot(y)](Tape<B>& pass, const Tensor& dy) {
-    detail::RectifyBorders backward = kernel;
-    backward.from = dy.source();
-    backward.to = pass.gradient(input);
-    pass.backend().map(dy.shape(), backward);
-  });
+  return detail::record_self_adjoint(tape, y, result, kernel);
 }
 
 }  // namespace encoding
