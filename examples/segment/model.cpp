@@ -75,7 +75,7 @@ ModelCard infer_card(Weights& weights, const ModelOptions& options, const Proces
 
 SegmenterSpec new_spec(const ModelOptions& options, const std::string& dataset) {
   SegmenterSpec spec = default_spec(options.model.value_or("encnet"));
-  spec.lateral = spec.model == "encnet" && lateral_by_default(dataset) &&
+  spec.lateral = spec.model == "encnet" && detail::lateral_by_default(dataset) &&
                  options.output_stride.value_or(8) == 8;
   if (!options.zoo.empty()) spec = zoo_entry(options.zoo).spec;
   detail::apply_given_names(given_names(options), spec);

@@ -125,7 +125,7 @@ inline void apply_given_names(const GivenNames& given, SegmenterSpec& spec) {
 inline RecognizedSegmenter recognize_segmenter(Weights& weights, const GivenNames& given = {}) {
   const bool torchvision = detail::has_torchvision_names(weights.state);
   to_own_names(weights.state);
-  const std::optional<SegmenterSpec> inferred = infer_spec(weights.state);
+  const std::optional<SegmenterSpec> inferred = infer_segmenter_spec(weights.state);
   if (!inferred) {
     detail::require(detail::has_prefix(weights.state, "head."),
                     "it has no segmentation head; give a backbone's weights to train --pretrained");

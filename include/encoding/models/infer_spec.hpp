@@ -94,7 +94,7 @@ inline std::optional<std::string> infer_backbone(const StateDict& state) {
 
 /// The network's spec, if the library has its head; the backbone is empty if it lacks that. What no
 /// tensor reveals (output stride, corner alignment, rectification) is as in `default_spec`.
-inline std::optional<SegmenterSpec> infer_spec(const StateDict& state) {
+inline std::optional<SegmenterSpec> infer_segmenter_spec(const StateDict& state) {
   using detail::has_prefix;
   using detail::side_of;
   for (const auto& [model, prefix, classifier] : detail::head_signatures) {

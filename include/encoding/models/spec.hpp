@@ -39,30 +39,6 @@ struct SegmenterSpec {
   friend bool operator==(const SegmenterSpec&, const SegmenterSpec&) = default;
 };
 
-/// Calls `field(name, member)` for each member of a spec, to store or to read it.
-template <class Spec, class Field>
-  requires std::same_as<std::remove_const_t<Spec>, SegmenterSpec>
-void for_each_field(Spec& spec, Field field) {
-  field("model", spec.model);
-  field("backbone", spec.backbone);
-  field("classes", spec.classes);
-  field("output_stride", spec.output_stride);
-  field("in_channels", spec.in_channels);
-  field("aux", spec.aux);
-  field("align_corners", spec.align_corners);
-  field("se_loss", spec.se_loss);
-  field("lateral", spec.lateral);
-  field("rectify", spec.rectify);
-  field("rectify_avg", spec.rectify_avg);
-  field("fcn_global", spec.fcn_global);
-  field("atten_global", spec.atten_global);
-  field("atten_encoding", spec.atten_encoding);
-  field("atten_heads", spec.atten_heads);
-  field("atten_mixtures", spec.atten_mixtures);
-  field("mmseg_width", spec.mmseg_width);
-  field("torchvision_names", spec.torchvision_names);
-}
-
 inline std::vector<std::string> model_names() {
   return {"encnet",
           "fcn",
@@ -91,6 +67,36 @@ inline std::string known_model(std::string_view model) {
 
 inline bool is_mmseg(std::string_view model) { return known_model(model).starts_with("mmseg_"); }
 
+/// Whether PyTorch-Encoding gives EncNet lateral connections on the data set of that name.
+inline bool lateral_by_default(std::string_view dataset) {
+  const std::string name = lower_case_name(dataset);
+  return name == "pascal_voc" || name == "pascal_aug" || name == "pcontext";
+}
+
+/// Calls `field(name, member)` for each member of a spec, to store or to read it.
+template <class Spec, class Field>
+  requires std::same_as<std::remove_const_t<Spec>, SegmenterSpec>
+void for_each_field(Spec& spec, Field field) {
+  field("model", spec.model);
+  field("backbone", spec.backbone);
+  field("classes", spec.classes);
+  field("output_stride", spec.output_stride);
+  field("in_channels", spec.in_channels);
+  field("aux", spec.aux);
+  field("align_corners", spec.align_corners);
+  field("se_loss", spec.se_loss);
+  field("lateral", spec.lateral);
+  field("rectify", spec.rectify);
+  field("rectify_avg", spec.rectify_avg);
+  field("fcn_global", spec.fcn_global);
+  field("atten_global", spec.atten_global);
+  field("atten_encoding", spec.atten_encoding);
+  field("atten_heads", spec.atten_heads);
+  field("atten_mixtures", spec.atten_mixtures);
+  field("mmseg_width", spec.mmseg_width);
+  field("torchvision_names", spec.torchvision_names);
+}
+
 }  // namespace detail
 
 /// A model with the backbone, output stride and corner alignment that its authors give it.
@@ -102,12 +108,6 @@ inline SegmenterSpec default_spec(std::string_view model) {
     spec.align_corners = false;
   }
   return spec;
-}
-
-/// Whether PyTorch-Encoding gives EncNet lateral connections on the data set of that name.
-inline bool lateral_by_default(std::string_view dataset) {
-  const std::string name = detail::lower_case_name(dataset);
-  return name == "pascal_voc" || name == "pascal_aug" || name == "pcontext";
 }
 
 /// Throws InputError unless the spec describes a network that the library has.

@@ -30,7 +30,7 @@ inline std::vector<ZooEntry> zoo_entries() {
                              .classes = data == "ade" ? 150 : (data == "pcontext" ? 59 : 21),
                              .aux = true,
                              .se_loss = encnet,
-                             .lateral = encnet && lateral_by_default(data)};
+                             .lateral = encnet && detail::lateral_by_default(data)};
     entries.push_back({.name = detail::text(model, '_', backbone, '_', data),
                        .spec = spec,
                        .dataset = data == "ade" ? "ade20k" : data,

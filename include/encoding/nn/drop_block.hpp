@@ -27,14 +27,14 @@ class WithDropBlock {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
-    if (!drops_blocks(tape, options_)) return encoding::apply(tape, norm_, x, epilogue);
+    if (!detail::drops_blocks(tape, options_)) return encoding::apply(tape, norm_, x, epilogue);
     return finish(tape, drop_block(tape, norm_(tape, x), options_), epilogue);
   }
 
   template <Backend B>
     requires FoldingNorm<N>
   [[nodiscard]] std::optional<BatchNormState> foldable_state(const Tape<B>& tape) const {
-    if (drops_blocks(tape, options_)) return std::nullopt;
+    if (detail::drops_blocks(tape, options_)) return std::nullopt;
     return norm_.foldable_state(tape);
   }
 

@@ -7,12 +7,15 @@
 #include "encoding/ops/drop_block_options.hpp"
 
 namespace encoding {
+namespace detail {
 
 /// Whether `drop_block` changes anything in this pass.
 template <Backend B>
 bool drops_blocks(const Tape<B>& tape, const DropBlockOptions& options) {
   return tape.training() && tape.options().dropout && options.rate_at(tape.options().step) > 0;
 }
+
+}  // namespace detail
 
 /// DropBlock: while training, zeroes squares of each channel, and scales the rest to keep the mean.
 /// One mask serves all images on all ranks; it depends on the tape's seed and step.
@@ -21,7 +24,7 @@ Variable drop_block(Tape<B>& tape, const Variable& x, const DropBlockOptions& op
   detail::require(options.rate >= 0 && options.rate < 1 && options.block > 0,
                   "drop_block: the rate (", options.rate,
                   ") must be at least 0 and below 1, and the block (", options.block, ") positive");
-  if (!drops_blocks(tape, options)) return x;
+  if (!detail::drops_blocks(tape, options)) return x;
   Context<B>& context = tape.context();
   const Shape shape = x.shape();
   const Shape one{1, shape.height, shape.width, shape.channels};
