@@ -11,6 +11,7 @@ add_custom_target(examples)
 add_custom_target(benchmarks)
 
 find_path(ENCODING_CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
+find_path(ENCODING_TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 function(encoding_use_library target)
   target_link_libraries(${target} PRIVATE ${ENCODING_TARGETS})
@@ -56,6 +57,7 @@ endfunction()
 add_library(program-common STATIC)
 encoding_use_library(program-common)
 encoding_add_folder(program-common common)
+target_include_directories(program-common SYSTEM PRIVATE ${ENCODING_TOML_INCLUDE_DIR})
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" examples/*/*.cpp)
 list(TRANSFORM sources REPLACE "^examples/([^/]*)/.*" "\\1" OUTPUT_VARIABLE ENCODING_PROGRAMS)

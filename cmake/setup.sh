@@ -90,6 +90,7 @@ want_package liblbfgsb-dev
 want_header httplib.h libcpp-httplib-dev
 want_program pkg-config pkgconf
 want_header CLI/CLI.hpp libcli11-dev
+want_header toml++/toml.h libtomlplusplus-dev
 want_header doctest/doctest.h doctest-dev
 # CMake may find a library where the compiler alone does not, so it has the last word.
 install_wanted || true

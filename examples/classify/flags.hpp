@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "classify/commands.hpp"
 #include "common/data_progress.hpp"
@@ -12,7 +14,7 @@ inline void add_data_flags(CLI::App& app, DataOptions& options) {
   options.progress = DataProgress();
   app.option_defaults()->group("Data");
   app.add_option("--dataset", options.dataset, "folder is own data: train/CLASS/* and val/CLASS/*")
-      ->transform(CLI::IsMember({"folder", "imagenet", "minc", "cifar10"}, CLI::ignore_case))
+      ->transform(one_of({"folder", "imagenet", "minc", "cifar10"}))
       ->capture_default_str();
   add_path_flag(app, "--data-root", options.root, "The data set's folder")
       ->default_str("~/.encoding/data");
@@ -34,11 +36,15 @@ inline void settle_dataset(const CLI::App& command, DataOptions& data) {
 
 inline void add_model_flags(CLI::App& app, CommandOptions& command, ModelOptions& options) {
   add_weights_flag(app, command);
+  std::vector<std::string> models = backbone_names();
+  models.insert(models.begin(), {"deepten", "deepten_resnet50_minc"});
   app.add_option("--model", options.model,
                  "deepten, " + detail::one_of_names(backbone_names()) +
-                     " (default: the weights', else resnet50)");
+                     " (default: the weights', else resnet50)")
+      ->transform(one_of(models));
   app.add_option("--backbone", options.backbone,
-                 "Of deepten (default: the weights', else resnet50s)");
+                 "Of deepten (default: the weights', else resnet50s)")
+      ->transform(one_of(backbone_names()));
   add_switch(app, "--rectify", options.rectify, "Rectified convolutions in the backbone");
   add_switch(app, "--rectify-avg", options.rectify_avg, "Those, in their average mode");
 

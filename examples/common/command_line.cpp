@@ -4,23 +4,43 @@
 #include <array>
 #include <csignal>
 #include <iostream>
+#include <span>
 #include <vector>
 
+#include "common/config_file.hpp"
+#include "common/flags.hpp"
+#include "common/spelling.hpp"
 #include "common/weights.hpp"
 
 namespace program {
 namespace {
 
+/// How a run began. Its checkpoints keep them for its config file; resuming has no use for them.
+constexpr std::array start_flags{"--weights", "--pretrained", "--start-epoch", "--batch-size",
+                                 "--ranks"};
+/// They belong to one call of the program, and not to the run.
+constexpr std::array call_flags{"--config",    "--resume",    "--ft",   "--out",
+                                "--checkname", "--overwrite", "--json", "--profile"};
+
+bool is_among(const std::string& name, std::span<const char* const> names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
 /// The flags that were given and that `wanted` accepts. Paths become absolute.
 template <std::predicate<const CLI::Option&> Wanted>
 Flags given_flags(const CLI::App& command, Wanted wanted) {
+  namespace fs = std::filesystem;
   Flags flags;
   for (const CLI::Option* const option : command.get_options()) {
     if (option->count() == 0 || option->get_positional() || !wanted(*option)) continue;
     std::vector<std::string>& values = flags[option->get_name()] = option->results();
     if (option->get_type_name() != "PATH") continue;
+    const bool may_be_on_hub =
+        option->check_name("--weights") || option->check_name("--pretrained");
     for (std::string& value : values) {
-      if (!value.empty()) value = std::filesystem::absolute(value).lexically_normal().string();
+      std::error_code ignored;
+      if (value.empty() || (may_be_on_hub && !fs::exists(value, ignored))) continue;
+      value = fs::absolute(value).lexically_normal().string();
     }
   }
   return flags;
@@ -29,30 +49,29 @@ Flags given_flags(const CLI::App& command, Wanted wanted) {
 /// Whether a flag may differ between the ranks of a job, which may be on unlike machines.
 bool is_local(const CLI::Option& option) {
   const bool is_shared = option.check_name("--seed") || option.check_name("--precision");
-  return option.get_type_name() == "PATH" || (option.get_group() == "Machine" && !is_shared);
+  return is_path(option) || (option.get_group() == "Machine" && !is_shared);
 }
 
-/// Whether a checkpoint keeps the flag: it shapes the run, and not only this call of the program.
-bool is_recorded(const CLI::Option& option) {
-  constexpr std::array passing{"--weights", "--pretrained", "--resume",     "--ft",
-                               "--out",     "--checkname",  "--overwrite",  "--max-steps",
-                               "--no-val",  "--no-check",   "--batch-size", "--start-epoch"};
-  const auto is_it = [&](const char* name) { return option.check_name(name); };
-  if (option.get_group().empty() || std::ranges::any_of(passing, is_it)) return false;
-  return option.get_group() != "Machine" || !is_local(option);
+/// Whether a run's config file has the flag as its latest call did.
+bool is_saved(const CLI::Option& option) {
+  const std::string name = option.get_name();
+  return !option.get_group().empty() && !is_among(name, start_flags) && !is_among(name, call_flags);
 }
 
-/// Gives the command the recorded flags, but for those that it has, or has an alternative to.
-void restore_flags(CLI::App& command, const Flags& recorded) {
-  const auto is_given = [](const CLI::Option* option) { return option->count() > 0; };
-  for (const auto& [name, values] : recorded) {
-    CLI::Option* const option = command.get_option_no_throw(name);
-    if (option == nullptr || !is_recorded(*option) || is_given(option) ||
-        std::ranges::any_of(option->get_excludes(), is_given)) {
-      continue;
-    }
-    option->add_result(values);
-    option->run_callback();
+/// Whether a run that resumes gets the flag again.
+bool is_restored(const CLI::Option& option) {
+  constexpr std::array passing{"--max-steps", "--no-val", "--no-check"};
+  return is_saved(option) && !is_among(option.get_name(), passing) &&
+         (option.get_group() != "Machine" || !is_local(option));
+}
+
+/// A mistyped flag comes first, since it may be why another is missing.
+void require_known_flags(const CLI::App& command) {
+  for (const std::string& word : command.remaining()) {
+    if (!word.starts_with('-') || word == "--" || detail::parse_number<double>(word)) continue;
+    const std::string name = word.substr(0, word.find('='));
+    detail::refuse(command.get_name(), " has no flag ", name,
+                   suggestion(name, flag_names(command), "; see --help"));
   }
 }
 
@@ -69,7 +88,9 @@ CommandLine::CommandLine(const std::string& name, const std::string& summary,
 
 CLI::App& CommandLine::add_command(const std::string& name, const std::string& summary,
                                    const std::string& examples) {
-  return *app_.add_subcommand(name, summary)->footer(examples);
+  CLI::App& command = *app_.add_subcommand(name, summary)->footer(examples);
+  add_config_flag(command);
+  return command;
 }
 
 int CommandLine::run(int count, char** arguments) {
@@ -96,22 +117,36 @@ void CommandLine::parse(int count, char** arguments) {
     exit_code_ = app_.exit(request);
   } catch (const CLI::ParseError& error) {
     if (count == 1) std::cerr << app_.help();
+    for (const CLI::App* const command : app_.get_subcommands()) require_known_flags(*command);
     detail::require(count > 1 && app_.get_subcommands().empty(), error.what(), "; see --help");
-    const std::vector<CLI::App*> commands = app_.get_subcommands([](CLI::App*) { return true; });
-    std::string names;
-    for (const CLI::App* const command : commands) {
-      if (!names.empty()) names += command == commands.back() ? " and " : ", ";
-      names += command->get_name();
-    }
-    detail::refuse("'", arguments[1], "' is no command; there are ", names);
+    const std::vector<std::string> names = command_names(app_);
+    detail::refuse("'", arguments[1], "' is no command", suggestion(arguments[1], names, "."),
+                   " There are ", CLI::detail::join(names, ", "));
   }
 }
 
 void carry_flags_over(CLI::App& command, TrainingOptions& options) {
+  Flags start;
   if (!options.resume.empty() && !options.fine_tune) {
-    restore_flags(command, recorded_flags(options.resume));
+    Flags restored = start = recorded_flags(options.resume);
+    std::erase_if(restored, [&](const auto& flag) {
+      const CLI::Option* const option = command.get_option_no_throw(flag.first);
+      return option == nullptr || !is_restored(*option);
+    });
+    supply_flags(command, restored, options.resume);
+  } else {
+    start = given_flags(command, [](const CLI::Option& /*option*/) { return true; });
+    if (start.contains("--resume")) start["--weights"] = start["--resume"];
   }
-  options.recorded = given_flags(command, is_recorded);
+  std::erase_if(start, [](const auto& flag) { return !is_among(flag.first, start_flags); });
+  options.recorded = given_flags(command, is_restored);
+  options.recorded.insert(start.begin(), start.end());
+
+  Flags saved = given_flags(command, is_saved);
+  saved.merge(start);
+  // In a file it would override a later --device.
+  if (saved.erase("--no-cuda") > 0) saved["--device"] = {options.machine.device};
+  options.config = config_lines(command, saved);
 }
 
 }  // namespace program

@@ -10,11 +10,16 @@
 
 namespace program {
 
+/// Comes first in the callback of `train`. It gives the command the flags of the run that it
+/// resumes, and notes those that its checkpoints and its config file are to keep.
+void carry_flags_over(CLI::App& command, TrainingOptions& options);
+
 class CommandLine {
  public:
   CommandLine(const std::string& name, const std::string& summary, const std::string& examples);
 
   [[nodiscard]] CLI::App& app() { return app_; }
+  /// It has --config.
   CLI::App& add_command(const std::string& name, const std::string& summary,
                         const std::string& examples);
 
@@ -24,6 +29,16 @@ class CommandLine {
              Work (*prepare)(const Options&, const Process&)) {
     start(command, options.machine,
           [&](const Process& process) { return prepare(options, process); });
+  }
+
+  /// Sets the callback of a `train` that has nothing to settle before it starts.
+  template <std::derived_from<TrainingOptions> Options>
+  void train_on_call(CLI::App& command, Options& options,
+                     Work (*prepare)(const Options&, const Process&)) {
+    command.callback([this, &command, &options, prepare] {
+      carry_flags_over(command, options);
+      start(command, options, prepare);
+    });
   }
 
   /// Runs the command that the arguments name, prints any error, and returns the exit code.
@@ -36,9 +51,5 @@ class CommandLine {
   CLI::App app_;
   int exit_code_ = 0;
 };
-
-/// Comes first in the callback of `train`. It gives the command the flags of the run that it
-/// resumes, and notes those that its checkpoints are to keep.
-void carry_flags_over(CLI::App& command, TrainingOptions& options);
 
 }  // namespace program

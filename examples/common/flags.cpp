@@ -1,8 +1,10 @@
 #include "common/flags.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
+#include "common/spelling.hpp"
 #include "encoding/io/image.hpp"
 #include "encoding/io/text_lines.hpp"
 
@@ -19,9 +21,24 @@ CLI::Validator within(double least, double most) {
 }
 CLI::Validator at_least(double least) { return within(least, 1e12); }
 
+CLI::Validator one_of(const std::vector<std::string>& words) {
+  const auto check = [words](std::string& word) {
+    const std::string lower = detail::lower_case(word);
+    if (std::ranges::count(words, lower) == 0) {
+      return "'" + word + "' is unknown" + suggestion(word, words, ".") + " It takes " +
+             CLI::detail::join(words, ", ");
+    }
+    word = lower;
+    return std::string();
+  };
+  return {check, words.size() > 7 ? "" : '{' + CLI::detail::join(words, ",") + '}'};
+}
+
 CLI::Option* add_switch(CLI::App& app, const std::string& name, std::optional<bool>& target,
                         const std::string& help) {
-  return app.add_flag_function(name, [&target](std::int64_t count) { target = count > 0; }, help);
+  return app.add_flag_function(
+                name, [&target](std::int64_t count) { target = count > 0; }, help)
+      ->take_last();
 }
 
 CLI::Option* add_path_flag(CLI::App& app, const std::string& name, std::filesystem::path& path,
@@ -45,6 +62,43 @@ CLI::Option* add_size_flag(CLI::App& app, const std::string& name, Size& size,
       ->default_str(detail::text(size));
 }
 
+bool is_path(const CLI::Option& option) { return option.get_type_name().ends_with("PATH"); }
+
+std::vector<std::string> flag_names(const CLI::App& command) {
+  std::vector<std::string> names;
+  for (const CLI::Option* const option : command.get_options()) {
+    if (option->get_group().empty()) continue;
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  return names;
+}
+
+std::vector<std::string> command_names(const CLI::App& program) {
+  std::vector<std::string> names;
+  for (const CLI::App* const command : program.get_subcommands(nullptr)) {
+    names.push_back(command->get_name());
+  }
+  return names;
+}
+
+void supply_flags(CLI::App& command, const Flags& flags, const std::string& file) {
+  const auto is_given = [](const CLI::Option* option) { return option->count() > 0; };
+  const std::vector<CLI::Option*> supplied = command.get_options([&](CLI::Option* option) {
+    return flags.contains(option->get_name()) && !is_given(option) &&
+           std::ranges::none_of(option->get_excludes(), is_given);
+  });
+  for (CLI::Option* const option : supplied) option->add_result(flags.at(option->get_name()));
+  // In the order of the help, because a flag's check may depend on an earlier flag.
+  for (CLI::Option* const option : command.get_options()) {
+    try {
+      if (is_given(option) && !option->get_callback_run()) option->run_callback();
+    } catch (const CLI::ParseError& error) {
+      if (std::ranges::count(supplied, option) == 0) throw;
+      detail::refuse(file, ": ", error.what());
+    }
+  }
+}
+
 void add_image_flags(CLI::App& app, ImageOptions& options) {
   const auto set_exif = [&options](const std::string& word) {
     options.exif = word == "apply" ? Exif::apply : Exif::ignore;
@@ -52,7 +106,7 @@ void add_image_flags(CLI::App& app, ImageOptions& options) {
   app.add_option_function<std::string>("--exif", set_exif,
                                        "Turn photographs as their EXIF says; by default yes, "
                                        "unless only the stored size fits a mask")
-      ->check(CLI::IsMember({"apply", "ignore"}))
+      ->transform(one_of({"apply", "ignore"}))
       ->group("Data");
   app.add_option("--channels", options.channels,
                  "Input channels: 1 is grey, 3 RGB, 4 keeps alpha, more are a TIFF's bands")
@@ -72,7 +126,7 @@ void add_machine_flags(CLI::App& app, CommandOptions& options) {
   MachineOptions& machine = options.machine;
   app.option_defaults()->group("Machine");
   app.add_option("--device", machine.device, "Where to compute")
-      ->transform(CLI::IsMember({"auto", "cpu", "cuda"}, CLI::ignore_case))
+      ->transform(one_of({"auto", "cpu", "cuda"}))
       ->capture_default_str();
   app.add_flag_callback("--no-cuda", [&machine] { machine.device = "cpu"; }, "--device cpu");
   app.add_option("--ranks", machine.ranks, "Default: the GPUs, else 1; under mpirun, its size")

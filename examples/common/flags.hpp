@@ -19,7 +19,11 @@ namespace program {
 CLI::Validator within(double least, double most);
 CLI::Validator at_least(double least);
 
-/// One of a few words, in any case.
+/// One of the words, in any case; it refuses others with the nearest. The help lists the words if
+/// there are few. For `Option::transform`.
+CLI::Validator one_of(const std::vector<std::string>& words);
+
+/// The value that goes with one of a few words.
 template <class Target, class Value>
 CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
                         const std::map<std::string, Value>& choices, const std::string& help) {
@@ -27,8 +31,7 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
   words.reserve(choices.size());
   for (const auto& choice : choices) words.push_back(choice.first);
   const auto set = [&target, choices](const std::string& word) { target = choices.at(word); };
-  return app.add_option_function<std::string>(name, set, help)
-      ->transform(CLI::IsMember(words, CLI::ignore_case));
+  return app.add_option_function<std::string>(name, set, help)->transform(one_of(words));
 }
 
 CLI::Option* add_switch(CLI::App& app, const std::string& name, std::optional<bool>& target,
@@ -39,6 +42,13 @@ CLI::Option* add_path_flag(CLI::App& app, const std::string& name, std::filesyst
 /// Takes 480, or 768x512 with the width first.
 CLI::Option* add_size_flag(CLI::App& app, const std::string& name, Size& size,
                            const std::string& help);
+
+bool is_path(const CLI::Option& option);
+/// All spellings of the flags that the help lists.
+std::vector<std::string> flag_names(const CLI::App& command);
+std::vector<std::string> command_names(const CLI::App& program);
+/// Gives the command the flags from a file, but for those that it has, or has an alternative to.
+void supply_flags(CLI::App& command, const Flags& flags, const std::string& file);
 
 /// --exif and --channels.
 void add_image_flags(CLI::App& app, ImageOptions& options);

@@ -71,7 +71,8 @@ struct TrainingOptions : CommandOptions {
   std::filesystem::path out;
   std::string checkname = "default";
   bool overwrite = false;
-  Flags recorded;  ///< those that the checkpoint keeps for `--resume`
+  Flags recorded;      ///< those that the checkpoint keeps for `--resume`
+  std::string config;  ///< the lines of a config file that repeats the run
 };
 
 }  // namespace program

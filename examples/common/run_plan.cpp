@@ -117,6 +117,16 @@ void finish_plan(RunPlan& plan, TaskFacts task, const TrainingOptions& options,
     start_state(plan, options, process);
   }
   schedule_run(plan, options);
+  std::string config =
+      "# The options of this run. `train --config config.toml --out OTHER` repeats it.\n" +
+      options.config;
+  // The global batch and the rate depend on the ranks, and their default on the machine.
+  const std::string ranks = text(process.ranks / options.machine.cluster.machines);
+  if (plan.flags.try_emplace("--ranks", std::vector{ranks}).second) {
+    config += "ranks = " + ranks + '\n';
+  }
+  plan.run.description = {
+      .title = plan.task.model, .config = config, .list_names = plan.task.list_names};
   if (plan.start == Start::scratch && !options.pretrained.empty()) {
     plan.start = Start::backbone;
     plan.source = read_backbone(options.pretrained, plan.task.channels, process);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "common/weights.hpp"
 #include "encoding/train/run.hpp"
@@ -26,6 +27,7 @@ struct TaskFacts {
   std::filesystem::path folder;  ///< the default --out is runs/FOLDER/CHECKNAME
   std::string sample_name = "images";
   bool takes_pretrained = true;
+  std::vector<std::string> list_names;  ///< as in `RunDescription`
 };
 
 struct RunPlan {

@@ -1,7 +1,5 @@
 #include "common/training.hpp"
 
-#include <array>
-
 #include "common/output.hpp"
 
 namespace program {
@@ -85,10 +83,16 @@ class Task {
   Index step_;
 };
 
+std::string plan_summary(const RunPlan& plan, const Rank& rank, const char* line_break) {
+  return text(plan.task.samples, ' ', plan.task.sample_name, ", ", plan.run.steps_per_epoch,
+              " steps an epoch, ", plan.run.schedule.steps, " in all", line_break, "global batch ",
+              plan.state.global_batch, ", base rate ", plan.state.base_rate,
+              "; ranks: ", rank.ranks, ", threads each: ", rank.device.threads);
+}
+
 void conclude(const RunResult& result, const RunPlan& plan, const TrainingOptions& options,
               const Rank& rank) {
-  constexpr std::array ends{"finished", "stopped early", "paused", "interrupted"};
-  const char* const end = ends.at(static_cast<std::size_t>(result.end));
+  const char* const end = describe(result.end);
   const std::filesystem::path& folder = plan.run.folder.path;
   if (options.json && rank.leads) {
     Json json{{"end", end},
@@ -115,11 +119,7 @@ void announce(const RunPlan& plan, const Rank& rank) {
   rank.agree("their training data", plan.task.fingerprint);
   rank.agree("their validation data", plan.task.val_fingerprint);
   rank.agree("their first step", text(plan.state.step));
-  rank.say(text(plan.task.model, "; ", plan.task.samples, ' ', plan.task.sample_name, ", ",
-                plan.run.steps_per_epoch, " steps an epoch, ", plan.run.schedule.steps,
-                " in all\nglobal batch ", plan.state.global_batch, ", base rate ",
-                plan.state.base_rate, "; ranks: ", rank.ranks,
-                ", threads each: ", rank.device.threads));
+  rank.say(plan.task.model + "; " + plan_summary(plan, rank, "\n"));
 }
 
 LoaderOptions training_share(const RunPlan& plan, const TrainingOptions& options, const Rank& rank,
@@ -144,6 +144,7 @@ void run_plan(RunPlan& plan, const TrainingOptions& options, const Rank& rank, N
   RunOptions run = plan.run;
   run.late_loss = network.runs_ahead();
   run.interrupted = StopSignal::received;
+  run.description.summary = plan_summary(plan, rank, "; ");
   conclude(run_training(task, rank.host, run, plan.state), plan, options, rank);
 }
 

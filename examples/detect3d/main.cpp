@@ -117,10 +117,7 @@ class Program {
         "The cycle's peak; it is multiplied by the ranks (default: 0.003 on any number)");
     command.get_option("--weight-decay")->description("AdamW's (default: 0.01)");
     command.get_option("--clip-norm")->default_str("35");
-    command.callback([this, &command] {
-      carry_flags_over(command, train_);
-      line_.start(command, train_, train);
-    });
+    line_.train_on_call(command, train_, train);
   }
 
   void add_eval() {

@@ -43,7 +43,8 @@ void plan_cycle(Training& training, const std::vector<KittiFrame>& frames,
                .default_rate = peak_rate * 16 / static_cast<double>(global_batch),
                .folder = "kitti/second",
                .sample_name = "scans",
-               .takes_pretrained = false},
+               .takes_pretrained = false,
+               .list_names = {"easy", "moderate", "hard"}},
               options, process);
   Schedule& cycle = training.plan.run.schedule;
   cycle.decay = Decay::one_cycle;

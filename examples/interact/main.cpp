@@ -5,6 +5,7 @@
 #include "common/command_line.hpp"
 #include "common/flags.hpp"
 #include "encoding/interactive/objects.hpp"
+#include "encoding/models/backbones/by_name.hpp"
 #include "interact/commands.hpp"
 
 namespace interact {
@@ -13,7 +14,8 @@ namespace {
 void add_model_flags(CLI::App& app, CommandOptions& command, ModelOptions& options) {
   add_weights_flag(app, command);
   app.add_option("--backbone", options.backbone,
-                 "A ResNet, ResNeXt or ResNeSt (default: the weights', else resnet34)");
+                 "A ResNet, ResNeXt or ResNeSt (default: the weights', else resnet34)")
+      ->transform(one_of(backbone_names()));
   app.add_option("--output-stride", options.output_stride, "Default: the weights', else 8")
       ->check(CLI::IsMember({8, 16, 32}));
 }
@@ -23,7 +25,7 @@ void add_data_flags(CLI::App& app, DataOptions& options) {
   std::vector<std::string> layouts = object_layouts();
   layouts.insert(layouts.begin(), "auto");
   app.add_option("--dataset", options.dataset, "The layout")
-      ->transform(CLI::IsMember(layouts, CLI::ignore_case))
+      ->transform(one_of(layouts))
       ->capture_default_str();
   add_path_flag(app, "--data-root", options.root, "The data set's folder");
   add_path_flag(app, "--classes", options.classes, "folder: a class list, in place of classes.txt");
@@ -155,10 +157,7 @@ class Program {
     command.get_option("--lr-step")
         ->description("step: epochs between drops to a tenth (default: 5/6 of the run)");
     command.get_option("--weight-decay")->description("Default: 0");
-    command.callback([this, &command] {
-      carry_flags_over(command, train_);
-      line_.start(command, train_, train);
-    });
+    line_.train_on_call(command, train_, train);
   }
 
   void add_eval() {

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "common/config_file.hpp"
 #include "data_flags.hpp"
 #include "encoding/data.hpp"
 
@@ -117,6 +118,7 @@ void add_check_command(CLI::App& app) {
       "Examples:\n"
       "  encoding-segment check --dataset folder --data-root data --ignore-index 11\n"
       "  encoding-segment check --data-root data --pipeline mmseg --crop-size 512 --draw preview");
+  add_config_flag(command);
   add_data_flags(command, options->data);
   CLI::Option* const split =
       command.add_option("--split", options->splits, "The splits to read (default: train and val)");

@@ -22,6 +22,8 @@ inline void add_data_flags(CLI::App& app, DataOptions& options) {
            app.add_option(
                   "--dataset", options.dataset,
                   "folder (own data), coco, pascal_voc, pascal_aug, pcontext, ade20k or citys")
+               ->transform(one_of({"folder", "coco", "pascal_voc", "pascal_aug", "pcontext",
+                                   "ade20k", "citys", "cityscapes"}))
                ->capture_default_str(),
            add_path_flag(app, "--data-root", options.root, "The data set's folder")
                ->default_str("~/.encoding/data"),
@@ -37,8 +39,10 @@ inline void add_data_flags(CLI::App& app, DataOptions& options) {
            app.add_option("--val-fraction", options.val_fraction,
                           "Hold this part of a set with no val split out for validation"),
            add_path_flag(app, "--image-dir", options.image_dir,
-                         "The images' folder, under the root"),
-           add_path_flag(app, "--mask-dir", options.mask_dir, "The masks' folder, under the root"),
+                         "The images' folder, under the root")
+               ->type_name("SUBPATH"),
+           add_path_flag(app, "--mask-dir", options.mask_dir, "The masks' folder, under the root")
+               ->type_name("SUBPATH"),
            app.add_option("--image-suffix", options.image_suffix,
                           "What follows the shared name in an image's, such as _leftImg8bit.png"),
            app.add_option("--mask-suffix", options.mask_suffix, "The same for masks"),
@@ -72,7 +76,7 @@ inline void add_augment_flags(CLI::App& app, AugmentOptions& options) {
            app.add_option_function<std::string>(
                   "--pipeline", set_pipeline,
                   "Resize, crop and pad as PyTorch-Encoding or mmsegmentation")
-               ->check(CLI::IsMember({"encoding", "mmseg"}))
+               ->transform(one_of({"encoding", "mmseg"}))
                ->default_str("encoding"),
            add_size_flag(app, "--crop-size", options.crop, "The size of a training sample"),
            app.add_option("--base-size", options.base_size,
@@ -90,7 +94,8 @@ inline void add_augment_flags(CLI::App& app, AugmentOptions& options) {
                                            "(mmseg: 0.75; else 1, which is off)")
                ->check(fraction),
            app.add_flag_function("--photometric,!--no-photometric", set_colors,
-                                 "Vary brightness, contrast, saturation and hue (mmseg: on)"),
+                                 "Vary brightness, contrast, saturation and hue (mmseg: on)")
+               ->take_last(),
            app.add_option("--hflip", options.flip.horizontal, "The chance of a left-right flip")
                ->check(fraction)
                ->capture_default_str(),

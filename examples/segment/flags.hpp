@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "common/flags.hpp"
 #include "encoding/models/zoo.hpp"
@@ -15,12 +16,16 @@ namespace segment {
 inline void add_model_flags(CLI::App& app, CommandOptions& command, ModelOptions& options) {
   add_weights_flag(app, command);
   app.add_option("--model", options.model,
-                 detail::one_of_names(model_names()) + " (default: the weights', else encnet)");
-  app.add_option(
-      "--backbone", options.backbone,
-      detail::one_of_names(backbone_names()) + " (default: the weights', else resnet50)");
+                 detail::one_of_names(model_names()) + " (default: the weights', else encnet)")
+      ->transform(one_of(model_names()));
+  app.add_option("--backbone", options.backbone,
+                 detail::one_of_names(backbone_names()) + " (default: the weights', else resnet50)")
+      ->transform(one_of(backbone_names()));
+  std::vector<std::string> published;
+  for (const ZooEntry& entry : zoo_entries()) published.push_back(entry.name);
   app.add_option("--model-zoo", options.zoo,
-                 "The options of a PyTorch-Encoding model, such as deeplab_resnest50_ade");
+                 "The options of a PyTorch-Encoding model, such as deeplab_resnest50_ade")
+      ->transform(one_of(published));
   app.add_option("--output-stride", options.output_stride, "Default: the model's, mostly 8")
       ->check(CLI::IsMember({8, 16, 32}));
   add_switch(app, "--aux,!--no-aux", options.aux, "The auxiliary head and its loss");

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/spelling.hpp"
 #include "encoding/io/text_lines.hpp"
 #include "segment/flags.hpp"
 
@@ -35,7 +36,9 @@ inline void add_loss_flags(CLI::App& app, TrainOptions& options) {
     for (const std::string_view word : detail::split(text, ",")) {
       const std::string number(detail::trimmed(word));
       if (const std::string problem = at_least(0)(number); !problem.empty()) {
-        throw CLI::ValidationError("--class-weights", problem + "; write 1,2.5,1, median or log");
+        throw CLI::ValidationError(
+            "--class-weights",
+            problem + suggestion(text, {"median", "log"}, "; write 1,2.5,1, median or log"));
       }
       options.class_weights.push_back(std::stof(number));
     }

@@ -5,6 +5,8 @@
 #include "common/training.hpp"
 #include "encoding/io/text_lines.hpp"
 #include "encoding/train/model_card_file.hpp"
+#include "encoding/train/report/class_scores.hpp"
+#include "encoding/train/report/gallery.hpp"
 #include "encoding/train/transfer.hpp"
 #include "segment/commands.hpp"
 #include "segment/model.hpp"
@@ -96,17 +98,27 @@ std::optional<Validation> validation_of(Network& network, const TrainPlan& plan,
                                         const TrainOptions& options, const Rank& rank) {
   Protocol protocol = protocol_of({}, plan.card);
   if (!options.whole_val) protocol.center_crop = plan.card.crop;
+  PredictionGallery gallery(plan.card);
   const std::optional<Scores> scores =
-      score(network, plan.val.value(), protocol, rank, {.interrupted = StopSignal::received});
+      score(network, plan.val.value(), protocol, rank,
+            {.interrupted = StopSignal::received,
+             .predicted = [&](const Batch& batch, const Prediction& prediction) {
+               gallery.add(batch, prediction);
+             }});
   if (!scores) return std::nullopt;
   const Confusion& counts = scores->confusion;
-  return Validation{(counts.accuracy() + counts.mean_iou()) / 2,
-                    {{"pix_acc", counts.accuracy()},
-                     {"miou", counts.mean_iou()},
-                     {"pixels", counts.total()},
-                     {"val_loss", scores->loss.value_or(0)},
-                     {"protocol", protocol.describe()}},
-                    text(scores->summary(), " (", protocol.describe(), ')')};
+  const std::string pictures = gallery.html(rank.host);
+  return Validation{
+      (counts.accuracy() + counts.mean_iou()) / 2,
+      {{"pix_acc", counts.accuracy()},
+       {"miou", counts.mean_iou()},
+       {"pixels", counts.total()},
+       {"val_loss", scores->loss.value_or(0)},
+       {"protocol", protocol.describe()}},
+      text(scores->summary(), " (", protocol.describe(), ')'),
+      rank.host.rank() == 0
+          ? class_scores_html(counts, plan.card.class_names, plan.card.colors) + pictures
+          : ""};
 }
 
 }  // namespace

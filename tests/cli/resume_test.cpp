@@ -52,7 +52,7 @@ TEST_CASE("a failed save, a diverging run and a second run all leave the checkpo
   space.refused(start + "--resume '" + (trained() / "run/checkpoint.safetensors").string() + "'",
                 {"holds another run"});
   CHECK((content_of(space / "run/checkpoint.safetensors") == before));
-  CHECK(std::distance(fs::directory_iterator(space / "run"), {}) == 3);
+  CHECK(std::distance(fs::directory_iterator(space / "run"), {}) == 6);
 
   space.run(resume + "--max-steps 2");
   CHECK(space.losses("run").size() == 2);

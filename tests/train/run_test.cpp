@@ -3,6 +3,8 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <cstring>
+#include <protozero/pbf_reader.hpp>
 #include <sstream>
 
 #include "encoding/comm/thread_ranks.hpp"
@@ -33,7 +35,8 @@ struct Counter {
   [[nodiscard]] std::optional<Validation> validate() const {
     if (steps == interrupt_validation_at) return std::nullopt;
     const double score = scores.at(steps / 2 - 1);
-    return Validation{score, {{"score", score}}, "scored"};
+    return Validation{
+        score, {{"score", score}}, "scored", detail::text("<p>page of ", steps, "</p>")};
   }
   [[nodiscard]] LazyStateDict weights() const {
     return {{"weight", {1}, [this] { return std::vector{weight}; }}};
@@ -66,6 +69,44 @@ std::string untimed_log(const std::filesystem::path& folder) {
   return all;
 }
 
+/// A line of step, tag and value for each scalar in the folder's event files, but for the times.
+std::string untimed_events(const std::filesystem::path& folder) {
+  std::string all;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (!entry.path().filename().string().starts_with("events.out.tfevents.")) continue;
+    const std::string bytes = content_of(entry);
+    for (std::size_t at = 0, length = 0; at < bytes.size(); at += length + 16) {
+      std::memcpy(&length, &bytes[at], 8);
+      protozero::pbf_reader event(&bytes.at(at + 12), length);
+      if (!event.next(2)) continue;
+      const Index step = event.get_int64();
+      REQUIRE(event.next(5));
+      for (protozero::pbf_reader summary = event.get_message(); summary.next(1);) {
+        protozero::pbf_reader value = summary.get_message();
+        REQUIRE(value.next(1));
+        const std::string tag = value.get_string();
+        REQUIRE(value.next(2));
+        if (!tag.ends_with("seconds")) {
+          all += detail::text(step, ' ', tag, ' ', value.get_float(), '\n');
+        }
+      }
+    }
+  }
+  return all;
+}
+
+/// A report's charts before that of the times, and its validation.
+std::string untimed_report(const std::filesystem::path& folder) {
+  const std::string page = content_of(folder / RunFolder::report_name);
+  const std::size_t charts = page.find("<div class=cards>");
+  return page.substr(charts, page.find("Seconds a step") - charts) +
+         page.substr(page.find("<section"));
+}
+
+bool report_has(const std::filesystem::path& folder, const char* words) {
+  return content_of(folder / RunFolder::report_name).find(words) != std::string::npos;
+}
+
 float best_weight(const std::filesystem::path& folder) {
   return read_weights(folder / RunFolder::best_name).state.at(0).values.at(0);
 }
@@ -94,6 +135,10 @@ TEST_CASE("a run that is broken off anywhere ends as an unbroken one") {
   CHECK(wanted.end == RunEnd::finished);
   CHECK(wanted.state.best_score == 3);
   CHECK(best_weight(folder / "whole") == 4);
+  CHECK(untimed_events(folder / "whole")
+            .starts_with("1 train/loss 1\n1 train/lr 1\n2 train/loss 0.5\n2 train/lr 1\n"
+                         "2 val/score 1\n3 train/loss"));
+  CHECK(report_has(folder / "whole", "Step 10 of 10, finished; best score 3.0000"));
 
   for (Index stop = 1; stop < 10; ++stop) {
     for (int way = 0; way < 4; ++way) {
@@ -107,6 +152,7 @@ TEST_CASE("a run that is broken off anywhere ends as an unbroken one") {
       if (way == 3) {  // A crash, which leaves steps and half a line past the checkpoint.
         task.infinite_loss_at = greater<Index>(stop + 1, 3);
         CHECK_THROWS_AS(run_training(task, {}, options, {"id"}), Error);
+        CHECK(report_has(path, "failed (the loss is not finite"));
         std::ofstream(path / "log.jsonl", std::ios::app) << R"({"step":)";
       } else {
         CHECK(run_training(task, {}, options, {"id"}).end ==
@@ -114,9 +160,49 @@ TEST_CASE("a run that is broken off anywhere ends as an unbroken one") {
       }
       CHECK(resume_counter(five_epochs(path), path).state == wanted.state);
       CHECK(untimed_log(path) == untimed_log(folder / "whole"));
+      CHECK(untimed_events(path) == untimed_events(folder / "whole"));
+      CHECK(untimed_report(path) == untimed_report(folder / "whole"));
       CHECK(best_weight(path) == 4);
     }
   }
+}
+
+TEST_CASE("a resumed report keeps its validation, unless that is past the checkpoint") {
+  const Scratch folder;
+  RunOptions options = five_epochs(folder / "run");
+  options.max_steps = 3;
+  Counter task;
+  run_training(task, {}, options, {"id"});
+  std::filesystem::copy(folder / "run", folder / "early");
+  resume_counter(options, folder / "run");
+  CHECK(report_has(folder / "run", "page of 2"));
+
+  resume_counter(five_epochs(folder / "run"), folder / "run");
+  CHECK(report_has(folder / "run", "page of 10"));
+  resume_counter(options, folder / "early");
+  CHECK(untimed_report(folder / "run") == untimed_report(folder / "early"));
+  CHECK(untimed_events(folder / "run") == untimed_events(folder / "early"));
+}
+
+TEST_CASE("a run goes on without its report, and spares a config that is not its own") {
+  const Scratch folder;
+  RunOptions options = five_epochs(folder.path());
+  std::filesystem::create_directory(folder / RunFolder::report_name);
+  write_file(folder / "config.toml", "# mine\n");
+  options.description.config = "# saved\nseed = 2\n";
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> out(
+      std::fopen((folder / "said").c_str(), "w"), std::fclose);
+  options.out = out.get();
+  Counter task;
+  CHECK(run_training(task, {}, options, {"id"}).end == RunEnd::finished);
+  const std::string said = content_of(folder / "said");
+  CHECK(said.find("notice: the run goes on") != std::string::npos);
+  CHECK(said.find("notice") == said.rfind("notice"));
+
+  resume_counter(options, folder.path());
+  CHECK(content_of(folder / "config.toml") == options.description.config);
+  CHECK(content_of(folder / "config.1.toml") == "# mine\n");
+  CHECK_FALSE(exists(folder / "config.2.toml"));
 }
 
 TEST_CASE("patience ends a run, and a run that moves takes its best weights along") {

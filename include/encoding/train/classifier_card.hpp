@@ -10,6 +10,7 @@
 #include "encoding/data/batch.hpp"
 #include "encoding/data/classification/recipe.hpp"
 #include "encoding/models/classifier_spec.hpp"
+#include "encoding/train/card_checks.hpp"
 #include "encoding/train/checkpoint.hpp"
 
 namespace encoding {
@@ -61,10 +62,7 @@ inline ClassifierCard parse_classifier_card(const nlohmann::json& json) {
   require(card.spec.classes <= max_classes &&
               (card.class_names.empty() || std::ssize(card.class_names) == card.spec.classes),
           "its names do not describe ", card.spec.classes, " classes");
-  const auto& [mean, deviation] = card.normalization;
-  require(std::ssize(mean) == card.spec.in_channels && deviation.size() == mean.size() &&
-              std::ranges::all_of(deviation, [](float value) { return value > 0; }),
-          "its normalisation does not describe ", card.spec.in_channels, " channels");
+  require_normalization(card.normalization, card.spec.in_channels);
   return card;
 }
 

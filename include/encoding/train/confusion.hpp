@@ -20,7 +20,8 @@ class Confusion {
   /// With more classes than this, only the diagonal and the sums of rows and columns are kept.
   static constexpr Index most_matrix_classes = 2048;
 
-  explicit Confusion(Index classes) : classes_(classes) {
+  explicit Confusion(Index classes, bool keep_matrix = true)
+      : classes_(classes), has_matrix_(keep_matrix && classes <= most_matrix_classes) {
     detail::require(classes > 0, "a confusion matrix cannot have ", classes, " classes");
     counts_.resize(3 * classes + (has_matrix() ? classes * classes : 0));
   }
@@ -43,15 +44,17 @@ class Confusion {
   void sum_over(CommunicatorRef host) { sum_counts(host, counts_); }
 
   [[nodiscard]] Index classes() const { return classes_; }
-  [[nodiscard]] bool has_matrix() const { return classes_ <= most_matrix_classes; }
+  [[nodiscard]] bool has_matrix() const { return has_matrix_; }
   /// How often the class `truth` was predicted as each class.
   [[nodiscard]] std::span<const std::int64_t> row(Index truth) const {
-    detail::require(has_matrix(), "a confusion matrix is kept for at most ", most_matrix_classes,
-                    " classes, not ", classes_);
+    detail::require(has_matrix(), "no confusion matrix was kept of these ", classes_,
+                    " classes; one is kept for at most ", most_matrix_classes);
     return part(3 + truth);
   }
   /// The labelled pixels.
   [[nodiscard]] std::int64_t total() const { return sum(actual()); }
+  /// Those of one class.
+  [[nodiscard]] std::int64_t labelled(Index c) const { return actual()[c]; }
 
   [[nodiscard]] double accuracy() const { return share(sum(hits()), total()).value_or(0); }
   [[nodiscard]] std::optional<double> recall(Index c) const {
@@ -108,6 +111,7 @@ class Confusion {
   }
 
   Index classes_;
+  bool has_matrix_;
   std::vector<std::int64_t> counts_;
 };
 

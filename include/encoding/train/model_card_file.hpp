@@ -2,12 +2,12 @@
 
 // A ModelCard to and from the metadata of a weights file.
 
-#include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <vector>
 
+#include "encoding/train/card_checks.hpp"
 #include "encoding/train/checkpoint.hpp"
 #include "encoding/train/model_card.hpp"
 
@@ -42,10 +42,7 @@ inline ModelCard parse_card(const nlohmann::json& json) {
   require(classes > 0 && classes <= max_classes && std::ssize(card.class_names) == classes &&
               std::ssize(card.prediction_ids) == classes && std::ssize(card.colors) == classes,
           "its lists do not describe ", classes, " classes");
-  const auto& [mean, deviation] = card.normalization;
-  require(std::ssize(mean) == card.spec.in_channels && deviation.size() == mean.size() &&
-              std::ranges::all_of(deviation, [](float value) { return value > 0; }),
-          "its normalisation does not describe ", card.spec.in_channels, " channels");
+  require_normalization(card.normalization, card.spec.in_channels);
   return card;
 }
 

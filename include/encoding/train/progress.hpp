@@ -48,6 +48,7 @@ struct ProgressOptions {
   Index total = 0;
   Index done = 0;           ///< already, as when a run resumes
   std::FILE* out = stderr;  ///< null for silence, as on all ranks but one
+  double delay = 0;         ///< work that ends within so many seconds shows nothing
 };
 
 /// Work done, its rate and the time left: a bar on a terminal, and a line now and then in a file.
@@ -62,7 +63,7 @@ class Progress {
 
   void update(Index done, std::string_view remark = {}) {
     const double now = watch_.seconds();
-    if (options_.out == nullptr || done <= options_.done) return;
+    if (options_.out == nullptr || done <= options_.done || now < options_.delay) return;
     if (now < next_showing_ && done < options_.total) return;
     next_showing_ = now + (terminal_ ? 0.1 : 10);
     const double each = now / static_cast<double>(done - options_.done);

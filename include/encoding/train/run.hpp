@@ -3,10 +3,12 @@
 // The loop of a training run, for any task and any back end: steps, log, checkpoints, validation.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <cstdio>
+#include <exception>
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -17,6 +19,7 @@
 #include "encoding/comm/host_collectives.hpp"
 #include "encoding/train/progress.hpp"
 #include "encoding/train/run_folder.hpp"
+#include "encoding/train/run_monitor.hpp"
 #include "encoding/train/schedule.hpp"
 
 namespace encoding {
@@ -25,6 +28,7 @@ struct Validation {
   double score = 0;               ///< higher is better
   nlohmann::ordered_json record;  ///< keys for the log
   std::string summary;            ///< for people
+  std::string html;               ///< for the report, which takes it as it is; see `escape_html`
 };
 
 /// One rank's model, optimiser and data.
@@ -43,7 +47,8 @@ concept TrainingTask = requires(T& task, Index step, double rate) {
   { task.optimizer_state() } -> std::same_as<LazyStateDict>;
 };
 
-/// Intervals are in steps, and 0 is never. Only `folder` and `out` may differ between ranks.
+/// Intervals are in steps, and 0 is never. Only `folder`, `out` and `description` may differ
+/// between ranks.
 struct RunOptions {
   RunFolderOptions folder;
   Schedule schedule;  ///< its `steps` are the run's
@@ -57,9 +62,16 @@ struct RunOptions {
   bool late_loss = false;
   std::function<bool()> interrupted;  ///< asked after each step; one rank's yes stops all
   std::FILE* out = stderr;            ///< for rank 0's progress; null for silence
+  RunDescription description;
 };
 
 enum class RunEnd : std::uint8_t { finished, stopped_early, paused, interrupted };
+
+/// "finished", "stopped early", "paused" or "interrupted".
+inline const char* describe(RunEnd end) {
+  constexpr std::array words{"finished", "stopped early", "paused", "interrupted"};
+  return words.at(static_cast<std::size_t>(end));
+}
 
 struct RunResult {
   RunEnd end = RunEnd::finished;
@@ -84,11 +96,29 @@ class Run {
                                 : options.schedule.steps,
                    .done = state.step,
                    .out = host.rank() == 0 ? options.out : nullptr}) {
-    if (host.rank() == 0) folder_.emplace(options.folder, state);
+    if (host.rank() == 0) {
+      folder_.emplace(options.folder, state);
+      monitor_.emplace(*folder_, options.folder.resumed_from, state, options.description,
+                       progress_);
+      progress_.note("the report is " + folder_->report().string());
+    }
+    report("running");
     barrier(host);
   }
 
   RunResult operator()() {
+    try {
+      train();
+    } catch (const std::exception& error) {
+      report(text("failed (", error.what(), ')'));
+      throw;
+    }
+    report(describe(result_.end));
+    return result_;
+  }
+
+ private:
+  void train() {
     RunState& state = result_.state;
     std::optional<RunEnd> end;
     while (true) {
@@ -101,10 +131,20 @@ class Run {
     save();
     if (folder_ && !state.best_score) folder_->save_best(finite_weights(), task_->metadata());
     result_.end = *end;
-    return result_;
   }
 
- private:
+  void log(const nlohmann::ordered_json& line) {
+    folder_->append(line);
+    monitor_->add(line);
+  }
+  void report(const std::string& status) {
+    if (!monitor_) return;
+    const RunState& state = result_.state;
+    monitor_->write_report(
+        text("Step ", state.step, " of ", options_.schedule.steps, ", ", status,
+             state.best_score ? "; best score " + decimals(*state.best_score, 4) : ""));
+  }
+
   /// A step whose loss is still on the back end.
   struct Unsettled {
     Index step;  // from 1
@@ -161,12 +201,13 @@ class Run {
     const Index step = last.step;
     result_.loss = loss;
     if (folder_) {
-      folder_->append({{"step", step},
-                       {"epoch", epoch_of(step)},
-                       {"loss", loss},
-                       {"lr", last.rate},
-                       {"seconds", std::exchange(step_watch_, {}).seconds()},
-                       {"data_seconds", last.data_seconds}});
+      log({{"step", step},
+           {"epoch", epoch_of(step)},
+           {"loss", loss},
+           {"lr", last.rate},
+           {"seconds", std::exchange(step_watch_, {}).seconds()},
+           {"data_seconds", last.data_seconds}});
+      if (monitor_->report_is_due()) report("running");
     }
     epoch_loss_ += loss;
     ++epoch_steps_;
@@ -233,7 +274,8 @@ class Run {
       if (is_best) folder_->save_best(finite_weights(), task_->metadata());
       nlohmann::ordered_json line{{"epoch", epoch_of(state.step)}};
       line.update(validation->record);
-      folder_->append(line);
+      log(line);
+      monitor_->show_validation(validation->summary, validation->html);
     }
     progress_.note(text("epoch ", epoch_of(state.step) + 1, ", step ", state.step, ": ",
                         validation->summary, is_best ? "; best so far" : ""));
@@ -241,6 +283,7 @@ class Run {
     state.validations_since_best = is_best ? 0 : state.validations_since_best + 1;
     state.validation_due = false;
     result_.validation = validation;
+    report("running");
   }
 
   Task* task_;
@@ -250,6 +293,7 @@ class Run {
   RunState saved_;
   std::optional<RunFolder> folder_;  // on rank 0
   Progress progress_;
+  std::optional<RunMonitor> monitor_;  // on rank 0
   std::optional<Unsettled> unsettled_;
   Stopwatch step_watch_;
   Stopwatch save_watch_;
@@ -262,8 +306,8 @@ class Run {
 }  // namespace detail
 
 /// Trains from `state` on. Every rank calls it; `host` serves host memory, and rank 0 writes the
-/// folder. Until a validation has scored some, the best weights are those at the end.
-/// A loss that is not finite throws an Error and leaves the last checkpoint as it was.
+/// folder, with its report. Until a validation has scored some, the best weights are those at the
+/// end. A loss that is not finite throws an Error and leaves the last checkpoint as it was.
 template <TrainingTask Task>
 RunResult run_training(Task& task, CommunicatorRef host, const RunOptions& options,
                        const RunState& state = {}) {

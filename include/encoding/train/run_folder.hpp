@@ -14,9 +14,20 @@
 #include <system_error>
 #include <utility>
 
+#include "encoding/io/atomic_file.hpp"
+#include "encoding/io/file_bytes.hpp"
 #include "encoding/train/checkpoint.hpp"
 
 namespace encoding {
+namespace detail {
+
+/// 0 if the line of a log has no such number.
+inline double logged_number(const nlohmann::ordered_json& line, const char* key) {
+  const auto found = line.find(key);
+  return found != line.end() && found->is_number() ? found->get<double>() : 0;
+}
+
+}  // namespace detail
 
 struct RunFolderOptions {
   std::filesystem::path path;
@@ -29,6 +40,7 @@ class RunFolder {
  public:
   static constexpr const char* checkpoint_name = "checkpoint.safetensors";
   static constexpr const char* best_name = "model_best.safetensors";
+  static constexpr const char* report_name = "report.html";
 
   /// Refuses a folder with another run's weights. A run that resumes in its own folder loses the
   /// lines that it logged after its checkpoint, since it will log them again.
@@ -43,7 +55,7 @@ class RunFolder {
     const bool has_weights = fs::exists(checkpoint()) || fs::exists(best());
     const bool resumes = !options.resumed_from.empty();
     if (resumes && (is_own(checkpoint()) || is_own(best()))) {
-      check(::ftruncate(::fileno(log_.get()), logged_until(run)) == 0);
+      check(::ftruncate(::fileno(log_.get()), measure_log(run)) == 0);
       return;
     }
     detail::require(options.overwrite || !has_weights, path_.string(),
@@ -51,7 +63,7 @@ class RunFolder {
                     ", give another --out, or replace it with --overwrite");
     fs::remove(checkpoint());
     fs::remove(best());
-    if (!options.overwrite && fs::file_size(log()) > 0) keep_earlier_log();
+    if (!options.overwrite && fs::file_size(log()) > 0) keep_copy(log());  // It has no checkpoint.
     check(::ftruncate(::fileno(log_.get()), 0) == 0);
     const fs::path earlier_best = options.resumed_from.parent_path() / best().filename();
     if (resumes && run.best_score && is_own(earlier_best)) {
@@ -60,9 +72,15 @@ class RunFolder {
     }
   }
 
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::filesystem::path checkpoint() const { return path_ / checkpoint_name; }
   [[nodiscard]] std::filesystem::path best() const { return path_ / best_name; }
   [[nodiscard]] std::filesystem::path log() const { return path_ / "log.jsonl"; }
+  [[nodiscard]] std::filesystem::path report() const { return path_ / report_name; }
+  [[nodiscard]] std::filesystem::path config() const { return path_ / "config.toml"; }
+  /// The steps that the log had when the run resumed, and their time.
+  [[nodiscard]] Index logged_steps() const { return logged_steps_; }
+  [[nodiscard]] double logged_seconds() const { return logged_seconds_; }
 
   void append(const nlohmann::ordered_json& line) {
     check(std::fputs((detail::json_text(line) + '\n').c_str(), log_.get()) >= 0 &&
@@ -77,6 +95,14 @@ class RunFolder {
   void save_best(LazyStateDict weights, Metadata metadata) const {
     metadata[detail::identity_key] = identity_;
     write_checkpoint(best(), {std::move(weights), std::move(metadata)});
+  }
+  /// An earlier file with another first line is someone's own, and a copy of it is kept.
+  void save_config(const std::string& content) const {
+    if (is_regular_file(config()) &&
+        !detail::file_bytes(config()).starts_with(content.substr(0, content.find('\n')))) {
+      keep_copy(config());
+    }
+    write_file(config(), content);
   }
 
  private:
@@ -104,33 +130,39 @@ class RunFolder {
   }
 
   /// The length of the whole lines that the run had logged when it stood at `run`.
-  [[nodiscard]] off_t logged_until(const RunState& run) const {
+  [[nodiscard]] off_t measure_log(const RunState& run) {
     std::ifstream file(log(), std::ios::binary);
     off_t length = 0;
     Index step = 0;
     for (std::string line; std::getline(file, line) && !file.eof();) {
-      const auto json = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
-      if (json.contains("step") && json["step"].is_number()) {
+      const auto json = nlohmann::ordered_json::parse(line, nullptr, /*allow_exceptions=*/false);
+      const bool is_step = json.contains("step") && json["step"].is_number();
+      if (is_step) {
         step = json["step"];
       } else if (step == run.step && run.validation_due) {
         break;
       }
       if (step > run.step) break;
       length += std::ssize(line) + 1;
+      logged_steps_ += is_step ? 1 : 0;
+      logged_seconds_ += detail::logged_number(json, "seconds");
     }
     return length;
   }
 
-  // Of a run that ended before its first checkpoint.
-  void keep_earlier_log() const {
+  /// As NAME.1.EXTENSION, or the next number that is free.
+  static void keep_copy(const std::filesystem::path& file) {
     for (int number = 1;; ++number) {
-      const std::filesystem::path copy = path_ / detail::text("log.", number, ".jsonl");
-      if (copy_file(log(), copy, std::filesystem::copy_options::skip_existing)) return;
+      std::filesystem::path copy = file;
+      copy.replace_extension(std::to_string(number) + file.extension().string());
+      if (copy_file(file, copy, std::filesystem::copy_options::skip_existing)) return;
     }
   }
 
   std::filesystem::path path_;
   std::string identity_;
+  Index logged_steps_ = 0;
+  double logged_seconds_ = 0;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> log_{nullptr, std::fclose};
 };
 

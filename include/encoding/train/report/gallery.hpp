@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/comm/host_collectives.hpp"
+#include "encoding/train/confusion.hpp"
+#include "encoding/train/prediction.hpp"
+#include "encoding/train/report/overlays.hpp"
+
+namespace encoding {
+
+/// The best and the worst predictions of a validation, by each image's own mean IoU. Of equal
+/// ones the earlier in the data set is the better, so that any number of ranks picks the same.
+class PredictionGallery {
+ public:
+  static constexpr std::size_t each_end = 4;
+
+  /// The card must outlive this object.
+  explicit PredictionGallery(const ModelCard& card) : card_(&card) {}
+
+  /// Passes over images with no labelled pixel.
+  void add(const Batch& batch, const Prediction& prediction) {
+    const Index area = batch.shape.size().area();
+    const Index values = area * batch.shape.channels;
+    for (Index n = 0; n < batch.shape.batch; ++n) {
+      const detail::PredictedImage image{batch.shape.size(),
+                                         std::span(batch.images).subspan(n * values, values),
+                                         std::span(batch.labels).subspan(n * area, area),
+                                         std::span(prediction.classes).subspan(n * area, area)};
+      Confusion counts(card_->spec.classes, /*keep_matrix=*/false);
+      counts.add(image.truth, image.predicted);
+      if (counts.total() == 0) continue;
+      if (Entry* const kept = admit(entries_, {counts.mean_iou(), batch.indices[n]})) {
+        kept->html =
+            detail::overlays_html(image, *card_,
+                                  "<b><bdi>" + escape_html(batch.names[n]) + "</bdi></b>: mIoU " +
+                                      detail::percent_text(kept->merit.score));
+      }
+    }
+  }
+
+  /// For `Validation::html`: the choice from all ranks' images. Every rank calls it.
+  [[nodiscard]] std::string html(CommunicatorRef host) const {
+    std::vector<Entry> all;
+    const std::size_t most = std::ranges::max(gather(host, entries_.size()));
+    for (std::size_t i = 0; i < most; ++i) {
+      const Entry own = i < entries_.size() ? entries_[i] : Entry{};
+      const std::vector<Merit> merits = gather(host, own.merit);
+      std::vector<std::string> figures = gather(host, own.html);
+      for (std::size_t rank = 0; rank < figures.size(); ++rank) {
+        if (figures[rank].empty()) continue;
+        if (Entry* const kept = admit(all, merits[rank])) kept->html = std::move(figures[rank]);
+      }
+    }
+    std::string best;
+    std::string worst;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (2 * i < all.size()) {
+        best += all[i].html;
+      } else {
+        worst.insert(0, all[i].html);
+      }
+    }
+    return (worst.empty() ? "" : "<h2>Worst predictions</h2>\n" + worst) +
+           (best.empty() ? "" : "<h2>Best predictions</h2>\n" + best);
+  }
+
+ private:
+  struct Merit {
+    double score = 0;
+    Index index = 0;
+  };
+  struct Entry {
+    Merit merit;
+    std::string html;
+  };
+
+  /// Keeps both ends of a list that has the best first. Null if the newcomer is at neither.
+  static Entry* admit(std::vector<Entry>& entries, Merit merit) {
+    const auto is_better = [merit](const Entry& other) {
+      return std::pair(-other.merit.score, other.merit.index) <
+             std::pair(-merit.score, merit.index);
+    };
+    auto place = static_cast<std::size_t>(std::ranges::count_if(entries, is_better));
+    entries.insert(entries.begin() + place, {merit});
+    if (entries.size() > 2 * each_end) {
+      entries.erase(entries.begin() + each_end);
+      if (place == each_end) return nullptr;
+      if (place > each_end) --place;
+    }
+    return &entries[place];
+  }
+
+  const ModelCard* card_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace encoding

@@ -1,0 +1,168 @@
+#pragma once
+
+// The files that show a run to people: its report, its events for TensorBoard and its config.
+
+#include <chrono>
+#include <ctime>
+#include <exception>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <iomanip>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/io/atomic_file.hpp"
+#include "encoding/train/progress.hpp"
+#include "encoding/train/report/run_report.hpp"
+#include "encoding/train/run_folder.hpp"
+#include "encoding/train/tensorboard.hpp"
+
+namespace encoding::detail {
+
+/// Curves and events follow from the log and are made anew when a run resumes, so they too have
+/// each step once. A file that cannot be written gives one notice, and the run goes on.
+class RunMonitor {
+ public:
+  RunMonitor(const RunFolder& folder, const std::filesystem::path& resumed_from,
+             const RunState& state, const RunDescription& description, Progress& progress)
+      : folder_(&folder),
+        progress_(&progress),
+        list_names_(description.list_names),
+        report_(description, state.identity),
+        step_(state.step) {
+    if (!description.config.empty()) {
+      attempt("its config", [&] { folder.save_config(description.config); });
+    }
+    const double start = now() - folder.logged_seconds();
+    attempt(events_name, [&] { open_events(start); });
+    if (resumed_from.empty()) return;
+    attempt("its earlier curves", [&] {
+      replay_log(start);
+      const auto page = resumed_from.parent_path() / RunFolder::report_name;
+      for (const std::filesystem::path& file : {folder.report(), page}) {
+        if (is_regular_file(file)) report_.recall_validation(file_bytes(file), state.step);
+      }
+    });
+  }
+
+  /// Takes each line that the log gets.
+  void add(const nlohmann::ordered_json& line) {
+    record(line, now());
+    use_events([&] { events_->flush(); });
+  }
+  void show_validation(const std::string& summary, const std::string& markup) {
+    report_.show_validation(step_, summary, markup);
+  }
+
+  [[nodiscard]] bool report_is_due() const { return report_watch_.seconds() >= 30; }
+  void write_report(const std::string& status) {
+    attempt("an up-to-date report", [&] {
+      const std::time_t time = std::time(nullptr);
+      std::tm date{};
+      ::localtime_r(&time, &date);
+      write_file(folder_->report(),
+                 report_.html(text(status, " (", std::put_time(&date, "%F %T %Z"), ')')));
+    });
+    report_watch_ = {};
+  }
+
+ private:
+  static constexpr const char* events_name = "events for TensorBoard";
+
+  static double now() {
+    return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch())
+        .count();
+  }
+
+  bool attempt(const std::string& what, const std::function<void()>& action) {
+    try {
+      action();
+      return true;
+    } catch (const std::exception& error) {
+      if (noticed_.insert(what).second) {
+        progress_->note(text("notice: the run goes on without ", what, ": ", error.what()));
+      }
+      return false;
+    }
+  }
+  /// A reader stops at half a record, so nothing is written after a failure.
+  void use_events(const std::function<void()>& action) {
+    if (events_ && !attempt(events_name, action)) events_.reset();
+  }
+
+  // A TensorBoard that is open moves on to a file with a later name, and drops the steps that
+  // the file has again.
+  void open_events(double start) {
+    const std::string prefix = "events.out.tfevents.";
+    const std::string suffix = ".encoding";
+    for (const auto& entry : std::filesystem::directory_iterator(folder_->path())) {
+      const std::string name = entry.path().filename();
+      if (name.starts_with(prefix) && name.ends_with(suffix)) std::filesystem::remove(entry);
+    }
+    events_.emplace(folder_->path() / (prefix + decimals(now(), 6) + suffix), start);
+  }
+
+  /// The log has no dates, so its steps are taken to have run without a pause until now.
+  void replay_log(double time) {
+    std::ifstream log(folder_->log(), std::ios::binary);
+    step_ -= folder_->logged_steps();
+    for (std::string words; std::getline(log, words);) {
+      const auto line = nlohmann::ordered_json::parse(words, nullptr, /*allow_exceptions=*/false);
+      if (!line.is_object()) continue;
+      time += logged_number(line, "seconds");
+      record(line, time);
+    }
+    use_events([&] { events_->flush(); });
+  }
+
+  void record(const nlohmann::ordered_json& line, double time) {
+    std::vector<LoggedValue> values;
+    collect(line, {}, values);
+    const bool is_step = line.contains("step") && line["step"].is_number();
+    if (is_step) {
+      step_ = line["step"];
+      report_.add_step(step_, values);
+    } else {
+      report_.add_validation(step_, values);
+    }
+    std::vector<EventFile::Scalar> scalars;
+    for (const auto& [key, part, value] : values) {
+      scalars.push_back(
+          {(is_step ? "train/" : "val/") + key + (part.empty() ? "" : "/") + part, value});
+    }
+    use_events([&] { events_->add(step_, time, scalars); });
+  }
+
+  /// Integers are counts, and not scores.
+  void collect(const nlohmann::ordered_json& node, const LoggedValue& place,
+               std::vector<LoggedValue>& values) const {
+    if (node.is_number_float()) {
+      values.push_back({place.key, place.part, node.get<double>()});
+    } else if (node.is_object()) {
+      for (const auto& item : node.items()) {
+        collect(item.value(), {place.key + (place.key.empty() ? "" : "/") + item.key()}, values);
+      }
+    } else if (node.is_array()) {
+      const bool is_named = node.size() == list_names_.size();
+      for (std::size_t i = 0; i < node.size(); ++i) {
+        collect(node[i], {place.key, place.part + (is_named ? list_names_[i] : text(i))}, values);
+      }
+    }
+  }
+
+  const RunFolder* folder_;
+  Progress* progress_;
+  std::vector<std::string> list_names_;
+  RunReport report_;
+  Index step_;
+  std::optional<EventFile> events_;
+  std::set<std::string> noticed_;
+  Stopwatch report_watch_;
+};
+
+}  // namespace encoding::detail
