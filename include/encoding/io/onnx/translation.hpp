@@ -92,10 +92,11 @@ class Translation {
     needed[first_->output()] = true;
     // Any earlier step may feed an unknown operation, and the refusal names the last layer.
     bool all = value(first_->output()).step == Trace::absent;
-    for (auto step = first_->steps().rbegin(); step != first_->steps().rend(); ++step) {
-      if (!all && !needed[step->result]) continue;
-      needed[step->result] = true;
-      for (const Index operand : step->operands) {
+    for (std::size_t i = first_->steps().size(); i-- > 0;) {
+      const Step& step = first_->steps()[i];
+      if (!all && !needed[step.result]) continue;
+      needed[step.result] = true;
+      for (const Index operand : step.operands) {
         if (operand == Trace::absent) continue;
         needed[operand] = true;
         all = all || is_unknown(operand);
