@@ -212,7 +212,8 @@ void suppress_boxes() {
   }
 }
 
-void sparse_layers(Context<Cpu>& context, Tape<Cpu>& tape, const std::vector<PointCloud>& scans) {
+void sparse_layers(Context<Device>& context, Tape<Device>& tape,
+                   const std::vector<PointCloud>& scans) {
   SparseLevel fine, coarse;
   Sequential net{SubmanifoldConv3d(fine, {.in = 4, .out = 16}), SyncBatchNorm(16), Relu{},
                  SparseConv3d(fine, coarse, {.in = 16, .out = 32})};
