@@ -155,7 +155,7 @@ def snippets(build):
     flags = dict(compile_commands(build))
     # With the flags of all libraries, and of the CUDA emulator if the build has it.
     emulator = flags.get(ROOT / "tests/cuda/backend_test.cpp", ())[1:]
-    command = [*flags[ROOT / "tests/package/train.cpp"], *emulator, "-Wno-unused",
+    command = ["clang++-19", *flags[ROOT / "tests/package/train.cpp"][1:], *emulator, "-w",
                str(ROOT / "tests/docs/snippets.cpp")]
     if not all_pass([Check("snippets", [*command, "-fsyntax-only"], command)]):
         yield "tests/docs/snippets.cpp does not compile"
