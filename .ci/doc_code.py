@@ -55,7 +55,7 @@ def bare_lines(code):
 def excerpts(_build):
     """Blank lines divide a block into parts, which may lie anywhere in the source."""
     include = re.compile(r"^#include <(encoding/.*)>$", re.MULTILINE)
-    compiled = [bare_lines(text) for text in sources(["examples", "tests"], {".cpp", ".hpp", ".cu"})]
+    compiled = list(map(bare_lines, sources(["examples", "tests"], {".cpp", ".hpp", ".cu"})))
     for page in PAGES:
         for block in blocks(page, ""):
             yield f"{place(page, block)}: name the block's language: cpp, sh, text, ..."
@@ -76,8 +76,8 @@ def help_of(program, *command):
 
 
 def subcommands(program):
-    return re.findall(r"^  ([a-z]+)\s", help_of(program).partition("Subcommands:")[2].split("\n\n")[0],
-                      re.MULTILINE)
+    listing = help_of(program).partition("Subcommands:")[2].split("\n\n")[0]
+    return re.findall(r"^  ([a-z]+)\s", listing, re.MULTILINE)
 
 
 def options(program, command):
@@ -110,7 +110,8 @@ def commands(build):
     flags = set(FLAG.findall(" ".join(texts)))
     for page in PAGES:
         for block in blocks(page, "sh"):
-            yield from (f"{place(page, block)}: {fault}" for fault in command_faults(programs, block[2]))
+            for fault in command_faults(programs, block[2]):
+                yield f"{place(page, block)}: {fault}"
         for span in SPAN.finditer(prose(page)):
             faults = list(command_faults(programs, span[1].replace("\n", " ")))
             if span[1].startswith("--"):
