@@ -28,7 +28,7 @@ grid-template-columns:repeat(auto-fill,minmax(min(340px,100%),1fr))}
 figcaption .label{display:inline-block;margin-left:.6em}
 .label i{display:inline-block;width:.75em;height:.75em;margin-right:.35em;border-radius:2px;
 background:var(--c);outline:1px solid var(--rule)}
-svg{display:block}.chart svg{width:100%;margin-top:6px}
+svg{display:block}.chart svg{width:100%;margin-top:6px;overflow:visible}
 .chart text{fill:var(--faint);font-size:12px}.rule{stroke:var(--rule)}
 polyline{fill:none;stroke:var(--c);stroke-width:1.6;stroke-linejoin:round}
 polygon{fill:var(--c);opacity:.18}circle{fill:var(--c)}
