@@ -116,9 +116,7 @@ class Program {
         "  encoding-classify predict --weights timm/resnet50.a1_in1k --classes names.txt "
         "photo.jpg\n"
         "  encoding-classify predict --weights run/model_best.safetensors photos --top 1 --json");
-    command.add_option("images", predict_.inputs, "Images, or folders to search")
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-        ->required();
+    add_images_argument(command, predict_.inputs);
     command.add_option("--top", predict_.top, "How many classes")
         ->check(within(1, 1e6))
         ->capture_default_str();

@@ -99,6 +99,10 @@ void supply_flags(CLI::App& command, const Flags& flags, const std::string& file
   }
 }
 
+void add_images_argument(CLI::App& app, std::vector<std::string>& inputs) {
+  app.add_option("images", inputs, "Images, or folders to search")->take_all()->required();
+}
+
 void add_image_flags(CLI::App& app, ImageOptions& options) {
   const auto set_exif = [&options](const std::string& word) {
     options.exif = word == "apply" ? Exif::apply : Exif::ignore;

@@ -50,6 +50,8 @@ std::vector<std::string> command_names(const CLI::App& program);
 /// Gives the command the flags from a file, but for those that it has, or has an alternative to.
 void supply_flags(CLI::App& command, const Flags& flags, const std::string& file);
 
+/// The images and folders of `predict`.
+void add_images_argument(CLI::App& app, std::vector<std::string>& inputs);
 /// --exif and --channels.
 void add_image_flags(CLI::App& app, ImageOptions& options);
 /// --weights, which begins the group "Model".

@@ -134,9 +134,7 @@ class Program {
         "  encoding-segment predict --weights run/model_best.safetensors photos --out masks\n"
         "  encoding-segment predict --weights run/model_best.safetensors aerial.tif \\\n"
         "      --tile 1024 --overlay --out masks");
-    command.add_option("images", predict_.inputs, "Images, or folders to search")
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-        ->required();
+    add_images_argument(command, predict_.inputs);
     add_path_flag(command, "--out", predict_.out, "The folder for NAME.png")->required();
     command.add_flag("--logits", predict_.logits, "Add NAME.npy: classes x height x width");
     command.add_flag("--overlay", predict_.overlay, "Add NAME.overlay.png, to look at");
