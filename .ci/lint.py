@@ -28,11 +28,15 @@ def unit_of(source):
 
 
 def beside_other_programs(number, source, folder):
-    """Lines that include a source, and keep its `main` and its global names to itself."""
+    """Lines that include a source, and keep its `main` and its global names to itself.
+
+    Under another name, a `main` must end in a return.
+    """
     include = f'#include "{os.path.relpath(source, folder)}"'
     if source.parent.parent != ROOT:  # A program with a folder has a namespace of its own.
-        return [f"#define main main_{number}  // NOLINT", include, "#undef main"]
-    directives = [line for line in source.read_text().splitlines() if line.startswith("#")]
+        return [f"#define main(...) main_{number}(__VA_ARGS__)  // NOLINT", include, "#undef main"]
+    lines = source.read_text().splitlines()
+    directives = [f"{line}  // NOLINT" for line in lines if line.startswith("#")]
     return [*directives, f"namespace program_{number} {{", include, "}"]
 
 

@@ -66,6 +66,7 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.size() != 3) throw InputError("usage: click WEIGHTS THREADS PASSES");
   time_clicks(words[0], std::stoi(words[1]), std::stoi(words[2]));
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 2;

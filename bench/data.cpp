@@ -48,6 +48,7 @@ int main(int count, char** arguments) try {
       for (Index i = 0; i < samples; ++i) loader.next();
     });
   }
+  return 0;
 } catch (const Error& error) {
   std::cerr << error.what() << '\n';
   return 2;

@@ -18,7 +18,7 @@ found() { sed -n "s/^ENCODING_$1:[A-Z]*=//p" "$build/CMakeCache.txt"; }
 
 for entry in JSON:nlohmann RAPIDJSON:rapidjson PROTOZERO:protozero STB:stb CLI11:CLI \
   DOCTEST:doctest CURL:curl 'TIFF:tif*.h' SPNG:spng.h 'ZLIB:z@(lib|conf).h' 'ZIP:zip*.h' \
-  'JPEG:j@(peglib|error|morecfg).h'; do
+  TOML:toml++ 'JPEG:j@(peglib|error|morecfg).h'; do
   # shellcheck disable=SC2086  # The pattern is meant to expand.
   cp -rL "$(found "${entry%%:*}_INCLUDE_DIR")"/${entry#*:} "$to/include"
 done

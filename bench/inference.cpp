@@ -42,6 +42,7 @@ int main(int argc, char** argv) try {
   const Index side = std::stol(words[2]);
   time_inference(words[0], {std::stol(words[1]), side, side, 3}, std::stoi(words[3]),
                  std::stoi(words[4]));
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 2;

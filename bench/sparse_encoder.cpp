@@ -63,6 +63,7 @@ int main(int argc, char** argv) try {
   }
   time_encoder(read_scan(words[0]).points, std::stol(words[1]), std::stoi(words[2]),
                std::stoi(words[3]), words[4]);
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 2;

@@ -12,6 +12,7 @@ int main(int argc, char** argv) try {
   if (argc != 3) throw encoding::InputError("usage: convert_weights FILE_OR_HUB_NAME OUT");
   auto [state, metadata] = encoding::read_weights(encoding::fetch_weights(argv[1]));
   encoding::export_weights(argv[2], std::move(state), std::move(metadata));
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
   return dynamic_cast<const encoding::InputError*>(&error) != nullptr ? 2 : 1;

@@ -76,6 +76,7 @@ int main(int count, char** arguments) try {
     write_sample(root, i < train ? "train" : "val", number,
                  {side + number % sides, side + (number + number / sides) % sides});
   }
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;

@@ -43,4 +43,5 @@ int main() {
     Context<Cpu> context({.threads = 1});
     if (!(train(context, world) < 0.2F)) throw Error("the network did not learn");
   });
+  return 0;
 }
