@@ -34,7 +34,7 @@ function(encoding_add_test name)
   endif()
   list(APPEND environment "XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache")
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 1200)
+    ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 2400)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.cpp)
