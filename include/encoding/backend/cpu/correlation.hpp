@@ -154,6 +154,13 @@ ENCODING_KERNEL Vector with_tail(const ConvolutionTail& tail, Vector value, Inde
   return tail.activation(value);
 }
 
+inline void fetch_residual(Lookahead& soon, const ConvolutionTail& tail, Index row, Span channels) {
+  const Source& residual = tail.residual;
+  if (!residual || residual.type != ElementType::float32) return;
+  const Rows<const float> rows{static_cast<const float*>(residual.data), residual.stride};
+  soon.add(rows.at(row, channels.first), channels.count);
+}
+
 /// A forward convolution, or a data gradient in its form.
 struct Correlation {
   Convolution convolution;

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include "encoding/backend/cpu/parallel.hpp"
@@ -44,24 +45,6 @@ struct Target {
   bool accumulate;
 };
 
-/// Cache lines that are needed soon. A tile's product fetches them one by one as it goes: asked for
-/// all at once, they would stall it.
-class Lookahead {
- public:
-  /// Lines beyond the capacity are not fetched.
-  template <class Element>
-  void add(const Element* values, Index count) {
-    constexpr Index line = line_floats * sizeof(float) / sizeof(Element);
-    for (Index i = 0; i < count && count_ < capacity; i += line) lines_[count_++] = values + i;
-  }
-  [[nodiscard]] std::span<const void* const> lines() const { return {lines_.data(), count_}; }
-
- private:
-  static constexpr std::size_t capacity = block_depth / 2;
-  std::array<const void*, capacity> lines_;
-  std::size_t count_ = 0;
-};
-
 /// A tile's rows of A, anywhere in memory.
 struct RowPointers {
   std::array<const float*, tile_rows> rows;
@@ -81,6 +64,43 @@ struct Transposed {
   }
 };
 
+/// Cache lines that are needed soon. A tile's product fetches them one by one as it goes: asked for
+/// all at once, they would stall it.
+class Lookahead {
+ public:
+  using Lines = std::span<const std::uintptr_t>;
+
+  /// Lines beyond the capacity are not fetched.
+  template <class Element>
+  void add(const Element* values, Index count) {
+    auto line = reinterpret_cast<std::uintptr_t>(values);
+    Index left = ceil_div(count * Index{sizeof(Element)}, line_bytes);
+    // Whole runs compile to a few vector stores; what is written too much is not counted.
+    for (; left > 0 && count_ < capacity; left -= run, line += run * line_bytes) {
+      keep_loop_plain();
+      std::uintptr_t* const to = lines_.data() + count_;
+#pragma omp simd
+      for (Index i = 0; i < run; ++i) to[i] = line + i * line_bytes;
+      count_ += std::min(left, run);
+    }
+  }
+  void add(const RowPointers& a, Index count) {
+    for (const float* row : a.rows) add(row, count);
+  }
+  [[nodiscard]] Lines lines() const { return {lines_.data(), static_cast<std::size_t>(count_)}; }
+
+  ENCODING_KERNEL static void fetch(std::uintptr_t line) {
+    __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);  // NOLINT: only a hint
+  }
+
+ private:
+  static constexpr Index line_bytes = line_floats * sizeof(float);
+  static constexpr Index run = 16;
+  static constexpr Index capacity = Index{3} * block_depth;
+  std::array<std::uintptr_t, capacity + run> lines_;
+  Index count_ = 0;
+};
+
 /// The arithmetic of fp32 operands.
 struct FloatProducts {
   ENCODING_KERNEL static Vector add(Vector sum, float a, Vector b) { return sum + a * b; }
@@ -89,7 +109,7 @@ struct FloatProducts {
 template <class Products, int Packs, class A>
 __attribute__((flatten, noinline)) void multiply_tile(const A& shared_a, const Panels& panels,
                                                       const Target& c, Index column,
-                                                      std::span<const void* const> soon) {
+                                                      Lookahead::Lines soon) {
   constexpr Index lead = 8;  // steps between the fetch of an operand from the L2 cache and its use
   const A a = shared_a;
   const float* b = panels.data + column / tile_columns * panels.panel_pitch;
@@ -126,12 +146,12 @@ __attribute__((flatten, noinline)) void multiply_tile(const A& shared_a, const P
   };
   auto line = soon.begin();
   for (Index k = 0; k + 1 < depth; k += 2) {
-    if (line != soon.end()) __builtin_prefetch(*line++, 0, 2);
+    if (line != soon.end()) Lookahead::fetch(*line++);
     step(k);
     step(k + 1);
   }
   if (depth % 2 != 0) step(depth - 1);
-  while (line != soon.end()) __builtin_prefetch(*line++, 0, 2);
+  while (line != soon.end()) Lookahead::fetch(*line++);
   ENCODING_UNROLL
   for (int i = 0; i < tile_rows; ++i) {
     if (i >= c.rows) break;
@@ -146,7 +166,7 @@ __attribute__((flatten, noinline)) void multiply_tile(const A& shared_a, const P
 /// The tile at `column`, with as many packs as B has left.
 template <class Products, class A, int Packs = tile_packs>
 void multiply_at(const A& a, const Panels& b, const Target& c, Index column,
-                 std::span<const void* const> soon) {
+                 Lookahead::Lines soon) {
   if constexpr (Packs > 1) {
     if (b.columns - column < Index{Packs} * simd_width) {
       multiply_at<Products, A, Packs - 1>(a, b, c, column, soon);
@@ -156,19 +176,16 @@ void multiply_at(const A& a, const Panels& b, const Target& c, Index column,
   multiply_tile<Products, Packs>(a, b, c, column, soon);
 }
 
-/// One tile's rows of A times a block of B. Meanwhile the `next` rows are fetched into the cache,
-/// and the `addend`, if any: rows of C's shape that the caller will add.
-inline void multiply_rows(const RowPointers& a, const RowPointers& next, const Panels& b,
-                          const Target& c, const float* addend = nullptr, Index addend_stride = 0) {
-  const Index share = round_up(ceil_div(b.depth, ceil_div(b.columns, tile_columns)), line_floats);
-  for (Index column = 0, k = 0; column < b.columns; column += tile_columns, k += share) {
-    Lookahead soon;
-    for (Index i = 0; addend != nullptr && i < c.rows; ++i) {
-      soon.add(addend + i * addend_stride + column,
-               std::min<Index>(tile_columns, b.columns - column));
-    }
-    for (const float* row : next.rows) soon.add(row + k, std::min(share, b.depth - k));
-    multiply_at<FloatProducts>(a, b, c, column, soon.lines());
+/// One tile's rows of A times a block of B.
+inline void multiply_rows(const RowPointers& a, const Panels& b, const Target& c,
+                          const Lookahead& soon) {
+  Lookahead::Lines lines = soon.lines();
+  const auto share =
+      static_cast<std::size_t>(ceil_div(std::ssize(lines), ceil_div(b.columns, tile_columns)));
+  for (Index column = 0; column < b.columns; column += tile_columns) {
+    const std::size_t count = std::min(share, lines.size());
+    multiply_at<FloatProducts>(a, b, c, column, lines.first(count));
+    lines = lines.subspan(count);
   }
 }
 
@@ -181,15 +198,22 @@ inline void multiply(const float* a, Index stride, const Panels& b, const Target
     return pointers;
   };
   for (Index first = 0; first < c.rows; first += tile_rows) {
-    multiply_rows(rows_from(first), rows_from(first + tile_rows), b,
+    Lookahead soon;
+    soon.add(rows_from(first + tile_rows), b.depth);
+    multiply_rows(rows_from(first), b,
                   {c.data + first * c.stride, c.stride, std::min<Index>(tile_rows, c.rows - first),
-                   c.accumulate});
+                   c.accumulate},
+                  soon);
   }
 }
 
+struct NothingAhead {
+  void operator()(Lookahead& /*soon*/) const {}
+};
+
 /// A transposed A times a block of B, one panel at a time. `plan(lookahead)` runs before each tile.
-template <class Products, class Plan>
-void multiply_transposed(Transposed a, const Panels& b, const Target& c, const Plan& plan) {
+template <class Products, class Plan = NothingAhead>
+void multiply_transposed(Transposed a, const Panels& b, const Target& c, const Plan& plan = {}) {
   for (Index column = 0; column < b.columns; column += tile_columns) {
     for (Index row = 0; row < c.rows; row += tile_rows) {
       Lookahead soon;

@@ -80,8 +80,9 @@ inline void convolve_sparse(const Workshop& workshop, const SparseConvolution& c
           const Panels b = plain_panels(filter.data() + tap * in * pitch, in, pitch);
           for (Index pair = 0; pair < pairs.count; pair += tile_rows) {
             const Index count = std::min<Index>(tile_rows, pairs.count - pair);
-            multiply_rows(inputs_from(pair), inputs_from(pair + tile_rows), b,
-                          {tile, pitch, count, false});
+            Lookahead soon;
+            soon.add(inputs_from(pair + tile_rows), in);
+            multiply_rows(inputs_from(pair), b, {tile, pitch, count, false}, soon);
             for (Index i = 0; i < count; ++i) {
               float* const sum = sums + (pairs.outputs[pair + i] - first) * pitch;
               for (Index j = 0; j < pitch; j += simd_width) {
@@ -116,7 +117,7 @@ inline void sparse_weight_gradient_by_taps(const Workshop& workshop,
     Index held = 0;
     const auto multiply_held = [&] {
       multiply_transposed<FloatProducts>({inputs, x_pitch}, plain_panels(gradients, held, pitch),
-                                         {sums, pitch, in, true}, [](Lookahead& /*soon*/) {});
+                                         {sums, pitch, in, true});
       held = 0;
     };
     ActivePairs pairs;

@@ -54,10 +54,12 @@ class TapTask {
           const Target c{problem_->y.at(row, channel), problem_->y.stride,
                          std::min<Index>(tile_rows, rows_ - tile * tile_rows), started[tile]};
           if (touches_[tile] || (last && !started[tile])) {
-            multiply_rows(pointers(tile, first_input),
-                          pointers(std::min(tile + 1, tiles - 1), first_input), b, c,
-                          last ? float_residual(row, channel) : nullptr,
-                          problem_->tail.residual.stride);
+            Lookahead soon;
+            for (Index i = 0; last && i < c.rows; ++i) {
+              fetch_residual(soon, problem_->tail, row + i, {channel, columns});
+            }
+            soon.add(pointers(std::min(tile + 1, tiles - 1), first_input), b.depth);
+            multiply_rows(pointers(tile, first_input), b, c, soon);
             started[tile] = true;
           }
           if (last && !is_empty(problem_->tail)) finish(c, row, channel, columns);
@@ -97,12 +99,6 @@ class TapTask {
       result.rows[i] = source != nullptr ? source + channel : padding.data();
     }
     return result;
-  }
-
-  [[nodiscard]] const float* float_residual(Index row, Index channel) const {
-    const Source residual = problem_->tail.residual;
-    if (!residual || residual.type != ElementType::float32) return nullptr;
-    return static_cast<const float*>(residual.data) + row * residual.stride + channel;
   }
 
   void finish(const Target& c, Index row, Index channel, Index columns) const {
