@@ -192,6 +192,22 @@ TEST_CASE("each algorithm for 3x3 convolutions matches the definition") {
   }
 }
 
+TEST_CASE("whole grids of every size match the definition") {
+  constexpr Algorithm grids = Algorithm::whole_grids;
+  for (Index height = 1; height <= detail::winograd::longest_grid; ++height) {
+    for (Index width = 1; width <= detail::winograd::longest_grid; ++width) {
+      AlgorithmCheck(same_size({2, height, width, 16}, 32, 3), grids, 1).run();
+    }
+  }
+  // Grids of four sizes at once, then with phases that hold no pixel.
+  AlgorithmCheck(same_size({1, 7, 13, 32}, 160, 3, 3, 2), grids, 3).run();
+  AlgorithmCheck(same_size({2, 5, 14, 16}, 16, 3, 12), grids, 2).run();
+  // Several blocks of inputs and outputs, and then of tiles.
+  AlgorithmCheck(same_size({1, 4, 5, 304}, 272, 3, 2), grids, 2).run();
+  AlgorithmCheck(same_size({1, 41, 39, 272}, 16, 3, 24), grids, 2).run();
+  AlgorithmCheck(same_size({1, 9, 7, 32}, 48, 3, 4), grids, 2, ElementType::bfloat16).run();
+}
+
 TEST_CASE("products by taps serve any kernel and stride") {
   AlgorithmCheck(same_size({3, 1, 1, 16}, 32, 1), Algorithm::taps, 2).run();
   AlgorithmCheck(same_size({1, 23, 25, 32}, 592, 1), Algorithm::taps, 3).run();
@@ -211,12 +227,21 @@ TEST_CASE("bf16 maps go through each algorithm") {
   if (Cpu::supports_bf16()) AlgorithmCheck(same_size({1, 9, 7, 32}, 48, 1), {}, 2, bf16).run();
 }
 
-TEST_CASE("3x3 convolutions take Winograd's method until most taps miss the image") {
+TEST_CASE("3x3 convolutions take Winograd's method until only the centre tap touches the image") {
   const auto chosen = [](Index dilation) {
     return detail::cheapest_algorithm(same_size({2, 60, 60, 2048}, 256, 3, dilation), 1);
   };
   CHECK(chosen(1) == Algorithm::winograd5);
-  CHECK(chosen(36) == Algorithm::taps);
+  CHECK(chosen(24) == Algorithm::whole_grids);
+  CHECK(chosen(36) == Algorithm::whole_grids);
+  CHECK(chosen(60) == Algorithm::taps);
+}
+
+TEST_CASE("whole grids are not chosen where the padding differs from the dilation") {
+  for (const Index padding : {12, 23, 25}) {
+    const Convolution convolution{{2, 60, 60, 2048}, 256, 3, 1, padding, 24};
+    CHECK(detail::cheapest_algorithm(convolution, 1) != Algorithm::whole_grids);
+  }
 }
 
 TEST_CASE("the choice counts the tiles that Winograd's method makes") {

@@ -4,42 +4,66 @@
 // bit for bit.
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <utility>
 
 #include "encoding/backend/cpu/gradient_operands.hpp"
 #include "encoding/backend/cpu/onednn_plan.hpp"
 #include "encoding/backend/cpu/tap_products.hpp"
+#include "encoding/backend/cpu/winograd_grids.hpp"
 #include "encoding/backend/cpu/winograd_tiles.hpp"
 
 namespace encoding::detail {
 
-enum class Algorithm : std::uint8_t { onednn, taps, winograd3, winograd4, winograd5 };
+enum class Algorithm : std::uint8_t { onednn, taps, winograd3, winograd4, winograd5, whole_grids };
 
-/// The cheapest of our own algorithms, by a count of multiply-adds and their equivalents.
-/// `direct_cost` is that of a multiply-add outside Winograd's method, which always works in fp32.
-inline Algorithm cheapest_algorithm(const Convolution& convolution, double direct_cost) {
-  if (convolution.kernel != 3 || convolution.stride != 1) return Algorithm::taps;
+/// The multiply-adds of Winograd's method for each pair of an input and an output channel, with
+/// the equivalent of its transforms.
+inline double winograd_cost(const Convolution& convolution, Index points, Index tile_count) {
   // Measured: what it costs to transform one value of a filter, and one of a tile.
   constexpr double filter_cost = 32;
   constexpr double tile_cost = 24;
   const auto inputs =
       static_cast<double>(std::min<Index>(group_inputs(convolution), block_columns));
   const auto outputs = static_cast<double>(group_outputs(convolution));
+  const auto tiles = static_cast<double>(round_up(tile_count, tile_rows));
+  return static_cast<double>(points) * (tiles * (1 + tile_cost / inputs + tile_cost / outputs) +
+                                        filter_cost * (1 + tiles / block_depth) / 2);
+}
 
+inline double whole_grids_cost(const Convolution& convolution) {
+  const Shape input = convolution.input;
+  if (convolution.padding != convolution.dilation ||
+      std::max(input.height, input.width) > winograd::longest_grid * convolution.dilation) {
+    return HUGE_VAL;
+  }
+  double cost = 0;
+  winograd::for_grid_sizes(convolution, [&](winograd::AxisTiles down, winograd::AxisTiles across) {
+    cost += winograd_cost(convolution, winograd::grid_points({down.side, across.side}),
+                          input.batch * down.phases.count * across.phases.count);
+  });
+  return cost;
+}
+
+/// The cheapest of our own algorithms, by a count of multiply-adds and their equivalents.
+/// `direct_cost` is that of a multiply-add outside Winograd's method, which always works in fp32.
+inline Algorithm cheapest_algorithm(const Convolution& convolution, double direct_cost) {
+  if (convolution.kernel != 3 || convolution.stride != 1) return Algorithm::taps;
+  const auto squares = [&](Index side) {
+    return winograd_cost(convolution, (side + 2) * (side + 2),
+                         winograd::count_tiles(convolution, side));
+  };
   Algorithm best = Algorithm::taps;
   double least = direct_cost * static_cast<double>(products_by_taps(convolution));
-  for (const auto& [algorithm, side] :
-       {std::pair{Algorithm::winograd3, 3}, {Algorithm::winograd4, 4}, {Algorithm::winograd5, 5}}) {
-    const auto tiles =
-        static_cast<double>(round_up(winograd::count_tiles(convolution, side), tile_rows));
-    const double for_each_point = tiles * (1 + tile_cost / inputs + tile_cost / outputs) +
-                                  filter_cost * (1 + tiles / block_depth) / 2;
+  for (const auto& [algorithm, cost] : {std::pair{Algorithm::winograd3, squares(3)},
+                                        {Algorithm::winograd4, squares(4)},
+                                        {Algorithm::winograd5, squares(5)},
+                                        {Algorithm::whole_grids, whole_grids_cost(convolution)}}) {
     // A larger tile rounds worse, so it must win clearly.
-    const double cost = (side + 2) * (side + 2) * for_each_point * 1.03;
-    if (cost < least) {
+    if (cost * 1.03 < least) {
       best = algorithm;
-      least = cost / 1.03;
+      least = cost;
     }
   }
   return best;

@@ -17,17 +17,27 @@
 
 namespace encoding::detail {
 
-inline const winograd::Method& winograd_method(Algorithm algorithm) {
-  if (algorithm == Algorithm::winograd3) return winograd::method_of_side<3>;
-  if (algorithm == Algorithm::winograd4) return winograd::method_of_side<4>;
-  return winograd::method_of_side<5>;
+/// `Pass` is `winograd::Forward` or `winograd::Backward`.
+template <class Pass, class Problem>
+void run_winograd(Algorithm algorithm, const Workshop& workshop, const Problem& problem) {
+  using namespace winograd;  // NOLINT(google-build-using-namespace)
+  const Convolution& convolution = problem.convolution;
+  const auto with = [&](Method method, Tiling tiling) {
+    Pass(workshop, std::move(method), std::move(tiling), problem).run();
+  };
+  if (algorithm == Algorithm::winograd3) return with(square_method<3>(), {convolution, 3});
+  if (algorithm == Algorithm::winograd4) return with(square_method<4>(), {convolution, 4});
+  if (algorithm == Algorithm::winograd5) return with(square_method<5>(), {convolution, 5});
+  for_grid_sizes(convolution, [&](AxisTiles down, AxisTiles across) {
+    with(grid_method({down.side, across.side}), {convolution, down, across});
+  });
 }
 
 inline void run(Algorithm algorithm, const Workshop& workshop, const Correlation& problem) {
   if (algorithm == Algorithm::taps) {
     convolve_by_taps(workshop, problem);
   } else {
-    winograd::Forward(workshop, winograd_method(algorithm), problem).run();
+    run_winograd<winograd::Forward>(algorithm, workshop, problem);
   }
 }
 
@@ -36,7 +46,7 @@ inline void run(Algorithm algorithm, const Workshop& workshop,
   if (algorithm == Algorithm::taps) {
     weight_gradient_by_taps<FloatOperands>(workshop, problem);
   } else {
-    winograd::Backward(workshop, winograd_method(algorithm), problem).run();
+    run_winograd<winograd::Backward>(algorithm, workshop, problem);
   }
 }
 
@@ -121,7 +131,8 @@ class CpuConvolution {
   [[nodiscard]] std::string describe(const Convolution& convolution, ElementType type,
                                      Pass pass) const {
     constexpr std::array passes{"forward", "data gradient", "weight gradient"};
-    constexpr std::array algorithms{"oneDNN", "taps", "Winograd", "Winograd", "Winograd"};
+    constexpr std::array algorithms{"oneDNN",   "taps",     "Winograd",
+                                    "Winograd", "Winograd", "Winograd"};
     return text("Convolution ", convolution.kernel, "x", convolution.kernel, " ",
                 passes.at(static_cast<std::size_t>(pass)), " (",
                 algorithms.at(static_cast<std::size_t>(choose(convolution, type, pass))), ")");

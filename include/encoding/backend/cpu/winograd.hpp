@@ -4,7 +4,9 @@
 // transform back. It needs about a quarter of the multiplications, in all three passes.
 
 #include <algorithm>
+#include <utility>
 
+#include "encoding/backend/cpu/winograd_grids.hpp"
 #include "encoding/backend/cpu/winograd_tiles.hpp"
 
 namespace encoding::detail::winograd {
@@ -29,26 +31,34 @@ struct StoreWithTail {
   }
 };
 
-/// The method for one size of tile. Only its transforms are compiled for each size.
+/// The transforms for one size of tile. Nothing else is compiled for each size.
 struct Method {
-  Index side;
-  SquareTransform<Overwrite> from_input;
-  SquareTransform<Overwrite> from_filter;
-  SquareTransform<Overwrite> from_output;
-  SquareTransform<StoreWithTail> to_output;
-  SquareTransform<Accumulate> to_filter;
-
-  [[nodiscard]] Index points() const { return (side + 2) * (side + 2); }
+  Index points;
+  TileTransform<Overwrite> from_input;
+  TileTransform<Overwrite> from_filter;
+  TileTransform<Overwrite> from_output;
+  TileTransform<StoreWithTail> to_output;
+  TileTransform<Accumulate> to_filter;
 };
 
 template <int M>
-inline constexpr Method method_of_side{
-    M,
-    transform_square<Transform<M, Operand::input, true>, Overwrite>,
-    transform_square<Transform<M, Operand::filter, true>, Overwrite>,
-    transform_square<Transform<M, Operand::output, true>, Overwrite>,
-    transform_square<Transform<M, Operand::output, false>, StoreWithTail>,
-    transform_square<Transform<M, Operand::filter, false>, Accumulate>};
+Method square_method() {
+  return {Index{M + 2} * (M + 2),
+          transform_square<Transform<M, Operand::input, true>, Overwrite>,
+          transform_square<Transform<M, Operand::filter, true>, Overwrite>,
+          transform_square<Transform<M, Operand::output, true>, Overwrite>,
+          transform_square<Transform<M, Operand::output, false>, StoreWithTail>,
+          transform_square<Transform<M, Operand::filter, false>, Accumulate>};
+}
+
+inline Method grid_method(Size grid) {
+  return {grid_points(grid),
+          GridTransform(grid, Operand::input, true),
+          GridTransform(grid, Operand::filter, true),
+          GridTransform(grid, Operand::output, true),
+          GridTransform(grid, Operand::output, false),
+          GridTransform(grid, Operand::filter, false)};
+}
 
 /// Calls `step(group, inputs, tiles, outputs)` for each block, with its part of x in `transformed`.
 template <class Step>
@@ -56,11 +66,10 @@ void for_blocks(const Workshop& workshop, const Method& method, const Convolutio
                 Rows<const float> x, const Tiling& tiling, const Blocking& blocks,
                 const PointMatrices& transformed, const Step& step) {
   const Index inputs = group_inputs(convolution);
-  const Patches patches{convolution.input, method.side + 2, convolution.padding};
   for (Index group = 0; group < convolution.groups; ++group) {
     for_spans(inputs, blocks.inputs, [&](Span in) {
       for_spans(tiling.count(), blocks.tiles, [&](Span tiles) {
-        transform_tiles(workshop, method.from_input, tiling, tiles, patches, x,
+        transform_tiles(workshop, method.from_input, tiling, tiles, tiling.inputs(), x,
                         {group * inputs + in.first, in.count}, transformed);
         for_spans(group_outputs(convolution), blocks.outputs,
                   [&](Span out) { step(group, in, tiles, out); });
@@ -72,25 +81,30 @@ void for_blocks(const Workshop& workshop, const Method& method, const Convolutio
 /// The forward pass, and the data gradient in its form.
 class Forward {
  public:
-  Forward(const Workshop& workshop, const Method& method, const Correlation& problem)
+  Forward(const Workshop& workshop, Method method, Tiling tiling, const Correlation& problem)
       : workshop_(&workshop),
-        method_(method),
+        method_(std::move(method)),
         problem_(problem),
-        tiling_(problem.convolution, method.side),
-        blocks_(problem.convolution, tiling_.count(), workshop.threads),
-        filters_(workshop, method.points(), blocks_.outputs / tile_columns,
+        tiling_(std::move(tiling)),
+        blocks_(problem.convolution, tiling_.count(), block_depth * most_points / method_.points,
+                workshop.threads),
+        filters_(workshop, method_.points, blocks_.outputs / tile_columns,
                  blocks_.inputs * tile_columns),
-        inputs_(workshop, method.points(), blocks_.tiles, blocks_.inputs),
-        products_(workshop, method.points(), blocks_.tiles, blocks_.outputs) {}
+        inputs_(workshop, method_.points, blocks_.tiles, blocks_.inputs),
+        products_(workshop, method_.points, blocks_.tiles, blocks_.outputs) {}
 
   void run() const {
     const Convolution& convolution = problem_.convolution;
     const Index outputs = group_outputs(convolution);
     const auto step = [&](Index group, Span in, Span tiles, Span out) {
       if (tiles.first == 0 || out.count < outputs) transform_filters(group, in, out);
-      multiply_points(tiles.count, in.count, out.count);
+      // With one block of results, they can stay transformed until the last input.
+      const bool stays = tiles.count == tiling_.count() && out.count == outputs;
+      multiply_points(tiles.count, in.count, out.count, stays && in.first > 0);
       const bool is_last = in.first + in.count == group_inputs(convolution);
-      store(tiles, {group * outputs + out.first, out.count}, problem_.accumulate || in.first > 0,
+      if (stays && !is_last) return;
+      store(tiles, {group * outputs + out.first, out.count},
+            problem_.accumulate || (!stays && in.first > 0),
             is_last ? problem_.tail : ConvolutionTail{});
     };
     for_blocks(*workshop_, method_, convolution, problem_.x, tiling_, blocks_, inputs_, step);
@@ -107,28 +121,27 @@ class Forward {
     });
   }
 
-  void multiply_points(Index tiles, Index depth, Index columns) const {
-    const Index points = method_.points();
+  void multiply_points(Index tiles, Index depth, Index columns, bool accumulate) const {
+    const Index points = method_.points;
     const Index rows = round_up(ceil_div(tiles, pieces_per_point(*workshop_, points)), tile_rows);
     const Index pieces = ceil_div(tiles, rows);
     parallel_for(workshop_->threads, points * pieces, [&](Index task, int) {
       const Index point = task / pieces;
       const Index first = task % pieces * rows;
-      multiply(
-          inputs_.at(point, first), inputs_.stride(),
-          {filters_.at(point, 0), filters_.stride(), depth, columns},
-          {products_.at(point, first), products_.stride(), std::min(rows, tiles - first), false});
+      multiply(inputs_.at(point, first), inputs_.stride(),
+               {filters_.at(point, 0), filters_.stride(), depth, columns},
+               {products_.at(point, first), products_.stride(), std::min(rows, tiles - first),
+                accumulate});
     });
   }
 
   void store(Span tiles, Span channels, bool accumulate, const ConvolutionTail& tail) const {
-    const Patches patches{problem_.convolution.output(), method_.side, 0};
     parallel_ranges(workshop_->threads, tiles.count, tile_rows, [&](Index begin, Index end) {
       Square<Index> rows{};
       Outputs out{};
       const StoreWithTail finish{tail, rows.data(), channels.first, accumulate, !is_empty(tail)};
       for (Index tile = begin; tile < end; ++tile) {
-        tiling_.for_pixels(tiles.first + tile, patches, [&](Index place, Index row) {
+        tiling_.for_pixels(tiles.first + tile, tiling_.outputs(), [&](Index place, Index row) {
           rows[place] = row;
           out[place] = row < 0 ? nullptr : problem_.y.at(row, channels.first);
         });
@@ -150,24 +163,24 @@ class Forward {
 /// The weight gradient: dg = G' [sum over tiles of (A dy A') * (B' d B)] G.
 class Backward {
  public:
-  Backward(const Workshop& workshop, const Method& method, const WeightGradient<float>& problem)
+  Backward(const Workshop& workshop, Method method, Tiling tiling,
+           const WeightGradient<float>& problem)
       : workshop_(&workshop),
-        method_(method),
+        method_(std::move(method)),
         problem_(problem),
-        tiling_(problem.convolution, method.side),
-        blocks_(problem.convolution, tiling_.count(), workshop.threads),
-        inputs_(workshop, method.points(), blocks_.tiles, blocks_.inputs),
-        gradients_(workshop, method.points(), blocks_.tiles, blocks_.outputs),
-        sums_(workshop, method.points(), blocks_.outputs, blocks_.inputs) {}
+        tiling_(std::move(tiling)),
+        blocks_(problem.convolution, tiling_.count(), block_depth, workshop.threads),
+        inputs_(workshop, method_.points, blocks_.tiles, blocks_.inputs),
+        gradients_(workshop, method_.points, blocks_.tiles, blocks_.outputs),
+        sums_(workshop, method_.points, blocks_.outputs, blocks_.inputs) {}
 
   void run() const {
     const Convolution& convolution = problem_.convolution;
     const Index outputs = group_outputs(convolution);
-    const Patches patches{convolution.output(), method_.side, 0};
     const auto step = [&](Index group, Span in, Span tiles, Span out) {
       const Span channels{group * outputs + out.first, out.count};
-      transform_tiles(*workshop_, method_.from_output, tiling_, tiles, patches, problem_.dy,
-                      channels, gradients_);
+      transform_tiles(*workshop_, method_.from_output, tiling_, tiles, tiling_.outputs(),
+                      problem_.dy, channels, gradients_);
       if (tiles.first == 0 && out.count % tile_rows != 0) pad_gradients(out.count);
       // With one block of outputs, the sums can stay transformed until the last tile.
       const bool stays = out.count == outputs;
@@ -181,7 +194,7 @@ class Backward {
   /// The last tile of a product reads past the outputs, where leftover bits could be slow
   /// subnormal numbers.
   void pad_gradients(Index outputs) const {
-    parallel_for(workshop_->threads, method_.points(), [&](Index point, int) {
+    parallel_for(workshop_->threads, method_.points, [&](Index point, int) {
       for (Index tile = 0; tile < blocks_.tiles; ++tile) {
         std::fill_n(gradients_.at(point, tile) + outputs, tile_rows, 0.0F);
       }
@@ -189,7 +202,7 @@ class Backward {
   }
 
   void multiply_points(Index tiles, Index columns, Index outputs, bool accumulate) const {
-    const Index points = method_.points();
+    const Index points = method_.points;
     const Index rows = round_up(ceil_div(outputs, pieces_per_point(*workshop_, points)), tile_rows);
     const Index pieces = ceil_div(outputs, rows);
     parallel_for(workshop_->threads, points * pieces, [&](Index task, int) {
@@ -198,8 +211,7 @@ class Backward {
       multiply_transposed<FloatProducts>(
           {gradients_.at(point, 0) + first, gradients_.stride()},
           {inputs_.at(point, 0), tile_columns, tiles, columns, inputs_.stride()},
-          {sums_.at(point, first), sums_.stride(), std::min(rows, outputs - first), accumulate},
-          [](Lookahead& /*soon*/) {});
+          {sums_.at(point, first), sums_.stride(), std::min(rows, outputs - first), accumulate});
     });
   }
 

@@ -12,67 +12,104 @@
 
 namespace encoding::detail::winograd {
 
-/// The first output of each tile along one axis.
-inline std::vector<Index> tile_starts(Index outputs, Index dilation, Index side) {
-  std::vector<Index> starts;
-  for (Index phase = 0; phase < std::min(dilation, outputs); ++phase) {
-    for (Index start = phase; start < outputs; start += side * dilation) starts.push_back(start);
+/// The tiles along one axis: `side` outputs each, in the grids that begin at `phases`.
+struct AxisTiles {
+  Index side;
+  Span phases;
+
+  [[nodiscard]] std::vector<Index> starts(Index outputs, Index dilation) const {
+    std::vector<Index> all;
+    for (Index phase = phases.first; phase < phases.first + phases.count; ++phase) {
+      for (Index start = phase; start < outputs; start += side * dilation) all.push_back(start);
+    }
+    return all;
   }
-  return starts;
+};
+
+/// The grids along one axis are of two lengths, and either kind may have no phases or no pixels.
+inline std::array<AxisTiles, 2> whole_grids(Index outputs, Index dilation) {
+  const Index longer = outputs % dilation;
+  return {
+      {{outputs / dilation + 1, {0, longer}}, {outputs / dilation, {longer, dilation - longer}}}};
 }
 
-/// As many as a `Tiling` has, without making one.
+/// Calls `visit(down, across)` for each size of grid that a convolution has.
+template <class Visit>
+void for_grid_sizes(const Convolution& convolution, const Visit& visit) {
+  const Shape output = convolution.output();
+  for (const AxisTiles& down : whole_grids(output.height, convolution.dilation)) {
+    for (const AxisTiles& across : whole_grids(output.width, convolution.dilation)) {
+      if (down.side * down.phases.count * across.side * across.phases.count > 0)
+        visit(down, across);
+    }
+  }
+}
+
+/// As many as a `Tiling` of squares has, without making one.
 inline Index count_tiles(const Convolution& convolution, Index side) {
   const auto along = [&](Index outputs) {
-    const Index length = outputs / convolution.dilation;
-    const Index longer = outputs % convolution.dilation;  // the grids with one pixel more
-    return longer * ceil_div(length + 1, side) +
-           (convolution.dilation - longer) * ceil_div(length, side);
+    Index count = 0;
+    for (const AxisTiles& grids : whole_grids(outputs, convolution.dilation)) {
+      count += grids.phases.count * ceil_div(grids.side, side);
+    }
+    return count;
   };
   const Shape output = convolution.output();
   return output.batch * along(output.height) * along(output.width);
 }
 
-/// Each tile's `side` x `side` pixels in a map, shifted up and left.
+/// Each tile's pixels in a map, shifted up and left.
 struct Patches {
   Shape map;
-  Index side;
+  Size size;
   Index shift;
 };
 
 class Tiling {
  public:
+  /// Squares that cover all grids. Their inputs overlap.
   Tiling(const Convolution& convolution, Index side)
-      : convolution_(convolution),
-        ys_(tile_starts(convolution.output().height, convolution.dilation, side)),
-        xs_(tile_starts(convolution.output().width, convolution.dilation, side)) {}
+      : Tiling(convolution, {side, {0, convolution.dilation}}, {side, {0, convolution.dilation}}) {
+    inputs_ = {convolution.input, {side + 2, side + 2}, convolution.padding};
+  }
+  /// Whole grids of one size, around which there is only padding.
+  Tiling(const Convolution& convolution, AxisTiles down, AxisTiles across)
+      : dilation_(convolution.dilation),
+        inputs_{convolution.input, {down.side, across.side}, 0},
+        outputs_{convolution.output(), inputs_.size, 0},
+        ys_(down.starts(outputs_.map.height, dilation_)),
+        xs_(across.starts(outputs_.map.width, dilation_)) {}
 
+  [[nodiscard]] const Patches& inputs() const { return inputs_; }
+  [[nodiscard]] const Patches& outputs() const { return outputs_; }
   [[nodiscard]] Index count() const {
-    return convolution_.input.batch * std::ssize(ys_) * std::ssize(xs_);
+    return inputs_.map.batch * std::ssize(ys_) * std::ssize(xs_);
   }
 
-  /// Calls `visit(place in the square, row)` for a tile's pixels. The row is -1 outside the map.
+  /// Calls `visit(place in the patch, row)` for a tile's pixels. The row is -1 outside the map.
   template <class Visit>
   void for_pixels(Index tile, Patches patches, const Visit& visit) const {
-    const auto [map, side, shift] = patches;
-    const Index dilation = convolution_.dilation;
+    const auto [map, size, shift] = patches;
+    const Index dilation = dilation_;
     const Index line = tile / std::ssize(xs_);
     const Index image = line / std::ssize(ys_);
     const Index top = ys_[line % std::ssize(ys_)] - shift;
     const Index left = xs_[tile % std::ssize(xs_)] - shift;
-    for (Index i = 0; i < side; ++i) {
+    for (Index i = 0; i < size.height; ++i) {
       const Index y = top + i * dilation;
-      for (Index j = 0; j < side; ++j) {
+      for (Index j = 0; j < size.width; ++j) {
         keep_loop_plain();
         const Index x = left + j * dilation;
         const bool inside = y >= 0 && y < map.height && x >= 0 && x < map.width;
-        visit(i * side + j, inside ? map.row(image, y, x) : -1);
+        visit(i * size.width + j, inside ? map.row(image, y, x) : -1);
       }
     }
   }
 
  private:
-  Convolution convolution_;
+  Index dilation_;
+  Patches inputs_;
+  Patches outputs_;
   std::vector<Index> ys_;
   std::vector<Index> xs_;
 };
@@ -84,14 +121,14 @@ struct Blocking {
   Index outputs;
   Index tiles;
 
-  Blocking(const Convolution& convolution, Index all_tiles, int threads)
+  Blocking(const Convolution& convolution, Index all_tiles, Index most_tiles, int threads)
       : inputs(even_piece(group_inputs(convolution), block_columns, tile_columns)),
         outputs(even_piece(group_outputs(convolution), block_columns, tile_columns)),
         // Large filters need many tiles to repay their way through the caches.
-        tiles(even_piece(all_tiles,
-                         std::max(Index{24} * threads,
-                                  std::clamp<Index>(inputs * outputs / 64, 48, block_depth)),
-                         tile_rows)) {}
+        tiles(even_piece(
+            all_tiles,
+            std::max(Index{24} * threads, std::clamp<Index>(inputs * outputs / 64, 48, most_tiles)),
+            tile_rows)) {}
 };
 
 /// Calls `visit(span)` for the pieces of [0, total).
@@ -128,7 +165,7 @@ class PointMatrices {
 };
 
 /// Transforms some channels of some tiles of a map: the input, or the output's gradient.
-inline void transform_tiles(const Workshop& workshop, SquareTransform<Overwrite> transform,
+inline void transform_tiles(const Workshop& workshop, const TileTransform<Overwrite>& transform,
                             const Tiling& tiling, Span tiles, const Patches& patches,
                             Rows<const float> values, Span channels, const PointMatrices& to) {
   static constexpr std::array<float, block_columns> padding{};

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 
 #include "encoding/backend/cpu/product.hpp"
 
@@ -111,9 +112,10 @@ struct Transform {
   }
 };
 
-/// Something for each place of a square of up to 7 x 7, row by row.
+inline constexpr Index most_points = 49;
+/// Something for each place of a tile, row by row.
 template <class T>
-using Square = std::array<T, 49>;
+using Square = std::array<T, most_points>;
 using Inputs = Square<const float*>;
 /// Null for an output that is not wanted.
 using Outputs = Square<float*>;
@@ -169,7 +171,7 @@ __attribute__((flatten, noinline)) void transform_square(const Inputs& in, const
 }
 
 template <class Store>
-using SquareTransform = void (*)(const Inputs&, const Outputs&, Index, const Store&);
+using TileTransform = std::function<void(const Inputs&, const Outputs&, Index, const Store&)>;
 
 struct Overwrite {
   ENCODING_KERNEL void operator()(float* to, Vector value, int /*place*/, Index /*at*/) const {
