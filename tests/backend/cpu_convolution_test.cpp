@@ -216,6 +216,10 @@ TEST_CASE("products by taps serve any kernel and stride") {
   AlgorithmCheck({{2, 9, 8, 16}, 80, 3, 2, 1}, Algorithm::taps, 2).run();
 }
 
+TEST_CASE("products that skip zeros match the definition") {
+  AlgorithmCheck(same_size({1, 13, 14, 128}, 384, 1), Algorithm::skipping, 2).run();
+}
+
 TEST_CASE("a convolution whose padding is wider than its kernel has a data gradient") {
   AlgorithmCheck({{1, 4, 5, 16}, 16, 3, 1, 3}, std::nullopt, 1).run();
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 // Which algorithm a convolution gets. Only shapes and the processor decide, so that a run repeats
-// bit for bit.
+// bit for bit. zero_skipping.hpp may then replace `taps` by `skipping`, which gives the same bits.
 
 #include <algorithm>
 #include <cmath>
@@ -16,7 +16,15 @@
 
 namespace encoding::detail {
 
-enum class Algorithm : std::uint8_t { onednn, taps, winograd3, winograd4, winograd5, whole_grids };
+enum class Algorithm : std::uint8_t {
+  onednn,
+  taps,
+  skipping,
+  winograd3,
+  winograd4,
+  winograd5,
+  whole_grids
+};
 
 /// The multiply-adds of Winograd's method for each pair of an input and an output channel, with
 /// the equivalent of its transforms.

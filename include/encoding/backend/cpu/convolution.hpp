@@ -14,6 +14,7 @@
 #include "encoding/backend/cpu/tap_gradients.hpp"
 #include "encoding/backend/cpu/tap_products.hpp"
 #include "encoding/backend/cpu/winograd.hpp"
+#include "encoding/backend/cpu/zero_skipping.hpp"
 
 namespace encoding::detail {
 
@@ -36,6 +37,8 @@ void run_winograd(Algorithm algorithm, const Workshop& workshop, const Problem& 
 inline void run(Algorithm algorithm, const Workshop& workshop, const Correlation& problem) {
   if (algorithm == Algorithm::taps) {
     convolve_by_taps(workshop, problem);
+  } else if (algorithm == Algorithm::skipping) {
+    convolve_skipping(workshop, problem);
   } else {
     run_winograd<winograd::Forward>(algorithm, workshop, problem);
   }
@@ -44,7 +47,9 @@ inline void run(Algorithm algorithm, const Workshop& workshop, const Correlation
 inline void run(Algorithm algorithm, const Workshop& workshop,
                 const WeightGradient<float>& problem) {
   if (algorithm == Algorithm::taps) {
-    weight_gradient_by_taps<FloatOperands>(workshop, problem);
+    weight_gradient_by_taps<DenseGradient<FloatOperands>>(workshop, problem);
+  } else if (algorithm == Algorithm::skipping) {
+    weight_gradient_by_taps<SkippingGradient>(workshop, problem);
   } else {
     run_winograd<winograd::Backward>(algorithm, workshop, problem);
   }
@@ -117,21 +122,22 @@ class CpuConvolution {
         return Rows<const std::uint16_t>{static_cast<const std::uint16_t*>(source.data),
                                          source.stride};
       };
-      weight_gradient_by_taps<PairOperands>(workshop_, {convolution, rows(x), rows(dy), d_weights});
+      weight_gradient_by_taps<DenseGradient<PairOperands>>(
+          workshop_, {convolution, rows(x), rows(dy), d_weights});
       return;
     }
 #endif
     const FloatRows inputs(workshop_, convolution.input, x);
     const FloatRows gradients(workshop_, convolution.output(), dy);
-    run(algorithm, workshop_,
-        WeightGradient<float>{convolution, inputs.rows(), gradients.rows(), d_weights});
+    launch(algorithm,
+           WeightGradient<float>{convolution, inputs.rows(), gradients.rows(), d_weights});
   }
 
   /// The name of a launch in a profile.
   [[nodiscard]] std::string describe(const Convolution& convolution, ElementType type,
                                      Pass pass) const {
     constexpr std::array passes{"forward", "data gradient", "weight gradient"};
-    constexpr std::array algorithms{"oneDNN",   "taps",     "Winograd",
+    constexpr std::array algorithms{"oneDNN",   "taps",     "taps",    "Winograd",
                                     "Winograd", "Winograd", "Winograd"};
     return text("Convolution ", convolution.kernel, "x", convolution.kernel, " ",
                 passes.at(static_cast<std::size_t>(pass)), " (",
@@ -148,25 +154,30 @@ class CpuConvolution {
     return forced_ ? *forced_ : choose_algorithm(convolution, type, pass);
   }
 
+  template <class Problem>
+  void launch(Algorithm algorithm, const Problem& problem) const {
+    const bool skips = !forced_ && algorithm == Algorithm::taps && skipping_pays(problem);
+    run(skips ? Algorithm::skipping : algorithm, workshop_, problem);
+  }
+
   /// Our algorithms read and write fp32; other rows pass through a copy.
   void correlate(Algorithm algorithm, const Convolution& convolution, Source x,
                  const PackedFilter& filter, Sink y, const ConvolutionTail& tail) const {
     const FloatRows input(workshop_, convolution.input, x);
     if (y.type == ElementType::float32) {
-      run(algorithm, workshop_,
-          Correlation{convolution,
-                      input.rows(),
-                      &filter,
-                      {static_cast<float*>(y.data), y.stride},
-                      y.accumulate,
-                      tail});
+      launch(algorithm, Correlation{convolution,
+                                    input.rows(),
+                                    &filter,
+                                    {static_cast<float*>(y.data), y.stride},
+                                    y.accumulate,
+                                    tail});
       return;
     }
     const Shape shape = convolution.output();
     const Scratch output(workshop_, shape.count());
-    run(algorithm, workshop_,
-        Correlation{
-            convolution, input.rows(), &filter, {output.data(), shape.channels}, false, tail});
+    launch(algorithm,
+           Correlation{
+               convolution, input.rows(), &filter, {output.data(), shape.channels}, false, tail});
     cpu_map(workshop_.threads, shape, Copy{{output.data(), shape.channels}, y});
   }
 

@@ -154,11 +154,12 @@ ENCODING_KERNEL Vector with_tail(const ConvolutionTail& tail, Vector value, Inde
   return tail.activation(value);
 }
 
-inline void fetch_residual(Lookahead& soon, const ConvolutionTail& tail, Index row, Span channels) {
+/// Where to prefetch; null if there is no residual in fp32.
+ENCODING_KERNEL const float* float_residual(const ConvolutionTail& tail, Index row, Index channel) {
   const Source& residual = tail.residual;
-  if (!residual || residual.type != ElementType::float32) return;
-  const Rows<const float> rows{static_cast<const float*>(residual.data), residual.stride};
-  soon.add(rows.at(row, channels.first), channels.count);
+  if (!residual || residual.type != ElementType::float32) return nullptr;
+  return Rows<const float>{static_cast<const float*>(residual.data), residual.stride}.at(row,
+                                                                                         channel);
 }
 
 /// A forward convolution, or a data gradient in its form.

@@ -213,7 +213,7 @@ struct NothingAhead {
 
 /// A transposed A times a block of B, one panel at a time. `plan(lookahead)` runs before each tile.
 template <class Products, class Plan = NothingAhead>
-void multiply_transposed(Transposed a, const Panels& b, const Target& c, const Plan& plan = {}) {
+void multiply_transposed(Transposed a, const Panels& b, const Target& c, Plan plan = {}) {
   for (Index column = 0; column < b.columns; column += tile_columns) {
     for (Index row = 0; row < c.rows; row += tile_rows) {
       Lookahead soon;

@@ -8,24 +8,104 @@
 
 #include "encoding/backend/cpu/correlation.hpp"
 #include "encoding/backend/cpu/gradient_operands.hpp"
+#include "encoding/backend/cpu/skipping_product.hpp"
 
 namespace encoding::detail {
 
-/// One tap's gradient for a block of channels. Pixels are copied a block at a time, because rows a
-/// power of two apart evict each other, and the next block is fetched during the product.
+inline constexpr Index gradient_depth = 160;
+inline constexpr Index gradient_outputs = 512;
+inline constexpr Index gradient_panel_pitch = odd_lines(gradient_depth * tile_columns);
+
+/// The rows of x and dy at some pixels, from a task's first channels on.
 template <class Operands>
-class TapGradient {
-  using Element = typename Operands::Element;
-  static constexpr Index depth = 160;
-  static constexpr Index block_pixels = depth * Operands::pixels;
-  static constexpr Index panel_pitch = odd_lines(depth * tile_columns);
+struct PixelBlock {
+  static constexpr Index capacity = gradient_depth * Operands::pixels;
+
+  std::array<const typename Operands::Element*, capacity> x{};
+  std::array<const typename Operands::Element*, capacity> dy{};
+  Index count = 0;
+};
+
+/// Copies the channels of one word's pixels to row `k` of panels.
+template <class Operands>
+void pack_panel_row(const typename Operands::Element* const* pixels, Index channels, Index k,
+                    float* panels) {
+  for (Index j = 0; j < channels; j += simd_width) {
+    Operands::load(pixels, j).store(panels + j / tile_columns * gradient_panel_pitch +
+                                    k * tile_columns + j % tile_columns);
+  }
+}
+
+/// Spreads the fetching of a block's rows over a number of steps.
+template <class Operands>
+struct BlockFetcher {
+  const PixelBlock<Operands>* block;
+  Index inputs;
+  Index outputs;
+  Index steps;
+  Index step = 0;
+  Index fetched = 0;
+
+  void operator()(Lookahead& soon) {
+    for (++step; fetched * steps < step * block->count; ++fetched) {
+      soon.add(block->x[fetched], inputs);
+      soon.add(block->dy[fetched], outputs);
+    }
+  }
+};
+
+/// Adds the terms of blocks of pixels to `sums`. A block is copied first, because rows a power of
+/// two apart evict each other, and the next one is fetched during the product.
+template <class Kind>
+class DenseGradient {
+  static constexpr Index dy_pitch = odd_lines(gradient_outputs);
 
  public:
-  static constexpr Index most_outputs = 528;
-  static constexpr Index dy_pitch = odd_lines(most_outputs);
+  using Operands = Kind;
   static constexpr Index scratch_floats =
-      depth * dy_pitch + block_columns / tile_columns * panel_pitch;
+      gradient_depth * dy_pitch + block_columns / tile_columns * gradient_panel_pitch;
 
+  DenseGradient(const Target& sums, Index inputs, float* scratch)
+      : sums_(sums), inputs_(inputs), dy_(scratch), panels_(scratch + gradient_depth * dy_pitch) {}
+
+  void pack(const PixelBlock<Operands>& block) {
+    words_ = block.count / Operands::pixels;
+    const Index outputs = sums_.rows;
+    for (Index k = 0; k < words_; ++k) {
+      float* const dy = dy_ + k * dy_pitch;
+      for (Index j = 0; j < outputs; j += simd_width) {
+        Operands::load(&block.dy[k * Operands::pixels], j).store(dy + j);
+      }
+      std::fill_n(dy + outputs, tile_rows, 0.0F);
+      pack_panel_row<Operands>(&block.x[k * Operands::pixels], inputs_, k, panels_);
+    }
+  }
+
+  void multiply(const PixelBlock<Operands>& next) const {
+    const Index tiles = ceil_div(sums_.rows, tile_rows) * ceil_div(inputs_, tile_columns);
+    multiply_transposed<typename Operands::Products>(
+        {dy_, dy_pitch}, {panels_, gradient_panel_pitch, words_, inputs_}, sums_,
+        BlockFetcher<Operands>{&next, inputs_, sums_.rows, tiles});
+  }
+
+  void finish() const {}
+
+ private:
+  Target sums_;
+  Index inputs_;
+  float* dy_;
+  float* panels_;
+  Index words_ = 0;
+};
+
+/// One tap's gradient for a block of channels. `Gradient` multiplies, as `DenseGradient` does.
+template <class Gradient>
+class TapGradient {
+  using Operands = typename Gradient::Operands;
+  using Element = typename Operands::Element;
+  using Block = PixelBlock<Operands>;
+
+ public:
   TapGradient(const WeightGradient<Element>& problem, Index tap, Span inputs, Span outputs)
       : problem_(&problem),
         inputs_(inputs),
@@ -41,35 +121,19 @@ class TapGradient {
     const Index begin = pixels * share / shares;
     const Index end = pixels * (share + 1) / shares;
     if (begin == end) return;
-    const Index most = even_piece(end - begin, block_pixels, Operands::pixels);
-    const Index tiles = ceil_div(outputs_.count, tile_rows) * ceil_div(inputs_.count, tile_columns);
-    float* const panels = scratch + depth * dy_pitch;
-
+    const Index most = even_piece(end - begin, Block::capacity, Operands::pixels);
+    Gradient gradient(sums, inputs_.count, scratch);
     Block block;
     find(block, begin, std::min(most, end - begin));
     for (Index next = begin + most; block.count > 0; next += most) {
-      const Index words = pack(block, scratch, panels);
+      gradient.pack(block);
       find(block, next, std::clamp<Index>(end - next, 0, most));
-      Index tile = 0;
-      Index fetched = 0;
-      multiply_transposed<typename Operands::Products>(
-          {scratch, dy_pitch}, {panels, panel_pitch, words, inputs_.count}, sums,
-          [&](Lookahead& soon) {
-            for (++tile; fetched * tiles < tile * block.count; ++fetched) {
-              soon.add(block.x[fetched], inputs_.count);
-              soon.add(block.dy[fetched], outputs_.count);
-            }
-          });
+      gradient.multiply(block);
     }
+    gradient.finish();
   }
 
  private:
-  struct Block {
-    std::array<const Element*, block_pixels> x{};
-    std::array<const Element*, block_pixels> dy{};
-    Index count = 0;
-  };
-
   void find(Block& block, Index first, Index count) const {
     const Convolution& convolution = problem_->convolution;
     const Shape output = convolution.output();
@@ -86,27 +150,9 @@ class TapGradient {
         block.dy[k] = problem_->dy.at(output.row(image, y, x), outputs_.first);
       }
     }
-    static constexpr std::array<Element, most_outputs> zeros{};
+    static constexpr std::array<Element, gradient_outputs> zeros{};
     for (; k % Operands::pixels != 0; ++k) block.x[k] = block.dy[k] = zeros.data();
     block.count = k;
-  }
-
-  /// Returns the rows of words.
-  Index pack(const Block& block, float* dy, float* panels) const {
-    const Index words = block.count / Operands::pixels;
-    const Index inputs = inputs_.count;
-    const Index outputs = outputs_.count;
-    for (Index k = 0; k < words; ++k) {
-      for (Index j = 0; j < outputs; j += simd_width) {
-        Operands::load(&block.dy[k * Operands::pixels], j).store(dy + k * dy_pitch + j);
-      }
-      std::fill_n(dy + k * dy_pitch + outputs, tile_rows, 0.0F);
-      for (Index j = 0; j < inputs; j += simd_width) {
-        Operands::load(&block.x[k * Operands::pixels], j)
-            .store(panels + j / tile_columns * panel_pitch + k * tile_columns + j % tile_columns);
-      }
-    }
-    return words;
   }
 
   const WeightGradient<Element>* problem_;
@@ -116,16 +162,15 @@ class TapGradient {
   TapRange xs_;
 };
 
-template <class Operands>
+template <class Gradient>
 void weight_gradient_by_taps(const Workshop& workshop,
-                             const WeightGradient<typename Operands::Element>& problem) {
-  using Task = TapGradient<Operands>;
+                             const WeightGradient<typename Gradient::Operands::Element>& problem) {
   const Convolution& convolution = problem.convolution;
   const Index inputs = group_inputs(convolution);
   const Index outputs = group_outputs(convolution);
   const Index taps = convolution.kernel * convolution.kernel;
   const Index columns = even_piece(inputs, block_columns, tile_columns);
-  const Index rows = even_piece(outputs, Task::most_outputs, line_floats);
+  const Index rows = even_piece(outputs, gradient_outputs, strip_columns);
   const Index in_blocks = ceil_div(inputs, columns);
   const Index out_blocks = ceil_div(outputs, rows);
   const Index blocks = convolution.groups * taps * out_blocks * in_blocks;
@@ -138,7 +183,7 @@ void weight_gradient_by_taps(const Workshop& workshop,
                                       ceil_div(convolution.output().rows(), least_pixels));
   const Index count = convolution.weights().count();
   const Scratch others(workshop, (shares - 1) * count);
-  const Scratch scratch(workshop, workshop.threads * Task::scratch_floats);
+  const Scratch scratch(workshop, workshop.threads * Gradient::scratch_floats);
 
   parallel_for(workshop.threads, blocks * shares, [&](Index task, int thread) {
     const Index in = task % in_blocks * columns;
@@ -154,8 +199,8 @@ void weight_gradient_by_taps(const Workshop& workshop,
     for (Index row = 0; share > 0 && row < outs.count; ++row) {
       std::fill_n(sums.data + row * sums.stride, ins.count, 0.0F);
     }
-    Task(problem, tap, ins, outs)
-        .add(share, shares, sums, scratch.data() + thread * Task::scratch_floats);
+    TapGradient<Gradient>(problem, tap, ins, outs)
+        .add(share, shares, sums, scratch.data() + thread * Gradient::scratch_floats);
   });
 
   if (shares == 1) return;

@@ -1,7 +1,7 @@
 #pragma once
 
 // A convolution as one matrix product for each filter tap, over only the pixels where that tap
-// falls inside the image. At ASPP's dilations, that leaves out up to two thirds of the work.
+// falls inside the image. At wide dilations, that leaves out most of the work.
 
 #include <algorithm>
 #include <array>
@@ -56,7 +56,8 @@ class TapTask {
           if (touches_[tile] || (last && !started[tile])) {
             Lookahead soon;
             for (Index i = 0; last && i < c.rows; ++i) {
-              fetch_residual(soon, problem_->tail, row + i, {channel, columns});
+              const float* const residual = float_residual(problem_->tail, row + i, channel);
+              if (residual != nullptr) soon.add(residual, columns);
             }
             soon.add(pointers(std::min(tile + 1, tiles - 1), first_input), b.depth);
             multiply_rows(pointers(tile, first_input), b, c, soon);

@@ -1,0 +1,101 @@
+#pragma once
+
+// When to skip the zeros of a convolution's input. A skipping product loads more for each term than
+// a dense one, by how much depends on the processor, so the two are timed once. Both give the same
+// bits, so the timing cannot change a result.
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+#include "encoding/backend/cpu/memory.hpp"
+#include "encoding/backend/cpu/skipping_gradient.hpp"
+#include "encoding/backend/cpu/skipping_pointwise.hpp"
+#include "encoding/backend/cpu/tap_products.hpp"
+
+namespace encoding::detail {
+
+/// The share of values that are not zero, in a sample of the rows.
+inline double sampled_density(Rows<const float> x, const Shape& shape) {
+  constexpr Index samples = 16;
+  Index count = 0;
+  for (Index sample = 1; sample <= samples; ++sample) {
+    // Multiples of the golden ratio spread evenly, and line up in no column of the map.
+    const double place = std::fmod(static_cast<double>(sample) * std::numbers::phi, 1);
+    const float* const row = x.at(static_cast<Index>(place * static_cast<double>(shape.rows())), 0);
+    count += std::count_if(row, row + shape.channels, [](float value) { return value != 0; });
+  }
+  return static_cast<double>(count) / static_cast<double>(samples * shape.channels);
+}
+
+inline constexpr double most_skipping_density = 0.875;
+
+/// The density below which skipping is clearly faster here. It is 0 if the compiler has rounded the
+/// two products differently, as by fusing the multiply-adds of only one.
+ENCODING_OUT_OF_LINE inline double measure_break_even() {
+  constexpr Index channels = 256;
+  constexpr Index rows = 192;
+  const Workshop workshop{1, make_host_allocator(0)};
+  const Convolution convolution{{1, 1, rows, channels}, channels, 1};
+  const Scratch weights(workshop, channels * channels);
+  const Scratch x(workshop, rows * channels);
+  const Scratch y(workshop, 2 * rows * channels);
+  std::uint32_t state = 1;
+  const auto uniform = [&] {
+    state = state * 1'664'525U + 1'013'904'223U;
+    return static_cast<float>(state) * 0x1p-32F;
+  };
+  std::generate_n(weights.data(), channels * channels, uniform);
+  const PackedFilter filter(workshop, convolution, weights.data(), false);
+  float* const dense_y = y.data();
+  float* const skipping_y = y.data() + rows * channels;
+
+  const auto seconds = [&](void (*convolve)(const Workshop&, const Correlation&), float* to) {
+    const double start = omp_get_wtime();
+    convolve(workshop, {convolution, {x.data(), channels}, &filter, {to, channels}, false, {}});
+    return omp_get_wtime() - start;
+  };
+  const auto time_ratio = [&](double density) {
+    std::generate_n(x.data(), rows * channels,
+                    [&] { return std::max(0.0F, static_cast<float>(density) - uniform()); });
+    double dense = HUGE_VAL;
+    double skipping = HUGE_VAL;
+    for (int trial = 0; trial < 4; ++trial) {
+      dense = std::min(dense, seconds(convolve_by_taps, dense_y));
+      skipping = std::min(skipping, seconds(convolve_skipping, skipping_y));
+    }
+    return skipping / dense;
+  };
+  constexpr double low = 0.25;
+  constexpr double high = most_skipping_density;
+  constexpr double wanted = 0.98;
+  const double at_low = time_ratio(low);
+  const double at_high = time_ratio(high);
+  if (at_low >= wanted || !std::equal(dense_y, skipping_y, skipping_y)) return 0;
+  return at_high <= wanted ? high : std::lerp(low, high, (wanted - at_low) / (at_high - at_low));
+}
+
+inline bool is_sparse_enough(Rows<const float> x, const Shape& shape) {
+  const double density = sampled_density(x, shape);
+  if (density >= most_skipping_density) return false;
+  static const double break_even = measure_break_even();
+  return density < break_even;
+}
+
+/// With few pixels, the weights' way into the L1 cache is not repaid.
+inline bool skipping_pays(const Correlation& problem) {
+  const Shape input = problem.convolution.input;
+  return can_skip_zeros(problem) && input.rows() >= 96 && is_sparse_enough(problem.x, input);
+}
+
+/// With few pixels, transposing the sums is not repaid.
+inline bool skipping_pays(const WeightGradient<float>& problem) {
+  const Convolution& convolution = problem.convolution;
+  return can_skip_zeros(problem) && convolution.output().rows() >= 1024 &&
+         is_sparse_enough(problem.x, convolution.input);
+}
+
+}  // namespace encoding::detail
