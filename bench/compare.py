@@ -14,6 +14,7 @@ from pathlib import Path
 from runs import Runner, Timing, Workload
 
 HEADLINE = Workload()
+RESNET = Workload("resnet50", 4, 321)
 TORCH_MODES = ["eager", "channels-last", "compile"]
 
 
@@ -34,10 +35,11 @@ def ratio(slow: Timing, fast: Timing) -> str:
 
 
 class Benchmark:
-    def __init__(self, runner: Runner, rounds: int, modes: list[str]) -> None:
+    def __init__(self, runner: Runner, rounds: int, modes: list[str], trained: list[str]) -> None:
         self.runner = runner
         self.rounds = rounds
         self.modes = modes
+        self.trained = trained  # ResNet-50's weights and a picture, or nothing
 
     def in_turn(self, runs: dict[str, Callable[[], Timing]], peers: list[str]) -> dict[str, Timing]:
         """Of the `peers`, only the fastest goes on after the first round."""
@@ -51,11 +53,15 @@ class Benchmark:
 
     def report_speed(self, measure: str, timings: dict[str, Timing], peers: list[str]) -> None:
         name = min(peers, key=lambda peer: timings[peer].seconds)
-        ours, peer = timings["ours"], timings[name]
-        row(measure, f"{ours.seconds:.2f} s", f"{peer.seconds:.2f} s, {name}", ratio(peer, ours))
+        peer = timings[name]
+        for key, note in (("ours", ""), ("pretrained", ", pretrained")):
+            if ours := timings.get(key):
+                row(measure + note, f"{ours.seconds:.2f} s", f"{peer.seconds:.2f} s, {name}", ratio(peer, ours))
 
     def training(self, title: str, work: Workload) -> Timing:
         runs = {"ours": partial(self.runner.train, work)}
+        if work == RESNET and self.trained:
+            runs["pretrained"] = partial(self.runner.train, work, extra=("--pretrained", self.trained[0]))
         runs |= {mode: partial(self.runner.peer, "train", mode, work) for mode in self.modes}
         timings = self.in_turn(runs, self.modes)
         self.report_speed(f"train step, {title}", timings, self.modes)
@@ -78,7 +84,8 @@ class Benchmark:
             row("train step, bf16", "", "", "this processor has no bf16")
 
     def resnet(self) -> None:
-        self.training("ResNet-50, 4 × 321 × 321", Workload("resnet50", 4, 321))
+        self.training("ResNet-50, 4 × 321 × 321", RESNET)
+        self.inference("ResNet-50, 4 × 321 × 321", RESNET)
 
     def classify(self) -> None:
         work = Workload(batch=16, crop=224, task="classify")
@@ -89,13 +96,15 @@ class Benchmark:
         rate = work.batch * len(alone.steps) / alone.data_seconds
         row("that loader, on one thread", f"{rate:.0f} images/s", "", "")
 
-    def inference(self) -> None:
-        runs = {"ours": partial(self.runner.infer, HEADLINE)}
+    def inference(self, title: str = "fp32", work: Workload = HEADLINE) -> None:
+        runs = {"ours": partial(self.runner.infer, work)}
+        if work == RESNET and self.trained:
+            runs["pretrained"] = partial(self.runner.infer, work, tuple(self.trained))
         for mode in [*self.modes, "onnxruntime"]:
-            runs[mode] = partial(self.runner.peer, "infer", mode, HEADLINE)
+            runs[mode] = partial(self.runner.peer, "infer", mode, work)
         timings = self.in_turn(runs, self.modes)
-        self.report_speed("inference, fp32", timings, self.modes)
-        self.report_speed("inference, fp32", timings, ["onnxruntime"])
+        self.report_speed(f"inference, {title}", timings, self.modes)
+        self.report_speed(f"inference, {title}", timings, ["onnxruntime"])
 
     def against_ourselves(self, measure: str, base: str, work: Workload, **change: object) -> None:
         runs = {
@@ -142,6 +151,13 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="turns of each program")
     parser.add_argument("--steps", type=int, default=4, help="of a turn; the first is not timed")
     parser.add_argument("--peers", nargs="+", choices=TORCH_MODES, default=TORCH_MODES)
+    parser.add_argument(
+        "--pretrained",
+        nargs=2,
+        default=[],
+        metavar=("WEIGHTS", "PICTURE"),
+        help="in resnet, also time us with this trained ResNet-50, whose inference sees the picture",
+    )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part {min(unknown)}; choose from {', '.join(PARTS)}")
@@ -154,7 +170,7 @@ def main() -> None:
     print("|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         runner = Runner(options.build, Path(folder), options.threads, options.steps)
-        benchmark = Benchmark(runner, options.rounds, options.peers)
+        benchmark = Benchmark(runner, options.rounds, options.peers, options.pretrained)
         for part in options.parts or PARTS:
             getattr(benchmark, part)()
 

@@ -1,6 +1,8 @@
 // Times DeepLabV3 from images to the class of each pixel, and prints each pass's seconds as JSON.
 //
-//     build/bench/inference BACKBONE BATCH SIDE THREADS PASSES
+//     build/bench/inference BACKBONE BATCH SIDE THREADS PASSES [WEIGHTS PICTURE]
+//
+// WEIGHTS are the backbone's. Without those two, the weights and the images are random.
 
 #include <chrono>
 #include <iostream>
@@ -9,20 +11,44 @@
 #include <vector>
 
 #include "encoding/cpu.hpp"
+#include "encoding/data/batch.hpp"
+#include "encoding/data/resample.hpp"
 #include "encoding/encoding.hpp"
+#include "encoding/io/hub.hpp"
+#include "encoding/io/image_file.hpp"
+#include "encoding/io/read_weights.hpp"
+#include "encoding/models/foreign_names.hpp"
+#include "encoding/train/transfer.hpp"
 
 namespace {
 
 using namespace encoding;
 
-void time_inference(const std::string& backbone, Shape shape, int threads, int passes) {
-  Context<Cpu> context({.threads = threads});
-  auto net = make_segmenter<Cpu>({.model = "deeplab", .backbone = backbone, .classes = 21});
-  initialize(context, net);
+std::vector<float> noise(Shape shape) {
   std::mt19937 generator(1);
   std::normal_distribution<float> normal;
   std::vector<float> pixels(static_cast<std::size_t>(shape.count()));
   for (float& pixel : pixels) pixel = normal(generator);
+  return pixels;
+}
+
+std::vector<float> copies_of(const std::string& picture, Shape shape) {
+  const std::vector<float> one = normalize(resize(read_image(picture), shape.size()));
+  std::vector<float> pixels;
+  for (Index i = 0; i < shape.batch; ++i) pixels.insert(pixels.end(), one.begin(), one.end());
+  return pixels;
+}
+
+void time_inference(const std::string& backbone, const std::string& weights, Shape shape,
+                    const std::vector<float>& pixels, int threads, int passes) {
+  Context<Cpu> context({.threads = threads});
+  auto net = make_segmenter<Cpu>({.model = "deeplab", .backbone = backbone, .classes = 21});
+  initialize(context, net);
+  if (!weights.empty()) {
+    StateDict state = read_weights(fetch_weights(weights)).state;
+    to_own_segmenter_names(state);
+    load_state_dict(context, match_weights(parameters_of(net), state).loaded, state);
+  }
 
   for (int pass = 0; pass < passes; ++pass) {
     const auto start = std::chrono::steady_clock::now();
@@ -38,9 +64,14 @@ void time_inference(const std::string& backbone, Shape shape, int threads, int p
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.size() != 5) throw InputError("usage: inference BACKBONE BATCH SIDE THREADS PASSES");
+  const bool is_trained = words.size() == 7;
+  if (words.size() != 5 && !is_trained) {
+    throw InputError("usage: inference BACKBONE BATCH SIDE THREADS PASSES [WEIGHTS PICTURE]");
+  }
   const Index side = std::stol(words[2]);
-  time_inference(words[0], {std::stol(words[1]), side, side, 3}, std::stoi(words[3]),
+  const Shape shape{std::stol(words[1]), side, side, 3};
+  time_inference(words[0], is_trained ? words[5] : "", shape,
+                 is_trained ? copies_of(words[6], shape) : noise(shape), std::stoi(words[3]),
                  std::stoi(words[4]));
   return 0;
 } catch (const std::exception& error) {

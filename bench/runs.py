@@ -148,9 +148,10 @@ class Runner:
         waited = sum(step["data_seconds"] for step in steps)
         return Timing([step["seconds"] for step in steps], peak_mb, waited, starts)
 
-    def infer(self, work: Workload) -> Timing:
+    def infer(self, work: Workload, extra: tuple = ()) -> Timing:
         program = self.build / "bench/inference"
-        return self.listed_steps(program, work.backbone, work.batch, work.crop, self.threads, self.steps)
+        sizes = (work.batch, work.crop, self.threads, self.steps)
+        return self.listed_steps(program, work.backbone, *sizes, *extra)
 
     def peer(self, job: str, mode: str, work: Workload) -> Timing:
         onnx = self.folder / f"{work.backbone}-{work.batch}-{work.crop}.onnx"
