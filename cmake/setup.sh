@@ -92,6 +92,7 @@ want_program pkg-config pkgconf
 want_header CLI/CLI.hpp libcli11-dev
 want_header toml++/toml.h libtomlplusplus-dev
 want_header doctest/doctest.h doctest-dev
+[[ " ${targets[*]} " != *" all-tests "* ]] || want_program python3 python3
 # CMake may find a library where the compiler alone does not, so it has the last word.
 install_wanted || true
 if is_on ENCODING_MPI; then

@@ -26,10 +26,6 @@ for argument; do
 done
 
 if [[ -z $only ]]; then
-  # shellcheck source=cmake/apt.sh
-  source "$root/cmake/apt.sh"
-  want_program python3 python3
-  install_wanted
   "$root/cmake/setup.sh" "${options[@]}" all-tests
   # Two at a time, since much of a test runs on one thread. Idle threads must then not spin.
   OMP_WAIT_POLICY=passive ctest --test-dir "${ENCODING_BUILD_DIR:-$root/build}" --parallel 2 \
