@@ -21,5 +21,6 @@ target_link_libraries(user PRIVATE
 if(CMAKE_CUDA_COMPILER)
   enable_language(CUDA)
   add_executable(user-gpu gpu.cu)
-  target_link_libraries(user-gpu PRIVATE encoding::cuda)
+  target_link_libraries(user-gpu PRIVATE encoding::cpu encoding::cuda)
+  target_compile_options(user-gpu PRIVATE --Werror=all-warnings)
 endif()

@@ -2,11 +2,14 @@
 
 #include <cstdint>
 
+/// Host code that belongs inside its caller's loop.
+#define ENCODING_INLINE __attribute__((always_inline)) inline
+
 /// Marks a function that kernels may call: it compiles for the host and for the device.
 #ifdef __CUDACC__
 #define ENCODING_KERNEL __host__ __device__ __forceinline__
 #else
-#define ENCODING_KERNEL __attribute__((always_inline)) inline
+#define ENCODING_KERNEL ENCODING_INLINE
 #endif
 
 /// Host code that gains nothing from being copied into each caller, which costs compile time.

@@ -38,7 +38,7 @@ struct Rows {
   T* data;
   Index stride;
 
-  [[nodiscard]] ENCODING_KERNEL T* at(Index row, Index channel) const {
+  [[nodiscard]] ENCODING_INLINE T* at(Index row, Index channel) const {
     return data + row * stride + channel;
   }
 };
@@ -127,12 +127,17 @@ class PackedFilter {
   }
 
  private:
+  struct Column {  // nvcc warns of a host function's lambda in `generate`
+    const float* top;
+    Index stride;
+
+    ENCODING_KERNEL float operator()(int row) const { return top[row * stride]; }
+  };
+
   static void transpose(const float* from, Index stride, Index columns, Index depth, float* to) {
     for (Index j = 0; j < columns; j += 4) {
       for (Index k = 0; k < depth; ++k) {
-        Pack<4>::generate([&](int lane) {
-          return from[(j + lane) * stride + k];
-        }).store(to + k * tile_columns + j);
+        Pack<4>::generate(Column{from + j * stride + k, stride}).store(to + k * tile_columns + j);
       }
     }
   }
@@ -147,7 +152,7 @@ inline bool is_empty(const ConvolutionTail& tail) {
   return tail.bias == nullptr && !tail.residual && tail.activation.is_identity();
 }
 
-ENCODING_KERNEL Vector with_tail(const ConvolutionTail& tail, Vector value, Index row,
+ENCODING_INLINE Vector with_tail(const ConvolutionTail& tail, Vector value, Index row,
                                  Index channel) {
   if (tail.bias != nullptr) value += Vector::load(tail.bias + channel);
   if (tail.residual) value += tail.residual.load<simd_width>(row, channel);
@@ -155,7 +160,7 @@ ENCODING_KERNEL Vector with_tail(const ConvolutionTail& tail, Vector value, Inde
 }
 
 /// Where to prefetch; null if there is no residual in fp32.
-ENCODING_KERNEL const float* float_residual(const ConvolutionTail& tail, Index row, Index channel) {
+ENCODING_INLINE const float* float_residual(const ConvolutionTail& tail, Index row, Index channel) {
   const Source& residual = tail.residual;
   if (!residual || residual.type != ElementType::float32) return nullptr;
   return Rows<const float>{static_cast<const float*>(residual.data), residual.stride}.at(row,

@@ -20,7 +20,7 @@ struct FloatOperands {
   using Element = float;
   static constexpr Index pixels = 1;
 
-  ENCODING_KERNEL static Vector load(const float* const* rows, Index channel) {
+  ENCODING_INLINE static Vector load(const float* const* rows, Index channel) {
     return Vector::load(rows[0] + channel);
   }
 };
@@ -35,14 +35,14 @@ struct PairOperands {
   using Element = std::uint16_t;
   static constexpr Index pixels = 2;
 
-  ENCODING_KERNEL static Vector load(const std::uint16_t* const* rows, Index channel) {
+  ENCODING_INLINE static Vector load(const std::uint16_t* const* rows, Index channel) {
     using Words = SimdLanes<simd_width>::Words;
     const auto bits = [&](int pixel) {
       return same_bits<Words>(Vector::load_bfloat16(rows[pixel] + channel));
     };
     return std::bit_cast<Vector>(bits(0) | bits(1) >> 16U);
   }
-  ENCODING_KERNEL static Vector add(Vector sum, float a, Vector b) {
+  ENCODING_INLINE static Vector add(Vector sum, float a, Vector b) {
     return std::bit_cast<Vector>(_mm512_dpbf16_ps(
         same_bits<__m512>(sum), same_bits<__m512bh>(_mm512_set1_ps(a)), same_bits<__m512bh>(b)));
   }

@@ -160,20 +160,21 @@ class Runner {
 
   void run(const Primitive& primitive, std::initializer_list<Argument> arguments) const {
     std::vector<Memory> owned;
-    std::vector<dnnl_exec_arg_t> bound;
+    // nvcc 13.0 crashes on a vector of an unnamed struct, which dnnl_exec_arg_t is.
+    const auto bound = std::make_unique<dnnl_exec_arg_t[]>(arguments.size() + 1);
     const auto bind = [&](const Argument& argument) {
       if (argument.data == nullptr) return;
       owned.push_back(make<Memory>("wrap memory", dnnl_memory_create,
                                    primitive.layout_of(argument.role), engine(),
                                    const_cast<void*>(argument.data)));
-      bound.push_back({argument.role, owned.back().get()});
+      bound[owned.size() - 1] = {argument.role, owned.back().get()};
     };
     for (const Argument& argument : arguments) bind(argument);
     const auto scratch =
         buffer(dnnl_memory_desc_get_size(primitive.layout_of(DNNL_ARG_SCRATCHPAD)));
     bind({DNNL_ARG_SCRATCHPAD, scratch->data()});
-    check(dnnl_primitive_execute(primitive.get(), stream_.get(), static_cast<int>(bound.size()),
-                                 bound.data()),
+    check(dnnl_primitive_execute(primitive.get(), stream_.get(), static_cast<int>(owned.size()),
+                                 bound.get()),
           "run a primitive");
     check(dnnl_stream_wait(stream_.get()), "finish a primitive");
   }

@@ -19,11 +19,7 @@ inline constexpr int simd_width = 4;
 
 /// Keeps the compiler from vectorising the loop around it, which for a few turns gains nothing and
 /// takes long to compile. It emits no instruction.
-ENCODING_KERNEL void keep_loop_plain() {
-#ifndef __CUDA_ARCH__
-  asm volatile("" :);
-#endif
-}
+ENCODING_INLINE void keep_loop_plain() { asm volatile("" :); }
 
 /// One loop for all tasks: beside a task's work a call costs nothing, and each compiles only once.
 ENCODING_OUT_OF_LINE inline void run_tasks(int threads, Index count, const void* task,

@@ -49,8 +49,8 @@ struct Target {
 struct RowPointers {
   std::array<const float*, tile_rows> rows;
 
-  [[nodiscard]] ENCODING_KERNEL float at(int row, Index k) const { return rows[row][k]; }
-  ENCODING_KERNEL static void fetch(Index /*k*/) {}  // the processor follows rows by itself
+  [[nodiscard]] ENCODING_INLINE float at(int row, Index k) const { return rows[row][k]; }
+  ENCODING_INLINE static void fetch(Index /*k*/) {}  // the processor follows rows by itself
 };
 
 /// A's rows as the columns of a matrix. Its rows are padded to whole tiles.
@@ -58,8 +58,8 @@ struct Transposed {
   const float* data;
   Index pitch;
 
-  [[nodiscard]] ENCODING_KERNEL float at(int row, Index k) const { return data[k * pitch + row]; }
-  ENCODING_KERNEL void fetch(Index k) const {
+  [[nodiscard]] ENCODING_INLINE float at(int row, Index k) const { return data[k * pitch + row]; }
+  ENCODING_INLINE void fetch(Index k) const {
     __builtin_prefetch(data + k * pitch + tile_rows - 1);
   }
 };
@@ -89,7 +89,7 @@ class Lookahead {
   }
   [[nodiscard]] Lines lines() const { return {lines_.data(), static_cast<std::size_t>(count_)}; }
 
-  ENCODING_KERNEL static void fetch(std::uintptr_t line) {
+  ENCODING_INLINE static void fetch(std::uintptr_t line) {
     __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);  // NOLINT: only a hint
   }
 
@@ -103,7 +103,7 @@ class Lookahead {
 
 /// The arithmetic of fp32 operands.
 struct FloatProducts {
-  ENCODING_KERNEL static Vector add(Vector sum, float a, Vector b) { return sum + a * b; }
+  ENCODING_INLINE static Vector add(Vector sum, float a, Vector b) { return sum + a * b; }
 };
 
 template <class Products, int Packs, class A>

@@ -17,7 +17,7 @@ inline constexpr Index task_elements = 32768;
 
 /// Calls `visit(site)` for the packs of rows [begin, end), in memory order.
 template <bool Packs, class Visit>
-ENCODING_KERNEL void visit_sites(const Shape& shape, Index begin, Index end, const Visit& visit) {
+ENCODING_INLINE void visit_sites(const Shape& shape, Index begin, Index end, const Visit& visit) {
   const Index channels = shape.channels;
   Index x = begin % shape.width;
   Index y = begin / shape.width % shape.height;

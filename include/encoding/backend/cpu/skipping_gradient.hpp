@@ -82,7 +82,7 @@ class SkippingGradient {
   struct AddTo {
     float* strip;
 
-    ENCODING_KERNEL void operator()(Index row, const StripRow& values) const {
+    ENCODING_INLINE void operator()(Index row, const StripRow& values) const {
       ENCODING_UNROLL
       for (Index j = 0; j < strip_packs; ++j) {
         float* const to = strip + row * strip_columns + j * simd_width;

@@ -66,7 +66,7 @@ class SkippingTask {
     bool accumulate;
     bool has_tail;
 
-    ENCODING_KERNEL void operator()(Index i, StripRow values) const {
+    ENCODING_INLINE void operator()(Index i, StripRow values) const {
       constexpr Index lead = 4;  // rows between the fetch of a result's place and its use
       const Index row = first_row + i;
       const Index ahead = std::min(row + lead, last_row);
@@ -87,7 +87,7 @@ class SkippingTask {
       for (Index j = 0; j < strip_packs; ++j) values[j].store(to + j * simd_width);
     }
 
-    ENCODING_KERNEL static void fetch(const float* strip) {
+    ENCODING_INLINE static void fetch(const float* strip) {
       ENCODING_UNROLL
       for (Index j = 0; j < strip_columns; j += line_floats) __builtin_prefetch(strip + j);
     }

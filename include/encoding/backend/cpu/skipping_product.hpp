@@ -34,7 +34,7 @@ struct StripSums {
   float* data;
   bool are_started;
 
-  ENCODING_KERNEL void operator()(Index row, const StripRow& values) const {
+  ENCODING_INLINE void operator()(Index row, const StripRow& values) const {
     ENCODING_UNROLL
     for (Index j = 0; j < strip_packs; ++j)
       values[j].store(data + row * strip_columns + j * simd_width);
@@ -43,11 +43,7 @@ struct StripSums {
 
 /// Keeps the compiler from folding a pointer into indexed addresses, which cost Intel's
 /// multiply-adds a second micro-operation.
-ENCODING_KERNEL void keep_in_register([[maybe_unused]] const float*& pointer) {
-#ifndef __CUDA_ARCH__
-  asm("" : "+r"(pointer));
-#endif
-}
+ENCODING_INLINE void keep_in_register(const float*& pointer) { asm("" : "+r"(pointer)); }
 
 /// Calls `store(row, values)` with `sums` plus A times the strip of panels at `b`.
 template <Index RowPitch, Index StepPitch, class Store>

@@ -37,7 +37,7 @@ inline Panels plain_panels(const float* matrix, Index rows, Index columns) {
 }
 
 /// `count` floats, and zeros up to the end of their last pack.
-ENCODING_KERNEL void copy_to_packs(const float* from, Index count, float* to) {
+ENCODING_INLINE void copy_to_packs(const float* from, Index count, float* to) {
   Index i = 0;
   for (; i + simd_width <= count; i += simd_width) Vector::load(from + i).store(to + i);
   if (i == count) return;

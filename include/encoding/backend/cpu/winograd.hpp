@@ -24,7 +24,7 @@ struct StoreWithTail {
   bool accumulate;
   bool has_tail;
 
-  ENCODING_KERNEL void operator()(float* to, Vector value, int place, Index at) const {
+  ENCODING_INLINE void operator()(float* to, Vector value, int place, Index at) const {
     if (accumulate) value += Vector::load(to);
     if (has_tail) value = with_tail(tail, value, rows[place], first_channel + at);
     value.store(to);

@@ -65,7 +65,7 @@ class GridAxis {
 
   /// Calls `store(position, value)` for the packs of output i. `row(j)` is where input j lies.
   template <class Row, class Store>
-  ENCODING_KERNEL void apply(int i, Index count, const Row& row, const Store& store) const {
+  ENCODING_INLINE void apply(int i, Index count, const Row& row, const Store& store) const {
     constexpr int packs = 4;
     Index at = 0;
     for (; at + packs * simd_width <= count; at += packs * simd_width) {
@@ -85,7 +85,7 @@ class GridAxis {
   };
 
   template <int Packs, class Row, class Store>
-  ENCODING_KERNEL static void add(const Sum& sum, Index at, const Row& row, const Store& store) {
+  ENCODING_INLINE static void add(const Sum& sum, Index at, const Row& row, const Store& store) {
     std::array<Vector, Packs> values;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     values.fill(0);
     for (int term = 0; term < sum.count; ++term) {

@@ -85,7 +85,7 @@ struct Transform {
   static constexpr int outs = ToPoints ? M + 2 : side_of<M>(Kind);
   static constexpr auto matrix = folded_matrix<M>(Kind);
 
-  ENCODING_KERNEL static std::array<Vector, outs> apply(std::array<Vector, ins> in) {
+  ENCODING_INLINE static std::array<Vector, outs> apply(std::array<Vector, ins> in) {
     if constexpr (!ToPoints) unfold(in);
     std::array<Vector, outs> out;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     ENCODING_UNROLL
@@ -102,7 +102,7 @@ struct Transform {
   }
 
  private:
-  ENCODING_KERNEL static void unfold(std::array<Vector, M + 2>& values) {
+  ENCODING_INLINE static void unfold(std::array<Vector, M + 2>& values) {
     ENCODING_UNROLL
     for (int p = 0; p < paired_rows<M>; p += 2) {
       const Vector sum = values[p] + values[p + 1];
@@ -174,13 +174,13 @@ template <class Store>
 using TileTransform = std::function<void(const Inputs&, const Outputs&, Index, const Store&)>;
 
 struct Overwrite {
-  ENCODING_KERNEL void operator()(float* to, Vector value, int /*place*/, Index /*at*/) const {
+  ENCODING_INLINE void operator()(float* to, Vector value, int /*place*/, Index /*at*/) const {
     value.store(to);
   }
 };
 
 struct Accumulate {
-  ENCODING_KERNEL void operator()(float* to, Vector value, int /*place*/, Index /*at*/) const {
+  ENCODING_INLINE void operator()(float* to, Vector value, int /*place*/, Index /*at*/) const {
     (Vector::load(to) + value).store(to);
   }
 };
