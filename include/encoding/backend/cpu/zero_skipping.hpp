@@ -2,7 +2,7 @@
 
 // When to skip the zeros of a convolution's input. A skipping product loads more for each term than
 // a dense one, by how much depends on the processor, so the two are timed once. Both give the same
-// bits, so the timing cannot change a result.
+// bits from finite operands, so the timing does not change a result.
 
 #include <omp.h>
 
