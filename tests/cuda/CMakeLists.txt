@@ -50,7 +50,6 @@ if(NOT ENCODING_CUDA_CODE OR DEFINED ENV{ENCODING_FULL_TESTS})
   add_dependencies(cuda-tests bench-gpu_step)
 endif()
 target_link_libraries(tests-cuda-gpu PRIVATE gpu-main)
-target_compile_options(tests-cuda-gpu PRIVATE -Xcompiler=-O0)
 if(ENCODING_CUDA_CODE)  # No GPU is here: try another one than the programs are built for.
   target_compile_options(tests-cuda-gpu PRIVATE -arch=sm_80)
 endif()

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: tests/package/run.sh BUILD_DIR COMPILER...
-# Trains a model outside the checkout, with the library taken in each way, under each compiler.
+# Trains a model outside the checkout, with the library taken in each way.
 set -euo pipefail
 checkout=$(realpath "$(dirname "$0")/../..")
 build=$(realpath "$1")
@@ -31,10 +31,12 @@ if [[ -e "moved here/share/cmake/encoding/cuda.cmake" ]]; then
   build/user-gpu
 fi
 
-# The compilers take turns at the ways that link encoding::cpu_precompiled.
+# The compilers take turns at the ways that build from a checkout, which differ only in how they get
+# it, and at those that link encoding::cpu_precompiled.
+from_checkout=(FetchContent add_subdirectory)
 precompiled=(find_package add_subdirectory)
 for compiler in "${@:2}"; do
-  for way in find_package FetchContent add_subdirectory; do
+  for way in find_package "${from_checkout[0]}"; do
     if [[ $way == find_package ]]; then
       options=("-DCMAKE_PREFIX_PATH=$scratch/moved here")
     else
@@ -49,6 +51,7 @@ for compiler in "${@:2}"; do
     build/user
     echo "$way with $compiler and encoding::$cpu: trained"
   done
+  from_checkout=("${from_checkout[1]}" "${from_checkout[0]}")
   precompiled=("${precompiled[1]}" "${precompiled[0]}")
 
   flags=()
