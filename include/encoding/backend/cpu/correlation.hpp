@@ -56,6 +56,10 @@ inline Index group_outputs(const Convolution& convolution) {
   return convolution.out_channels / convolution.groups;
 }
 
+/// How many of `inputs` a direct convolution sums before it adds to y. This sets the rounding, so
+/// the dense and the skipping product share it.
+inline Index summed_inputs(Index inputs) { return even_piece(inputs, block_depth, line_floats); }
+
 /// At stride 1 the data gradient is itself a convolution, by the flipped and transposed filter.
 inline Convolution transposed(Convolution convolution) {
   const Index in_channels = convolution.input.channels;

@@ -47,7 +47,7 @@ class SkippingTask {
 
   void run() {
     const Index inputs = problem_->convolution.input.channels;
-    const Index depth = even_piece(inputs, block_depth, line_floats);
+    const Index depth = summed_inputs(inputs);
     for (Index first = 0; first < inputs; first += depth) {
       const Span in{first, std::min(depth, inputs - first)};
       const Span next{first + in.count, std::min(depth, inputs - first - in.count)};

@@ -39,7 +39,7 @@ class TapTask {
     const Index channel = group * group_outputs(convolution) + out;
     const Index tiles = ceil_div(rows_, tile_rows);
     const Index taps = convolution.kernel * convolution.kernel;
-    const Index depth = even_piece(inputs, block_depth, line_floats);
+    const Index depth = summed_inputs(inputs);
     std::array<bool, most_tiles> started{};
     started.fill(problem_->accumulate);
     for (Index tap = 0; tap < taps; ++tap) {

@@ -8,13 +8,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <numbers>
 
 #include "encoding/backend/cpu/memory.hpp"
 #include "encoding/backend/cpu/skipping_gradient.hpp"
 #include "encoding/backend/cpu/skipping_pointwise.hpp"
 #include "encoding/backend/cpu/tap_products.hpp"
+#include "encoding/core/random.hpp"
 
 namespace encoding::detail {
 
@@ -43,11 +43,8 @@ ENCODING_OUT_OF_LINE inline double measure_break_even() {
   const Scratch weights(workshop, channels * channels);
   const Scratch x(workshop, rows * channels);
   const Scratch y(workshop, 2 * rows * channels);
-  std::uint32_t state = 1;
-  const auto uniform = [&] {
-    state = state * 1'664'525U + 1'013'904'223U;
-    return static_cast<float>(state) * 0x1p-32F;
-  };
+  Random random(RandomKey(1));
+  const auto uniform = [&] { return static_cast<float>(random.uniform()); };
   std::generate_n(weights.data(), channels * channels, uniform);
   const PackedFilter filter(workshop, convolution, weights.data(), false);
   float* const dense_y = y.data();
