@@ -120,18 +120,28 @@ class GridTransform {
     alignas(64) std::array<float, pitch*(longest_grid + 2)> between;  // NOLINT: written before read
     for (Index first = 0; first < count; first += chunk) {
       const Index length = std::min(chunk, count - first);
+      const Index next = first + length < count ? first + length : first;
       for (int i = 0; i < down_.outs(); ++i) {
         for (int j = 0; j < columns; ++j) {
+          const float* const ahead = in[std::min(i, down_.ins() - 1) * columns + j] + next;
           down_.apply(
               i, length, [&](int row) { return in[row * columns + j] + first; },
-              [&](Index at, Vector value) { value.store(&between[j * pitch + at]); });
+              [&](Index at, Vector value) {
+                __builtin_prefetch(ahead + at, 0, 2);
+                value.store(&between[j * pitch + at]);
+              });
         }
         for (int j = 0; j < across_.outs(); ++j) {
           const int place = i * across_.outs() + j;
           float* const to = out[place] + first;
+          const float* const ahead =
+              i + 1 < down_.outs() ? out[place + across_.outs()] + first : out[j] + next;
           across_.apply(
               j, length, [&](int column) { return &between[column * pitch]; },
-              [&](Index at, Vector value) { store(to + at, value, place, first + at); });
+              [&](Index at, Vector value) {
+                __builtin_prefetch(ahead + at, 1);
+                store(to + at, value, place, first + at);
+              });
         }
       }
     }
