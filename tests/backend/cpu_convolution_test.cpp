@@ -188,7 +188,9 @@ TEST_CASE("each algorithm for 3x3 convolutions matches the definition") {
     AlgorithmCheck({{1, 6, 9, 16}, 32, 3}, algorithm, 1).run();
     // Several blocks of inputs and outputs, and then of tiles.
     AlgorithmCheck(same_size({1, 4, 5, 304}, 272, 3), algorithm, 2).run();
-    AlgorithmCheck(same_size({1, 41, 39, 16}, 16, 3), algorithm, 2).run();
+    AlgorithmCheck(same_size({1, 41, 39, 16}, 16, 3), algorithm, 4).run();
+    // Enough tiles for each thread to take its own.
+    AlgorithmCheck(same_size({1, 51, 49, 32}, 32, 3, 1, 2), algorithm, 2).run();
   }
 }
 
@@ -205,7 +207,23 @@ TEST_CASE("whole grids of every size match the definition") {
   // Several blocks of inputs and outputs, and then of tiles.
   AlgorithmCheck(same_size({1, 4, 5, 304}, 272, 3, 2), grids, 2).run();
   AlgorithmCheck(same_size({1, 41, 39, 272}, 16, 3, 24), grids, 2).run();
+  AlgorithmCheck(same_size({1, 41, 39, 16}, 16, 3, 24), grids, 2).run();
   AlgorithmCheck(same_size({1, 9, 7, 32}, 48, 3, 4), grids, 2, ElementType::bfloat16).run();
+}
+
+TEST_CASE("Winograd's method gives the same bits whether threads share tiles or take their own") {
+  const Convolution convolution = same_size({1, 51, 49, 32}, 32, 3);
+  std::vector<float> x(static_cast<std::size_t>(convolution.input.count()));
+  Random random(RandomKey(1));
+  for (float& value : x) value = static_cast<float>(random.normal());
+  const float* const weights = x.data();
+  const auto forward = [&](int threads) {
+    std::vector<float> y(x.size());
+    detail::CpuConvolution({threads, detail::make_host_allocator(0)}, Algorithm::winograd5)
+        .forward(convolution, {x.data(), 32}, weights, {y.data(), 32}, {}, nullptr);
+    return y;
+  };
+  CHECK(std::ranges::equal(forward(2), forward(3)));  // 110 tiles are too few for three
 }
 
 TEST_CASE("products by taps serve any kernel and stride") {
