@@ -52,11 +52,22 @@ TEST_CASE("a silent thread rank is named, and a slow one is waited for") {
                        Error);
 
   const auto slow = [](ThreadRank& world) {
-    if (world.rank() == 1) std::this_thread::sleep_for(std::chrono::milliseconds(30));
-    rank_barrier(world);
+    const std::chrono::milliseconds brief(30);
+    // The other rank waits first awake, then asleep.
+    for (const auto delay : {brief, detail::time_awake(2) + brief}) {
+      if (world.rank() == 1) std::this_thread::sleep_for(delay);
+      rank_barrier(world);
+    }
   };
   const std::chrono::duration<double> forever(std::numeric_limits<double>::infinity());
   CHECK_NOTHROW(run_ranks(2, slow, {.timeout = forever}));
+}
+
+TEST_CASE("thread ranks wait awake only if each has a core") {
+  const cpu_set_t allowed = detail::allowed_cores();
+  const auto cores = static_cast<std::size_t>(CPU_COUNT(&allowed));
+  CHECK(detail::time_awake(cores).count() > 0);
+  CHECK(detail::time_awake(cores + 1).count() == 0);
 }
 
 TEST_CASE("a thread rank that never stops does not keep the process alive") {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -9,10 +11,12 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "encoding/comm/call.hpp"
+#include "encoding/comm/cores.hpp"
 #include "encoding/comm/rank_failure.hpp"
 
 namespace encoding::detail {
@@ -23,15 +27,19 @@ class RankStopped : public Error {
   using Error::Error;
 };
 
-/// Where thread ranks wait for one another, and learn that one has failed. They sleep as they
-/// wait: with fewer cores than ranks, a spinning one would hold up the one that it waits for.
+/// Where thread ranks wait for one another, and learn that one has failed.
 class Meeting {
  public:
   Meeting(std::size_t ranks, RankOptions options)
-      : options_(options), calls_(ranks), present_(ranks), thrown_(ranks), running_(ranks) {}
+      : options_(options),
+        awake_(time_awake(ranks)),
+        calls_(ranks),
+        present_(ranks),
+        thrown_(ranks),
+        running_(ranks) {}
 
   /// Returns when all have come with the same call. The last to come runs `work` while the others
-  /// sleep; after a failure nobody does, for the buffers of those who left are gone.
+  /// wait; after a failure nobody does, for the buffers of those who left are gone.
   template <class Work>
   void attend(std::size_t rank, Call call, const Work& work) {
     std::unique_lock lock(mutex_);
@@ -46,8 +54,8 @@ class Meeting {
         work();
         next_round();
       }
-    } else if (!changed_.wait_until(lock, deadline(options_.timeout),
-                                    [&] { return round_ != round || failure_; })) {
+    } else if (!wait(lock, deadline(options_.timeout),
+                     [&] { return round_ != round || failure_; })) {
       stop({.message = silence(absent(), options_)});
     }
     if (round_ == round) throw RankStopped(failure_->message);
@@ -58,7 +66,7 @@ class Meeting {
     std::unique_lock lock(mutex_);
     const std::uint64_t round = round_;
     if (++arrived_ == calls_.size()) next_round();
-    changed_.wait(lock, [&] { return round_ != round; });
+    wait(lock, deadline(std::chrono::duration<double>::max()), [&] { return round_ != round; });
   }
 
   /// A rank's thread ends, with what it threw of its own, if anything.
@@ -97,16 +105,35 @@ class Meeting {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  /// Whether `done()` came true in time.
+  template <class Done>
+  bool wait(std::unique_lock<std::mutex>& lock, Clock::time_point limit, const Done& done) {
+    if (done()) return true;
+    const std::uint64_t seen = changes_;
+    const Clock::time_point bedtime = std::min(limit, Clock::now() + awake_);
+    lock.unlock();
+    while (changes_ == seen && Clock::now() < bedtime) std::this_thread::yield();
+    lock.lock();
+    return changed_.wait_until(lock, limit, done);
+  }
+
+  void announce_change() {
+    ++changes_;
+    changed_.notify_all();
+  }
+
   void next_round() {
     arrived_ = 0;
     present_.assign(present_.size(), false);
     ++round_;
-    changed_.notify_all();
+    announce_change();
   }
 
   void stop(Failure failure) {
     failure_ = std::move(failure);
-    changed_.notify_all();
+    announce_change();
     ended_.notify_all();
   }
 
@@ -119,6 +146,8 @@ class Meeting {
   }
 
   RankOptions options_;
+  std::chrono::milliseconds awake_;
+  std::atomic<std::uint64_t> changes_ = 0;  // Read without the lock, by ranks that are awake.
   std::mutex mutex_;
   std::condition_variable changed_;  // For the ranks.
   std::condition_variable ended_;    // For the thread that started them.

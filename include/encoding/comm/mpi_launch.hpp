@@ -8,6 +8,8 @@
 #include <cstring>
 #include <initializer_list>
 
+#include "encoding/comm/cores.hpp"
+
 namespace encoding {
 namespace detail {
 
@@ -15,13 +17,6 @@ namespace detail {
 inline long environment_number(const char* name, long absent) {
   const char* value = std::getenv(name);
   return value == nullptr ? absent : std::strtol(value, nullptr, 10);
-}
-
-/// The processors on which the calling thread may run.
-inline cpu_set_t allowed_cores() {
-  cpu_set_t cores{};
-  ::sched_getaffinity(0, sizeof cores, &cores);
-  return cores;
 }
 
 /// Unless told otherwise, Open MPI ties each of one or two ranks to a single core, where all its
