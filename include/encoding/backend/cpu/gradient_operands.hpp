@@ -8,7 +8,7 @@
 
 #include "encoding/backend/cpu/product.hpp"
 
-#if defined(__AVX512BF16__) && !defined(__CUDACC__)
+#if defined(__AVX512BF16__) && !defined(__CUDACC__) && !defined(ENCODING_EMULATED_DEVICE)
 #include <immintrin.h>
 #define ENCODING_BF16_PAIRS 1
 #endif
