@@ -5,18 +5,26 @@
 #include <string>
 
 #include "encoding/core/error.hpp"
+#include "encoding/core/words.hpp"
 
 namespace program {
 
 using Json = nlohmann::ordered_json;
 
-/// A command's result, on standard output.
+/// A command's result, on standard output. Names in it cannot control the terminal.
 inline void print(const std::string& text) {
-  if (!(std::cout << text << std::flush)) throw encoding::Error("cannot write to standard output");
+  if (!(std::cout << encoding::detail::terminal_text(text) << std::flush)) {
+    throw encoding::Error("cannot write to standard output");
+  }
 }
 
 inline void print_json(const Json& object) {
-  print(object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+  const auto dump = [&](bool as_ascii) {
+    return object.dump(-1, ' ', as_ascii, Json::error_handler_t::replace) + '\n';
+  };
+  // JSON lets some control characters stand unescaped, and `print` would change them.
+  const std::string plain = dump(false);
+  print(encoding::detail::terminal_text(plain) == plain ? plain : dump(true));
 }
 
 }  // namespace program

@@ -22,12 +22,46 @@ inline std::string lower_case(std::string_view word) {
   return lower;
 }
 
+/// Lines that a terminal shows and does not obey: each control character becomes '?', but for
+/// line feeds and tabs.
+inline std::string terminal_text(std::string_view raw) {
+  std::string shown;
+  for (std::size_t i = 0; i < raw.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(raw[i]);
+    // U+0080 to U+009F, in UTF-8. One of them does what ESC [ does.
+    const bool is_wide_control = byte == 0xC2 && i + 1 < raw.size() && (raw[i + 1] & 0xE0) == 0x80;
+    const bool is_control = (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7F;
+    shown += is_control || is_wide_control ? '?' : raw[i];
+    if (is_wide_control) ++i;
+  }
+  return shown;
+}
+
 /// Text from a file, made short and safe for a terminal.
 inline std::string printable(std::string_view raw) {
   constexpr std::size_t most = 120;
-  std::string shown(raw.substr(0, most));
-  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
+  std::string shown = terminal_text(raw.substr(0, most));
+  std::ranges::replace_if(shown, [](char c) { return c == '\n' || c == '\t'; }, '?');
   return raw.size() > most ? shown + "..." : shown;
+}
+
+/// A path for a command that the user may paste: a shell reads it as one word, and runs none of it.
+inline std::string shell_word(std::string_view raw) {
+  const auto is_plain = [](unsigned char c) {
+    return (c >= '+' && c <= ':') || c == '_' || ((c | 32) >= 'a' && (c | 32) <= 'z');
+  };
+  if (!raw.empty() && std::ranges::all_of(raw, is_plain)) return std::string(raw);
+  const bool is_shown_as_it_is =
+      terminal_text(raw) == raw && raw.find_first_of("\n\t") == std::string_view::npos;
+  std::string quoted = is_shown_as_it_is ? "'" : "$'";
+  for (const unsigned char c : raw) {
+    if (is_shown_as_it_is || is_plain(c)) {
+      quoted += c == '\'' ? std::string("'\\''") : std::string(1, static_cast<char>(c));
+    } else {
+      quoted += text("\\x", std::hex, c / 16, c % 16);
+    }
+  }
+  return quoted + '\'';
 }
 
 /// "1 image", "2 images".

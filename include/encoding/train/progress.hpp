@@ -14,6 +14,7 @@
 
 #include "encoding/core/error.hpp"
 #include "encoding/core/portable.hpp"
+#include "encoding/core/words.hpp"
 
 namespace encoding {
 namespace detail {
@@ -83,7 +84,7 @@ class Progress {
   /// A line that stays.
   void note(const std::string& line) {
     erase();
-    write(line + '\n');
+    write(detail::terminal_text(line) + '\n');
   }
 
   /// Takes the bar off the terminal until the next update.
