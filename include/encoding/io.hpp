@@ -10,6 +10,7 @@
 #include "encoding/io/image_file.hpp"
 #include "encoding/io/mask_file.hpp"
 #include "encoding/io/npy.hpp"
+#include "encoding/io/outputs.hpp"
 #include "encoding/io/palette.hpp"
 #include "encoding/io/png.hpp"
 #include "encoding/io/read_weights.hpp"

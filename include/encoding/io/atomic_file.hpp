@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstddef>
 #include <cstdio>
 #include <filesystem>
+#include <random>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +18,22 @@
 #include "encoding/core/error.hpp"
 
 namespace encoding {
+namespace detail {
+
+/// A hidden name that no other process has, on this machine or on another that shares the folder.
+inline std::string new_draft_name() {
+  std::random_device chance;
+  return text(".draft-", std::hex, chance(), chance());
+}
+
+/// A finished draft may be hours of work, so it is kept and named.
+[[noreturn]] inline void fail_to_rename(const std::filesystem::path& draft,
+                                        const std::filesystem::path& file, std::error_code cause) {
+  throw Error(text("cannot write ", file.string(), ": renaming fails (", cause.message(),
+                   "); the finished file is kept as ", draft.string()));
+}
+
+}  // namespace detail
 
 /// A file that appears whole or not at all. Until `commit()` returns, an earlier file of that name
 /// stays as it was, whether the disk fills, an exception passes or the process is killed.
@@ -29,8 +45,9 @@ namespace encoding {
 ///     file.commit();
 class AtomicFile {
  public:
-  explicit AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
+  explicit AtomicFile(std::filesystem::path path) : AtomicFile() {
     namespace fs = std::filesystem;
+    path_ = std::move(path);
     std::error_code error;
     const fs::file_status earlier = fs::status(path_, error);
     detail::require(path_.has_filename() && !fs::is_directory(earlier), "cannot write '",
@@ -43,6 +60,9 @@ class AtomicFile {
     target_ = fs::weakly_canonical(fs::absolute(path_), error);  // A link keeps pointing at it.
     if (!error) fs::create_directories(target_.parent_path(), error);
     if (error) fail(error);
+    // All else goes through this descriptor, and so follows a folder that is renamed meanwhile.
+    folder_ = ::open(target_.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    check(folder_ >= 0);
     open_draft();
     if (fs::exists(earlier)) ::fchmod(descriptor_, static_cast<mode_t>(earlier.permissions()));
   }
@@ -50,7 +70,8 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile() {
     if (descriptor_ >= 0) ::close(descriptor_);
-    if (!draft_.empty()) ::unlink(draft_.c_str());
+    if (!draft_.empty()) ::unlinkat(folder_, draft_.c_str(), 0);
+    if (folder_ >= 0) ::close(folder_);
   }
 
   /// Appends to the file. Small pieces are buffered; large ones are not copied.
@@ -72,16 +93,18 @@ class AtomicFile {
     if (target_.empty()) return;
     check(::fsync(descriptor_) == 0 || errno == EINVAL);  // Some file systems have no fsync.
     if (draft_.empty()) {
-      name_draft([&](const char* name) {
-        const std::string self = detail::text(open_files, '/', descriptor_);
-        return ::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
-      });
+      draft_ = detail::new_draft_name();
+      const std::string self = detail::text(open_files, '/', descriptor_);
+      check(::linkat(AT_FDCWD, self.c_str(), folder_, draft_.c_str(), AT_SYMLINK_FOLLOW) == 0);
     }
     check(::close(std::exchange(descriptor_, -1)) == 0);
-    check(std::rename(draft_.c_str(), target_.c_str()) == 0);
-    draft_.clear();
+    const std::string finished = std::exchange(draft_, {});
+    if (::renameat(folder_, finished.c_str(), folder_, target_.filename().c_str()) != 0) {
+      const std::error_code cause(errno, std::generic_category());
+      detail::fail_to_rename(target_.parent_path() / finished, path_, cause);
+    }
     // The new name survives a power cut once its folder is on the disk too.
-    const int folder = ::open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+    const int folder = ::openat(folder_, ".", O_RDONLY | O_CLOEXEC);
     if (folder >= 0) {
       ::fsync(folder);
       ::close(folder);
@@ -92,28 +115,18 @@ class AtomicFile {
   static constexpr std::size_t buffer_size = 1 << 16;
   static constexpr const char* open_files = "/proc/self/fd";
 
+  // A constructor that delegates to this one runs the destructor if it throws.
+  AtomicFile() = default;
+
   // Where the file system allows it the draft has no name, so that a kill leaves nothing behind.
   void open_draft() {
     if (::access(open_files, X_OK) == 0) {
-      descriptor_ = ::open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+      descriptor_ = ::openat(folder_, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
     }
     if (descriptor_ >= 0) return;
-    name_draft([&](const char* name) {
-      descriptor_ = ::open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
-      return descriptor_ >= 0;
-    });
-  }
-
-  template <class Claim>
-  void name_draft(const Claim& claim) {
-    while (draft_.empty()) {
-      auto name = target_.parent_path() / detail::text(".draft-", ::getpid(), '-', drafts_made++);
-      if (claim(name.c_str())) {
-        draft_ = std::move(name);
-      } else {
-        check(errno == EEXIST);
-      }
-    }
+    draft_ = detail::new_draft_name();
+    descriptor_ = ::openat(folder_, draft_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    check(descriptor_ >= 0);
   }
 
   void flush() {
@@ -138,11 +151,10 @@ class AtomicFile {
     throw Error(detail::text("cannot write ", path_.string(), ": ", cause.message()));
   }
 
-  static inline std::atomic<unsigned> drafts_made = 0;
-
   std::filesystem::path path_;    // As the user gave it.
   std::filesystem::path target_;  // Empty for a pipe or a device.
-  std::filesystem::path draft_;   // Empty while the draft has no name.
+  std::string draft_;             // Empty while the draft has no name.
+  int folder_ = -1;
   int descriptor_ = -1;
   std::string buffer_;
   std::error_code failure_;
