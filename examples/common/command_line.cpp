@@ -4,13 +4,18 @@
 #include <array>
 #include <csignal>
 #include <iostream>
+#include <set>
 #include <span>
 #include <vector>
 
 #include "common/config_file.hpp"
 #include "common/flags.hpp"
+#include "common/idle_flags.hpp"
+#include "common/numbers.hpp"
 #include "common/spelling.hpp"
-#include "common/weights.hpp"
+#include "encoding/io/standard_streams.hpp"
+#include "encoding/train/checkpoint.hpp"
+#include "encoding/train/run_flags.hpp"
 
 namespace program {
 namespace {
@@ -40,7 +45,10 @@ Flags given_flags(const CLI::App& command, Wanted wanted) {
     for (std::string& value : values) {
       std::error_code ignored;
       if (value.empty() || (may_be_on_hub && !fs::exists(value, ignored))) continue;
-      value = fs::absolute(value).lexically_normal().string();
+      // After a link to a folder, ".." leads elsewhere than the path's words suggest.
+      const bool climbs = std::ranges::count(fs::path(value), fs::path("..")) > 0;
+      value = climbs ? fs::weakly_canonical(fs::absolute(value))
+                     : fs::absolute(value).lexically_normal();
     }
   }
   return flags;
@@ -63,6 +71,40 @@ bool is_restored(const CLI::Option& option) {
   constexpr std::array passing{"--max-steps", "--no-val", "--no-check"};
   return is_saved(option) && !is_among(option.get_name(), passing) &&
          (option.get_group() != "Machine" || !is_local(option));
+}
+
+std::set<std::string> given_names(const CLI::App& command) {
+  std::set<std::string> names;
+  for (const CLI::Option* const option : command.get_options()) {
+    if (option->count() == 0) continue;
+    for (const std::string& name : option->get_lnames()) names.insert("--" + name);
+  }
+  return names;
+}
+
+std::vector<std::filesystem::path> named_files(const CLI::App& command) {
+  std::vector<std::filesystem::path> files;
+  const auto is_read = [](const CLI::Option& flag) {
+    return is_path(flag) && !flag.check_name("--out");
+  };
+  for (const auto& [name, values] : given_flags(command, is_read)) {
+    std::error_code absent;
+    if (std::filesystem::is_regular_file(values.back(), absent)) files.emplace_back(values.back());
+  }
+  return files;
+}
+
+/// The flags that a checkpoint records, without reading its tensors.
+Flags recorded_flags(const CLI::App& command, const std::filesystem::path& checkpoint) {
+  const Metadata metadata = detail::peek_metadata(checkpoint);
+  Flags flags = detail::flags_in(checkpoint, metadata);
+  if (detail::format_of(checkpoint, metadata) > 1) return flags;
+  for (auto& [name, values] : flags) {
+    const CLI::Option* const option = command.get_option_no_throw(name);
+    if (option == nullptr) continue;
+    for (std::string& value : values) value = from_c_literal(*option, value);
+  }
+  return flags;
 }
 
 /// A mistyped flag comes first, since it may be why another is missing.
@@ -104,7 +146,9 @@ CLI::App& CommandLine::add_export_command(std::filesystem::path& out) {
 
 int CommandLine::run(int count, char** arguments) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file over the size limit is then an error like a full disk.
+  detail::reserve_standard_streams();
   try {
+    require_decimal_numbers(app_);
     parse(count, arguments);
     return exit_code_;
   } catch (...) {
@@ -112,11 +156,20 @@ int CommandLine::run(int count, char** arguments) {
   }
 }
 
-void CommandLine::start(const CLI::App& command, MachineOptions& machine, const Command& work) {
+void CommandLine::launch_command(const CLI::App& command, CommandOptions& options,
+                                 const Command& prepare) {
+  if (options.given.empty()) options.given = given_names(command);
+  options.named_files = named_files(command);
+  MachineOptions& machine = options.machine;
   machine.shared =
       given_flags(command, [](const CLI::Option& option) { return !is_local(option); });
   machine.shared["commands"] = {command.get_name()};
-  exit_code_ = launch(machine, work);
+  exit_code_ = launch(machine, [&](const Process& process) -> Work {
+    return [&options, work = prepare(process)](const Rank& rank) {
+      notice_idle_machine_flags(options, rank);
+      work(rank);
+    };
+  });
 }
 
 void CommandLine::parse(int count, char** arguments) {
@@ -135,9 +188,10 @@ void CommandLine::parse(int count, char** arguments) {
 }
 
 void carry_flags_over(CLI::App& command, TrainingOptions& options) {
+  options.given = given_names(command);
   Flags start;
   if (!options.resume.empty() && !options.fine_tune) {
-    Flags restored = start = recorded_flags(options.resume);
+    Flags restored = start = recorded_flags(command, options.resume);
     std::erase_if(restored, [&](const auto& flag) {
       const CLI::Option* const option = command.get_option_no_throw(flag.first);
       return option == nullptr || !is_restored(*option);

@@ -29,8 +29,8 @@ class CommandLine {
   template <std::derived_from<CommandOptions> Options>
   void start(const CLI::App& command, Options& options,
              Work (*prepare)(const Options&, const Process&)) {
-    start(command, options.machine,
-          [&](const Process& process) { return prepare(options, process); });
+    launch_command(command, options,
+                   [&](const Process& process) { return prepare(options, process); });
   }
 
   /// Sets the callback of a command that has nothing to settle before it starts.
@@ -47,7 +47,7 @@ class CommandLine {
   int run(int count, char** arguments);
 
  private:
-  void start(const CLI::App& command, MachineOptions& machine, const Command& work);
+  void launch_command(const CLI::App& command, CommandOptions& options, const Command& prepare);
   void parse(int count, char** arguments);
 
   CLI::App app_;

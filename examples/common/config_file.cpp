@@ -16,6 +16,7 @@
 #include "common/spelling.hpp"
 #include "encoding/io/file_bytes.hpp"
 #include "encoding/io/text_lines.hpp"
+#include "encoding/train/run_flags.hpp"
 
 namespace program {
 namespace {
@@ -45,7 +46,7 @@ std::string typed_word(const toml::node& node, const CLI::Option& option, const 
                                .ptr};
   }
   detail::require(node.is_string(), "it takes a number, or text in quotes");
-  const std::string& word = node.as_string()->get();
+  const std::string word = detail::from_stored_text(node.as_string()->get());
   const char* const home = std::getenv("HOME");
   const bool is_at_home = is_path(option) && word.starts_with("~/") && home != nullptr;
   return is_at_home ? home + word.substr(1) : word;
@@ -110,8 +111,10 @@ std::string toml_value(const std::string& word, const CLI::Option& option) {
   const bool is_number =
       whole ? std::to_string(*whole) == word
             : number.is_number_float() && option.get_type_name().find("FLOAT") != std::string::npos;
-  // A string of JSON is one of TOML too.
-  return is_number ? word : Json(word).dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (is_number) return word;
+  // A string of JSON is one of TOML too, but for the character DEL.
+  return CLI::detail::find_and_replace(Json(detail::to_stored_text(word)).dump(), "\x7F",
+                                       "\\u007F");
 }
 
 }  // namespace

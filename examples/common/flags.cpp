@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
+#include "common/numbers.hpp"
 #include "common/spelling.hpp"
 #include "encoding/io/text_lines.hpp"
 
@@ -11,9 +11,8 @@ namespace program {
 
 CLI::Validator within(double least, double most) {
   const auto check = [least, most](const std::string& word) {
-    char* end = nullptr;
-    const double value = std::strtod(word.c_str(), &end);
-    if (!word.empty() && *end == '\0' && value >= least && value <= most) return std::string();
+    const std::optional<double> value = decimal_number(word);
+    if (value && *value >= least && *value <= most) return std::string();
     return detail::text("'", word, "' is not a number from ", least, " to ", most);
   };
   return {check, ""};
@@ -52,8 +51,11 @@ CLI::Option* add_size_flag(CLI::App& app, const std::string& name, Size& size,
     const auto sides = detail::split(text, "xX");
     size = {detail::parse_number(sides.back()).value_or(0),
             detail::parse_number(sides.front()).value_or(0)};
-    if (sides.size() > 2 || size.height < 1 || size.width < 1) {
-      throw CLI::ValidationError(name, "'" + text + "' is no size; write 480, or WIDTHxHEIGHT");
+    if (sides.size() > 2 || size.height < 1 || size.width < 1 ||
+        std::max(size.height, size.width) > 1'000'000) {
+      throw CLI::ValidationError(
+          name,
+          "'" + text + "' is no size; write 480, or WIDTHxHEIGHT, with sides of 1 to 1000000");
     }
   };
   return app.add_option_function<std::string>(name, set, help)
@@ -112,6 +114,11 @@ void add_rectify_flags(CLI::App& app, std::optional<bool>& rectify, std::optiona
 
 void add_split_flag(CLI::App& app, std::string& split) {
   app.add_option("--split", split, "The split to score")->capture_default_str();
+}
+
+void add_overwrite_flag(CLI::App& app, bool& overwrite) {
+  app.add_flag("--overwrite", overwrite,
+               "Replace files that are not this command's own unedited output");
 }
 
 void add_machine_flags(CLI::App& app, CommandOptions& options) {
@@ -227,7 +234,8 @@ void add_run_flags(CLI::App& app, TrainingOptions& options) {
                 "The run's folder (default: runs/DATASET/MODEL/BACKBONE/CHECKNAME)");
   app.add_option("--checkname", options.checkname, "The last part of that default")
       ->capture_default_str();
-  app.add_flag("--overwrite", options.overwrite, "Replace another run in the folder");
+  app.add_flag("--overwrite", options.overwrite,
+               "Replace another run in the folder, or later steps of this one");
   app.add_option("--max-steps", options.max_steps, "Pause after this step; the schedule stays")
       ->check(at_least(1));
   app.add_option("--checkpoint-steps", options.checkpoint_steps,

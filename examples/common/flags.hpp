@@ -55,6 +55,8 @@ void add_weights_flag(CLI::App& app, CommandOptions& options);
 void add_rectify_flags(CLI::App& app, std::optional<bool>& rectify, std::optional<bool>& average);
 /// --split of `eval`.
 void add_split_flag(CLI::App& app, std::string& split);
+/// For every command that writes through `Outputs`.
+void add_overwrite_flag(CLI::App& app, bool& overwrite);
 /// --device, --ranks, --seed, --json and their like.
 void add_machine_flags(CLI::App& app, CommandOptions& options);
 

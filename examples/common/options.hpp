@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,10 @@ struct CommandOptions {
   std::string weights;  ///< a file, or a name on the hub
   std::uint64_t seed = 1;
   bool json = false;
+  bool overwrite = false;
+  std::set<std::string> given;  ///< the flags of this call, without those that --resume brings
+  /// The files that the flags name for reading, such as --config and --label-map.
+  std::vector<std::filesystem::path> named_files;
 };
 
 struct TrainingOptions : CommandOptions {
@@ -70,7 +75,6 @@ struct TrainingOptions : CommandOptions {
 
   std::filesystem::path out;
   std::string checkname = "default";
-  bool overwrite = false;
   Flags recorded;      ///< those that the checkpoint keeps for `--resume`
   std::string config;  ///< the lines of a config file that repeats the run
 };

@@ -22,6 +22,10 @@ struct TaskFacts {
   Index samples = 0;
   std::string fingerprint;  ///< of the training data
   std::string val_fingerprint = "none";
+  /// All else that decides a validation's score, such as the crop. A change starts the best anew.
+  std::string val_protocol;
+  /// The data set's files and folders, which the run must not write over or into.
+  std::vector<std::filesystem::path> inputs;
   Index default_epochs = 50;
   double default_rate = 0.01;    ///< for a global batch of 16
   std::filesystem::path folder;  ///< the default --out is runs/FOLDER/CHECKNAME

@@ -2,6 +2,7 @@
 
 #include "common/loading.hpp"
 #include "common/output.hpp"
+#include "encoding/train/run_flags.hpp"
 
 namespace program {
 namespace {
@@ -39,7 +40,7 @@ class Task {
   std::optional<Validation> validate() { return hooks_->validate(); }
 
   LazyStateDict weights() { return network_->save(network_->parameters()); }
-  Metadata metadata() { return with_recorded_flags(plan_->task.metadata, plan_->flags); }
+  Metadata metadata() { return detail::with_flags_entry(plan_->task.metadata, plan_->flags); }
   LazyStateDict optimizer_state() { return network_->save(optimizer_); }
 
  private:

@@ -14,14 +14,13 @@
 #include "encoding/models/infer_spec.hpp"
 #include "encoding/train/checkpoint.hpp"
 #include "encoding/train/progress.hpp"
+#include "encoding/train/run_flags.hpp"
 #include "encoding/train/transfer.hpp"
 
 namespace program {
 namespace {
 
 using detail::text;
-
-constexpr const char* flags_key = "encoding.flags";
 
 std::filesystem::path fetch(const std::string& name, const Process& process) {
   std::optional<Progress> progress;
@@ -36,11 +35,6 @@ std::filesystem::path fetch(const std::string& name, const Process& process) {
     progress->update(done == total ? ceil_div(done, megabyte) : done / megabyte);
   };
   return fetch_weights(name, {.progress = show});
-}
-
-Flags flags_in(const std::filesystem::path& file, const Metadata& metadata) {
-  const auto parse = [](const nlohmann::json& json) { return json.get<Flags>(); };
-  return detail::read_entry(file, metadata, flags_key, parse).value_or(Flags());
 }
 
 /// `required` begins the names that must match.
@@ -79,7 +73,7 @@ void announce_export(const std::filesystem::path& out, bool json) {
 WeightsSource read_source(const std::string& name, const Process& process) {
   const std::filesystem::path file = fetch(name, process);
   Checkpoint checkpoint = read_checkpoint(file);
-  Flags flags = flags_in(file, checkpoint.weights.metadata);
+  Flags flags = detail::flags_in(file, checkpoint.weights.metadata);
   return {std::move(checkpoint.weights), file, std::move(checkpoint.optimizer), checkpoint.run,
           std::move(flags)};
 }
@@ -92,15 +86,6 @@ WeightsSource read_backbone(const std::string& name, Index channels, const Proce
     process.say(text("notice: the first convolution is adapted to --channels ", channels));
   }
   return source;
-}
-
-Flags recorded_flags(const std::filesystem::path& checkpoint) {
-  return flags_in(checkpoint, detail::peek_metadata(checkpoint));
-}
-
-Metadata with_recorded_flags(Metadata metadata, const Flags& flags) {
-  if (!flags.empty()) metadata[flags_key] = detail::json_text(flags);
-  return metadata;
 }
 
 void load_exactly(Network& network, const WeightsSource& source, const Rank& rank) {

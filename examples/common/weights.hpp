@@ -26,10 +26,6 @@ WeightsSource read_source(const std::string& name, const Process& process);
 /// A backbone alone, or any network that has one. Its tensors' names then begin "pretrained.".
 WeightsSource read_backbone(const std::string& name, Index channels, const Process& process);
 
-/// The flags that a checkpoint records, without reading its tensors.
-Flags recorded_flags(const std::filesystem::path& checkpoint);
-Metadata with_recorded_flags(Metadata metadata, const Flags& flags);
-
 /// Loads all tensors, and refuses weights that have more or fewer.
 void load_exactly(Network& network, const WeightsSource& source, const Rank& rank);
 /// Loads the whole backbone and whatever else fits, and says what did not.

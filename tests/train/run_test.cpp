@@ -283,8 +283,8 @@ TEST_CASE("weights carry their card, and a newer format is refused") {
   CHECK_FALSE(segmenter_card_in("m", {}).has_value());
   card.class_names.pop_back();
   CHECK_THROWS_WITH(segmenter_card_in("m", to_metadata(card)), doctest::Contains("m is damaged"));
-  metadata["encoding.format"] = "2";
-  CHECK_THROWS_WITH(segmenter_card_in("m", metadata), doctest::Contains("format version 2"));
+  metadata["encoding.format"] = "3";
+  CHECK_THROWS_WITH(segmenter_card_in("m", metadata), doctest::Contains("format version 3"));
 }
 
 }  // namespace encoding::testing

@@ -71,7 +71,8 @@ inline void write_checkpoint(const std::filesystem::path& path, LazyCheckpoint c
     array.name.insert(0, detail::optimizer_prefix);
     state.push_back(std::move(array));
   }
-  metadata[detail::format_key] = detail::text(checkpoint_format);
+  // Entries that were read from an older file are still of its version.
+  metadata.try_emplace(detail::format_key, detail::text(checkpoint_format));
   if (run) {
     metadata[detail::identity_key] = run->identity;
     metadata[detail::run_key] =

@@ -8,12 +8,14 @@
 #include <optional>
 #include <string>
 
+#include "encoding/core/words.hpp"
 #include "encoding/io/weights.hpp"
 
 namespace encoding {
 
-/// The version of the layout of checkpoints and of the weights that describe themselves.
-inline constexpr int checkpoint_format = 1;
+/// The version of the layout of checkpoints and of the weights that describe themselves. Files of
+/// an earlier version are migrated as they are read.
+inline constexpr int checkpoint_format = 2;
 
 namespace detail {
 
@@ -29,16 +31,23 @@ nlohmann::ordered_json or_null(const std::optional<T>& value) {
   return value ? nlohmann::ordered_json(*value) : nlohmann::ordered_json();
 }
 
-/// `read(json)` of the metadata under a key, if there is any.
+/// The version that a file's entries are written in. A later one than this library's is refused.
+inline int format_of(const std::filesystem::path& file, const Metadata& metadata) {
+  const auto format = metadata.find(format_key);
+  if (format == metadata.end()) return checkpoint_format;
+  for (int version = 1; version <= checkpoint_format; ++version) {
+    if (format->second == text(version)) return version;
+  }
+  refuse(file.string(), " has format version ", printable(format->second),
+         ", but this program reads versions 1 to ", checkpoint_format, "; use a newer Encoding");
+}
+
+/// `read(json)` of the metadata under a key, if there is any. The reader of an entry that has
+/// changed between versions asks `format_of`, and migrates it.
 template <class Read>
 auto read_entry(const std::filesystem::path& file, const Metadata& metadata, const char* key,
                 Read read) -> std::optional<decltype(read(nlohmann::json()))> {
-  const auto format = metadata.find(format_key);
-  if (format != metadata.end()) {
-    require(format->second == text(checkpoint_format), file.string(), " has format version ",
-            printable(format->second), ", but this program reads version ", checkpoint_format,
-            "; use a newer Encoding");
-  }
+  format_of(file, metadata);
   const auto entry = metadata.find(key);
   if (entry == metadata.end()) return std::nullopt;
   try {

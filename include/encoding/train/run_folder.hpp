@@ -17,6 +17,7 @@
 #include "encoding/io/atomic_file.hpp"
 #include "encoding/io/file_bytes.hpp"
 #include "encoding/train/checkpoint.hpp"
+#include "encoding/train/run_flags.hpp"
 
 namespace encoding {
 namespace detail {
@@ -100,6 +101,7 @@ class RunFolder {
     write_checkpoint(checkpoint(), std::move(content));
   }
   void save_best(LazyStateDict weights, Metadata metadata) const {
+    metadata.erase(detail::flags_key);
     metadata[detail::identity_key] = identity_;
     write_checkpoint(best(), {std::move(weights), std::move(metadata)});
   }
