@@ -17,6 +17,21 @@ TEST_CASE("exported weights are read back in both formats") {
   check_says(refusal_by([&] { export_weights(folder / "a.h5", {}); }), ".pth or .safetensors");
 }
 
+TEST_CASE("a .pth export gives its metadata back, and keeps it out of the state dict's keys") {
+  const Scratch folder;
+  const StateDict state{{"w", {2}, {1, 2}}};
+  const Metadata metadata{{"card", R"({"names":["道路"]})"}, {"empty", ""}};
+  export_weights(folder / "a.pth", state, metadata);
+  const Weights back = read_weights(folder / "a.pth");
+  CHECK(back.metadata == metadata);
+  CHECK(same_tensors(back.state, state));
+  // SETITEMS has closed the dict's keys before the attribute begins.
+  check_says(content_of(folder / "a.pth"), "tRu}" + detail::pickled_text("encoding_metadata"));
+
+  export_weights(folder / "b.pth", state, {{"name", "caf\xE9"}, {"encoding.flags", "/home/me"}});
+  CHECK((read_weights(folder / "b.pth").metadata == Metadata{{"name", "caf\uFFFD"}}));
+}
+
 TEST_CASE("an export gives each batch norm one 64-bit counter") {
   const Scratch folder;
   const StateDict state{

@@ -61,6 +61,35 @@ TEST_CASE("weights: every way of saving gives the same tensors, and nothing is e
   CHECK(same_tensors(read_weights(folder / "misnamed.pth").state, torch_files_weights()));
 }
 
+TEST_CASE("weights: an EMA is taken where its library takes it") {
+  // The raw weights are {1}, and their EMA is {2}.
+  const auto set = [](Index value, const std::string& name = "w", const std::string& more = "") {
+    return dict_of_view(2, value - 1, {1}, {1}, name) + more;
+  };
+  const auto count = [](const char* name) { return dict_of_view(2, 0, {}, {}, name).substr(1); };
+  const auto read = [](const std::map<std::string, std::string>& entries) {
+    std::string pickle = "}";
+    for (const auto& [key, value] : entries) pickle += pickled_text(key) + value + 's';
+    const Scratch folder;
+    const Weights weights = read_weights(file_of(folder, legacy_file(pickle, {1, 2})));
+    REQUIRE(weights.state.size() == 1);
+    std::string found = detail::text(weights.state[0].name, '=', weights.state[0].values[0]);
+    for (const auto& [key, value] : weights.metadata) {
+      if (key.starts_with("ema.")) found += detail::text(' ', key, ':', value);
+    }
+    return found;
+  };
+  CHECK(read({{"state_dict", set(1)}, {"state_dict_ema", set(2, "module.w")}}) ==
+        "w=2 ema.taken:state_dict_ema");
+  CHECK(read({{"state_dict", set(1)}, {"state_dict_ema", "N"}}) == "w=1");
+  CHECK(read({{"model", set(1)}, {"model_ema", set(2, "module.w", count("n_averaged"))}}) ==
+        "w=2 ema.taken:model_ema");
+  CHECK(read({{"state_dict", set(2)}, {"ema_state_dict", set(1, "module.w", count("steps"))}}) ==
+        "w=2 ema.taken:state_dict");
+  CHECK(read({{"model", set(1)}, {"model_ema", set(2, "shadow.w")}}) == "w=1 ema.unused:model_ema");
+  CHECK(read({{"model", set(1)}, {"EMA", set(2)}}) == "w=1 ema.unused:EMA");
+}
+
 TEST_CASE("weights: plain values beside them become metadata") {
   const Metadata expected{{"epoch", "3"},
                           {"meta.CLASSES", R"(["road","道路"])"},

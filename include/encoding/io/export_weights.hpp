@@ -27,10 +27,12 @@ inline void add_batch_counters(StateDict& state) {
 }  // namespace detail
 
 /// Writes weights that PyTorch loads with `strict=True`, whole or not at all. The extension chooses
-/// the format: `.safetensors`, or `.pth` or `.pt` for a plain state dict, which has no metadata.
+/// the format: `.safetensors`, or `.pth` or `.pt` for a plain state dict. `read_weights` gives the
+/// metadata back from either, less a run's flags, which hold its owner's paths.
 inline void export_weights(const std::filesystem::path& path, StateDict state,
                            Metadata metadata = {}) {
   detail::add_batch_counters(state);
+  metadata.erase("encoding.flags");
   if (path.extension() == ".safetensors") {
     metadata.emplace("format", "pt");  // Hugging Face's loaders ask for it.
     write_safetensors(path, state, metadata);
@@ -38,7 +40,9 @@ inline void export_weights(const std::filesystem::path& path, StateDict state,
     detail::require(path.extension() == ".pth" || path.extension() == ".pt",
                     "cannot tell a format from the name ", path.string(),
                     "; end it in .pth or .safetensors");
-    detail::write_torch_zip(path, state);
+    Metadata texts;  // Python refuses a pickle whose text is not UTF-8.
+    for (const auto& [key, value] : metadata) texts[detail::as_utf8(key)] = detail::as_utf8(value);
+    detail::write_torch_zip(path, state, texts);
   }
 }
 

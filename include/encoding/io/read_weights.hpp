@@ -14,14 +14,6 @@
 namespace encoding {
 namespace detail {
 
-/// The name without the prefixes that PyTorch's DataParallel and `compile` add.
-inline std::string unwrapped(std::string_view name) {
-  while (name.starts_with("module.") || name.starts_with("_orig_mod.")) {
-    name.remove_prefix(name.find('.') + 1);
-  }
-  return std::string(name);
-}
-
 inline Weights read_as_stored(WeightsFile& file) {
   if (file.format() == WeightsFormat::torch_zip) return read_torch_zip(file);
   if (file.format() == WeightsFormat::torch_legacy) return read_torch_legacy(file);
@@ -33,13 +25,17 @@ inline Weights read_as_stored(WeightsFile& file) {
 /// Reads a network's weights, in fp32, from a safetensors or PyTorch file of any name. Nothing in
 /// the file is executed. A `state_dict` wrapper, `module.` prefixes and batch counters are removed.
 ///
+/// Of a checkpoint that also holds an exponential moving average (EMA) of the weights, it gives the
+/// set that the checkpoint's own library loads for inference.
+///
 /// Plain values beside a PyTorch file's weights become metadata under their dotted path, such as
 /// "epoch" or "meta.CLASSES": text as it is, numbers and lists as JSON.
 inline Weights read_weights(const std::filesystem::path& path) {
   detail::WeightsFile file(path);
   Weights weights = detail::read_as_stored(file);
   std::erase_if(weights.state, [](const NamedArray& array) {
-    return detail::has_leaf(array.name, detail::batch_counter);
+    // PyTorch's AveragedModel counts its updates in `n_averaged`.
+    return detail::has_leaf(array.name, detail::batch_counter) || array.name == "n_averaged";
   });
   std::set<std::string_view> names;
   for (NamedArray& array : weights.state) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,6 +15,22 @@
 #include "encoding/io/weights_file.hpp"
 
 namespace encoding::detail {
+
+/// The attribute of an exported state dict that holds its `Metadata`.
+inline constexpr std::string_view torch_metadata_attribute = "encoding_metadata";
+
+/// Metadata that reading adds to a checkpoint with an exponential moving average (EMA) of its
+/// weights: the entry with the EMA that was read, or the entry with one that was passed over.
+inline constexpr const char* ema_taken_key = "ema.taken";
+inline constexpr const char* ema_unused_key = "ema.unused";
+
+/// The name without the prefixes that PyTorch's DataParallel and `compile` add.
+inline std::string unwrapped(std::string_view name) {
+  while (name.starts_with("module.") || name.starts_with("_orig_mod.")) {
+    name.remove_prefix(name.find('.') + 1);
+  }
+  return std::string(name);
+}
 
 /// What a checkpoint's pickle holds: the network's tensors, and the plain values beside them.
 class TorchContents {
@@ -26,6 +43,7 @@ class TorchContents {
     require(!tensors_.empty(), file.path().string(),
             " holds no named tensors; save it with torch.save(model.state_dict(), ...)");
     note(root, "", 0);
+    choose_ema(root);
   }
 
   [[nodiscard]] const Tensors& tensors() const { return tensors_; }
@@ -108,6 +126,7 @@ class TorchContents {
     }
     Tensors tensors;
     collect(holder, "", 0, tensors);
+    const Pickled* state_dict = &holder;
 
     // Under a name that we do not know, the weights are what outnumbers the loose tensors.
     Entries children = entries_of(holder);
@@ -124,8 +143,43 @@ class TorchContents {
       }
       chosen = key;
       tensors = std::move(inner);
+      state_dict = child;
     }
+    if (!tensors.empty()) note(state_dict->attribute(torch_metadata_attribute), "", 0);
     return tensors;
+  }
+
+  static bool has_all_names(const Tensors& tensors, const Tensors& wanted) {
+    std::set<std::string> names;
+    for (const auto& tensor : tensors) names.insert(unwrapped(tensor.first));
+    return std::ranges::all_of(
+        wanted, [&](const auto& tensor) { return names.contains(unwrapped(tensor.first)); });
+  }
+
+  // timm's loader prefers `state_dict_ema`, then `model_ema`, which is also where torchvision's
+  // training script keeps the EMA that it tests. mmengine swaps the two sets as it saves: its
+  // `state_dict` is the EMA, and its `ema_state_dict` the raw weights and a count of steps.
+  void choose_ema(const Pickled& root) {
+    for (const char* key : {"state_dict_ema", "model_ema"}) {
+      Tensors averaged;
+      collect(root.at(key), "", 0, averaged);
+      if (!has_all_names(averaged, tensors_)) continue;
+      tensors_ = std::move(averaged);
+      metadata_[ema_taken_key] = key;
+      return;
+    }
+    if (tensor_in(root.at("ema_state_dict").at("steps")) != nullptr &&
+        root.at("state_dict").kind != Kind::none) {
+      metadata_[ema_taken_key] = "state_dict";
+      return;
+    }
+    for (const auto& [key, value] : entries_of(root)) {
+      spend(key->text.size());
+      if (text('_', lower_case(key->text), '_').find("_ema_") == std::string::npos) continue;
+      Tensors averaged;
+      collect(*value, "", 0, averaged);
+      if (!averaged.empty() && averaged != tensors_) metadata_[ema_unused_key] = key->text;
+    }
   }
 
   void note(const Pickled& dict, const std::string& prefix, int depth) {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "encoding/io/torch_contents.hpp"
 #include "encoding/io/weights.hpp"
 #include "encoding/io/zip_archive.hpp"
 
@@ -41,8 +42,10 @@ inline std::string pickled_tensor(std::string_view storage, Index offset,
               "tR");
 }
 
-/// Writes a plain state dict in PyTorch's zip format.
-inline void write_torch_zip(const std::filesystem::path& path, const StateDict& state) {
+/// Writes a plain state dict in PyTorch's zip format. The metadata, which must be UTF-8, becomes an
+/// attribute of the dict: another key would fail `load_state_dict(strict=True)`.
+inline void write_torch_zip(const std::filesystem::path& path, const StateDict& state,
+                            const Metadata& metadata = {}) {
   std::string pickle = text("\x80\x02", pickled_ordered_dict, '(');
   ZipContents contents;
   std::deque<std::int64_t> counters;
@@ -64,7 +67,13 @@ inline void write_torch_zip(const std::filesystem::path& path, const StateDict& 
                                                 key, std::ssize(array.values));
     pickle += pickled_text(array.name) + pickled_tensor(storage, 0, array.shape, strides);
   }
-  pickle += "u.";
+  pickle += 'u';
+  if (!metadata.empty()) {
+    pickle += text('}', pickled_text(torch_metadata_attribute), "}(");
+    for (const auto& [key, value] : metadata) pickle += pickled_text(key) + pickled_text(value);
+    pickle += "usb";  // SETITEMS, SETITEM, BUILD
+  }
+  pickle += '.';
   const auto bytes_of = [](std::string_view words) { return std::as_bytes(std::span(words)); };
   contents.insert(contents.begin(), {{"archive/data.pkl", bytes_of(pickle)},
                                      {"archive/byteorder", bytes_of("little")},
