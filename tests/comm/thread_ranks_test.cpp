@@ -64,8 +64,7 @@ TEST_CASE("a silent thread rank is named, and a slow one is waited for") {
 }
 
 TEST_CASE("thread ranks wait awake only if each has a core") {
-  const cpu_set_t allowed = detail::allowed_cores();
-  const auto cores = static_cast<std::size_t>(CPU_COUNT(&allowed));
+  const auto cores = static_cast<std::size_t>(host_limits().cores);
   CHECK(detail::time_awake(cores).count() > 0);
   CHECK(detail::time_awake(cores + 1).count() == 0);
 }

@@ -1,27 +1,56 @@
 #pragma once
 
-// The processors that ranks may use.
+// The processors on which threads may run.
 
 #include <sched.h>
 
-#include <chrono>
 #include <cstddef>
-#include <utility>
+#include <vector>
 
 namespace encoding::detail {
 
-/// The processors on which the calling thread may run.
+// OpenMP's functions under names of our own, so that this header needs no OpenMP. They are weak
+// symbols, and null in a program that does not link it.
+[[gnu::weak]] int openmp_binding() __asm__("omp_get_proc_bind");
+[[gnu::weak]] int openmp_own_place() __asm__("omp_get_place_num");
+[[gnu::weak]] int openmp_place_count() __asm__("omp_get_num_places");
+[[gnu::weak]] int openmp_place_size(int place) __asm__("omp_get_place_num_procs");
+[[gnu::weak]] void openmp_place_cores(int place, int* cores) __asm__("omp_get_place_proc_ids");
+
+/// Whether OpenMP ties threads to cores, as under OMP_PROC_BIND or OMP_PLACES. It then ties the
+/// main thread to one core before `main` starts, and each new thread inherits that core.
+inline bool openmp_binds_threads() {
+  return openmp_binding != nullptr && openmp_place_count != nullptr && openmp_binding() != 0 &&
+         openmp_place_count() > 0;
+}
+
+/// The processors on which this process may run, as `taskset`, a cpuset or a launcher chose them.
 inline cpu_set_t allowed_cores() {
   cpu_set_t cores{};
-  ::sched_getaffinity(0, sizeof cores, &cores);
+  if (!openmp_binds_threads()) {
+    ::sched_getaffinity(0, sizeof cores, &cores);
+    return cores;
+  }
+  for (int place = 0; place < openmp_place_count(); ++place) {
+    std::vector<int> members(static_cast<std::size_t>(openmp_place_size(place)));
+    openmp_place_cores(place, members.data());
+    for (const int core : members) CPU_SET(core, &cores);
+  }
   return cores;
 }
 
-/// How long a waiting rank keeps its core busy before it sleeps: in a virtual machine, ranks that
-/// sleep at every norm compute more slowly. Without a core each, it would hold up the others.
-inline std::chrono::milliseconds time_awake(std::size_t ranks) {
+/// Whether `spread_over_allowed_cores` has freed the calling thread from OpenMP's binding.
+inline thread_local bool thread_is_spread = false;
+
+/// Lets the calling thread run on all allowed cores where OpenMP has tied it to one. Ranks and
+/// loader threads call it first; otherwise they would all share the main thread's core.
+inline void spread_over_allowed_cores() {
+  if (thread_is_spread || !openmp_binds_threads()) return;
   const cpu_set_t cores = allowed_cores();
-  return std::chrono::milliseconds(std::cmp_less_equal(ranks, CPU_COUNT(&cores)) ? 200 : 0);
+  // OpenMP binds a thread when it first meets it. This call makes that happen now, and not later.
+  openmp_own_place();
+  ::sched_setaffinity(0, sizeof cores, &cores);
+  thread_is_spread = true;
 }
 
 }  // namespace encoding::detail

@@ -11,12 +11,11 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "encoding/comm/call.hpp"
-#include "encoding/comm/cores.hpp"
+#include "encoding/comm/contention.hpp"
 #include "encoding/comm/rank_failure.hpp"
 
 namespace encoding::detail {
@@ -114,7 +113,9 @@ class Meeting {
     const std::uint64_t seen = changes_;
     const Clock::time_point bedtime = std::min(limit, Clock::now() + awake_);
     lock.unlock();
-    while (changes_ == seen && Clock::now() < bedtime) std::this_thread::yield();
+    while (changes_ == seen && Clock::now() < bedtime) {
+      if (!yield_unless_contended()) break;
+    }
     lock.lock();
     return changed_.wait_until(lock, limit, done);
   }

@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "encoding/comm/contention.hpp"
 #include "encoding/comm/rank_failure.hpp"
 
 namespace encoding::detail {
@@ -44,9 +45,7 @@ class MpiExchange {
       const Clock::time_point now = Clock::now();
       if (now > end) {
         if (std::vector<std::size_t> silent = pending(); !silent.empty()) return silent;
-      } else if (now - start < eager) {
-        std::this_thread::yield();
-      } else {
+      } else if (now - start >= eager || !yield_unless_contended()) {
         std::this_thread::sleep_for(
             std::min<Clock::duration>((now - start) / 16, std::chrono::milliseconds(2)));
       }

@@ -24,6 +24,7 @@ inline long environment_number(const char* name, long absent) {
 /// idle.
 inline void undo_default_binding() {
   if (environment_number("OMPI_MCA_orte_bound_at_launch", 0) == 0) return;
+  if (openmp_binds_threads()) return;  // OpenMP has made its places of the launcher's cores.
   for (const char* choice : {"OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_list",
                              "OMPI_MCA_hwloc_base_cpu_set", "OMPI_MCA_orte_rankfile",
                              "OMPI_MCA_rmaps_base_mapping_policy"}) {

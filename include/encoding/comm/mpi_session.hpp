@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <vector>
 
+#include "encoding/comm/host_limits.hpp"
 #include "encoding/comm/mpi_launch.hpp"
 #include "encoding/comm/mpi_rank.hpp"
 
@@ -89,7 +91,13 @@ class MpiSession {
       CPU_AND(&common, &common, &mine);
       if (CPU_COUNT(&common) > 0) ++sharers;
     }
-    threads_ = std::max(1, CPU_COUNT(&mine) / std::max(1, sharers));
+    // OpenMP would tie the main thread of each sharer to the same core.
+    if (sharers > 1) detail::spread_over_allowed_cores();
+    // A container's quota is for all its ranks together, whichever cores they are on.
+    const std::int64_t own_cores = host_limits().cores / std::max(1, sharers);
+    const auto quota = detail::own_control_groups().core_limit();
+    threads_ = static_cast<int>(
+        std::max<std::int64_t>(1, quota ? std::min(own_cores, *quota / local_size_) : own_cores));
   }
 
   MPI_Comm comm_ = MPI_COMM_NULL;

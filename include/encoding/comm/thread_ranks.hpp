@@ -11,6 +11,7 @@
 
 #include "encoding/comm/call.hpp"
 #include "encoding/comm/communicator.hpp"
+#include "encoding/comm/cores.hpp"
 #include "encoding/comm/meeting.hpp"
 #include "encoding/comm/rank_failure.hpp"
 
@@ -89,6 +90,7 @@ inline void run_on_threads(std::size_t ranks, const std::function<void(ThreadRan
   const auto run = [&](std::size_t rank) {
     std::exception_ptr thrown;
     try {
+      if (ranks > 1) spread_over_allowed_cores();
       ThreadRank world(group, rank);
       body(world);
       group.meeting.attend(rank, {Call::Kind::finish}, [] {});

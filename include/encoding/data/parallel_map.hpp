@@ -4,10 +4,10 @@
 #include <functional>
 #include <iterator>
 #include <string_view>
-#include <thread>
 #include <utility>
 #include <vector>
 
+#include "encoding/comm/host_limits.hpp"
 #include "encoding/data/options.hpp"
 #include "encoding/data/prefetcher.hpp"
 
@@ -23,7 +23,7 @@ void append(std::vector<T>& target, std::vector<T> more) {
 template <class Result>
 std::vector<Result> parallel_map(Index count, const DataOptions& options, std::string_view what,
                                  const std::function<Result(Index)>& compute) {
-  const Index threads = options.threads > 0 ? options.threads : std::thread::hardware_concurrency();
+  const Index threads = options.threads > 0 ? options.threads : host_limits().cores;
   const Index stride = std::clamp<Index>(count / (8 * threads + 1), 1, 32);
   const auto compute_chunk = [&](Index chunk) {
     std::vector<Result> results;
