@@ -14,7 +14,10 @@ std::vector<Split> open_splits(const DataOptions& options, const std::vector<std
   std::vector<Split> splits;
   for (const SegmentationData& data : open_datasets(own, names)) {
     Split split{.info = data.info(), .load = [data](Index i) { return data.load(i); }};
-    for (Index i = 0; i < data.size(); ++i) split.names.push_back(data.name(i));
+    for (Index i = 0; i < data.size(); ++i) {
+      split.names.push_back(data.name(i));
+      split.image_files.push_back(data.image_file(i));
+    }
     process.say_notices(split.info.notices);
     splits.push_back(std::move(split));
   }

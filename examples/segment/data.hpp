@@ -14,6 +14,7 @@ namespace segment {
 struct Split {
   DatasetInfo info;
   std::vector<std::string> names;
+  std::vector<std::string> image_files;
   std::function<Sample(Index)> load;
 
   [[nodiscard]] Index size() const { return std::ssize(names); }

@@ -48,6 +48,7 @@ class SegmentationData {
   [[nodiscard]] const DatasetInfo& info() const { return split_->info; }
   /// A sample's name: its image's path within the split, less the extension.
   [[nodiscard]] const std::string& name(Index index) const { return entry(index).name; }
+  [[nodiscard]] const std::string& image_file(Index index) const { return entry(index).image; }
 
   /// Reads a sample. It is judged again, so no label outside the classes gets through unchecked.
   [[nodiscard]] Sample load(Index index) const {

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "encoding/core/shape.hpp"
+#include "encoding/data/data_record.hpp"
 #include "encoding/io/image_options.hpp"
 #include "encoding/io/palette.hpp"
 
@@ -26,10 +28,13 @@ struct DataOptions {
   std::optional<Index> ignore_index;
   bool reduce_zero_label = false;
   /// `DatasetInfo::label_reading` as some weights recorded it. It is used if no option above gives
-  /// a reading, and it explains every mask.
+  /// a reading, and masks that do not fit it are refused.
   std::string recorded_reading;
-  /// Their class names. They number the classes of own data that has no class list.
+  /// Their class names. The set's classes are matched to them by name, and take their order.
   std::vector<std::string> recorded_classes;
+  /// How their data was read and split, and what is done with them now.
+  std::optional<DataRecord> recorded;
+  WeightsUse weights_use = WeightsUse::score;
 
   std::filesystem::path image_dir;  ///< Under the root, where it is not found by its name.
   std::filesystem::path mask_dir;
@@ -44,6 +49,9 @@ struct DataOptions {
   std::filesystem::path cache_dir;
   /// Told of a long pass as it goes on, in the opening thread.
   std::function<void(std::string_view what, Index done, Index total)> progress;
+  /// Told once, in a loader's thread, of each sample that went bad after the set was opened and
+  /// that `skip_bad` lets training pass over.
+  std::function<void(const std::string& notice)> skipped;
 };
 
 /// What a program needs to know of a data set.
@@ -59,10 +67,19 @@ struct DatasetInfo {
   bool labelled = true;        ///< A test split may have no masks: all its pixels are ignored.
   /// How stored labels become classes, as text for weights to record.
   std::string label_reading;
-  /// Equal where the samples' names and file sizes, the classes and the reading are.
+  /// Equal where the samples' names, file sizes and labels, the classes and the reading are.
   std::string fingerprint;
   /// What the user should hear once, a line each.
   std::vector<std::string> notices;
+
+  DataRecord record;       ///< For the weights that are trained on this data.
+  bool benchmark = false;  ///< A public set with a published protocol, and not own data.
+  /// The upright size of the split's picture with the median long side. Without the check, it is
+  /// taken from a few files.
+  Size median_size;
+  /// The files and folders that make up the set, in all its splits. Nothing may be written over or
+  /// into them. The root is never among them, so a run may be kept there.
+  std::vector<std::filesystem::path> paths;
 };
 
 }  // namespace encoding

@@ -51,6 +51,9 @@ class ClassificationData {
     return content_->listing.notices;
   }
 
+  /// The record, the pictures' size and the set's paths. What concerns masks is left empty.
+  [[nodiscard]] const DatasetInfo& info() const { return content_->info; }
+
   [[nodiscard]] LabelledImage load(Index index) const {
     const detail::ClassEntry& entry = content_->listing.entries.at(index);
     return {entry.record < 0 ? read_image(entry.file, content_->reading) : unpack(entry.record),
@@ -64,6 +67,7 @@ class ClassificationData {
     ImageOptions reading;
     std::vector<std::int32_t> labels;
     std::string fingerprint;
+    DatasetInfo info;
   };
 
   [[nodiscard]] Image unpack(Index record) const {
