@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "common/network_on.hpp"
+#include "encoding/comm/host_limits.hpp"
 #include "encoding/cpu.hpp"
 
 namespace program {
@@ -25,7 +26,7 @@ class Engine<Cpu> {
 
  private:
   static CpuOptions options_for(const Device& device) {
-    const std::size_t share = detail::physical_memory() / device.local_ranks;
+    const std::size_t share = host_limits().memory / device.local_ranks;
     return {.threads = device.threads,
             .precision = device.precision,
             .memory_limit = device.memory_limit > 0 ? device.memory_limit : share,

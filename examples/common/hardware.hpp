@@ -2,8 +2,6 @@
 
 // What --device comes to, in this build and on this machine.
 
-#include <sched.h>
-
 #include <array>
 #include <cstddef>
 #include <optional>
@@ -11,20 +9,20 @@
 
 #include "common/gpu_count.hpp"
 #include "common/gpus.hpp"
+#include "encoding/comm/host_limits.hpp"
 #include "encoding/comm/mpi_launch.hpp"
 
 #ifdef ENCODING_WITH_CPU
-#include <omp.h>
+#include "encoding/backend/cpu/team.hpp"
 #endif
 
 namespace program {
 
 inline int usable_threads() {
 #ifdef ENCODING_WITH_CPU
-  return omp_get_max_threads();
+  return encoding::detail::default_threads();
 #else
-  const cpu_set_t cores = encoding::detail::allowed_cores();
-  return CPU_COUNT(&cores);
+  return encoding::host_limits().cores;
 #endif
 }
 

@@ -12,6 +12,7 @@
 #include "encoding/comm/host_collectives.hpp"
 #include "encoding/comm/mpi_launch.hpp"
 #include "encoding/comm/thread_ranks.hpp"
+#include "encoding/core/standard_error.hpp"
 #include "encoding/train/profile_table.hpp"
 
 #ifdef ENCODING_WITH_MPI
@@ -129,7 +130,7 @@ int launch_mpi(const MachineOptions& /*options*/, const Command& /*command*/) {
 }  // namespace
 
 void Process::say(const std::string& line) const {
-  if (leads) std::cerr << line + '\n';
+  if (leads) detail::print_error_line(line);
 }
 
 void Process::say_notices(const std::vector<std::string>& notices) const {

@@ -4,6 +4,7 @@
 // reads no file. A back end comes from cpu.hpp or cuda.hpp; runs and scores from train.hpp.
 
 #include "encoding/autograd/tape.hpp"
+#include "encoding/comm/host_limits.hpp"
 #include "encoding/comm/single_rank.hpp"
 #include "encoding/comm/thread_ranks.hpp"
 #include "encoding/core/profile.hpp"

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "encoding/autograd/meter.hpp"
+#include "encoding/autograd/per_owner.hpp"
 #include "encoding/core/backend.hpp"
 #include "encoding/core/error.hpp"
 #include "encoding/kernels/elementwise.hpp"
@@ -15,7 +16,8 @@
 namespace encoding {
 
 /// One rank's back end, and the making and moving of tensors on it. There is no global state: all
-/// work goes through a context, which must outlive its tapes.
+/// work goes through a context, which must outlive its tapes. A context serves one thread at a
+/// time; threads with a context each may predict with one network at once.
 ///
 ///     Context<Cpu> context({.threads = 8});
 template <Backend B>
@@ -117,9 +119,12 @@ class Context {
   // These serve `summary_of`, and may change as `detail` does.
   [[nodiscard]] detail::Meter* meter() const { return meter_; }
   void set_meter(detail::Meter* meter) { meter_ = meter; }
+  /// The key of what layers keep for this context. It may change as `detail` does.
+  [[nodiscard]] detail::CacheOwner& cache_owner() { return cache_owner_; }
 
  private:
   B backend_;
+  detail::CacheOwner cache_owner_;
   detail::Meter* meter_ = nullptr;
 };
 

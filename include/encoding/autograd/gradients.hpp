@@ -1,16 +1,32 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "encoding/autograd/context.hpp"
 #include "encoding/comm/communicator.hpp"
 #include "encoding/core/backend.hpp"
+#include "encoding/kernels/elementwise.hpp"
 #include "encoding/tensor/tensor.hpp"
 
 namespace encoding {
+
+namespace detail {
+
+/// Makes every rank's loss NaN if that of any rank is not finite, and else leaves each as it is.
+template <Backend B>
+void share_non_finite(Context<B>& context, CommunicatorRef world, const Tensor& loss) {
+  const Tensor flag = context.empty(loss.shape());  // 0 times the loss: 0 or NaN
+  context.backend().map(loss.shape(), Copy{loss.source(), flag.sink(), 0});
+  world.all_reduce({flag.mutable_data(), 1});
+  context.backend().map(loss.shape(), Copy{flag.source(), adding_to(loss)});
+}
+
+}  // namespace detail
 
 /// The gradients of parameters, in buckets laid out as the parameters' own memory is. A bucket
 /// exists only from the moment that the backward pass reaches it, when activations are being freed.
@@ -35,6 +51,7 @@ class Gradients {
  private:
   template <Backend>
   friend class Tape;
+  friend Gradients all_reduce(CommunicatorRef world, Gradients gradients);
   using Access = detail::TensorAccess;
 
   struct Bucket {
@@ -62,14 +79,17 @@ class Gradients {
   std::vector<Bucket> buckets_;
   std::set<const float*> reached_;
   Tensor loss_;
+  std::function<void(CommunicatorRef, const Tensor&)> share_non_finite_;  // on the tape's back end
 };
 
 /// Sums the ranks' gradients, with one collective for each bucket. Losses divide by the global
-/// batch, so the sum is the gradient of the whole batch's loss.
+/// batch, so the sum is the gradient of the whole batch's loss. If the loss is not finite on one
+/// rank, it becomes NaN on all, so that every optimiser skips the step.
 inline Gradients all_reduce(CommunicatorRef world, Gradients gradients) {
   for (const Tensor& bucket : gradients.buckets()) {
     world.all_reduce({bucket.mutable_data(), static_cast<std::size_t>(bucket.shape().count())});
   }
+  if (world.size() > 1 && gradients.loss_) gradients.share_non_finite_(world, gradients.loss_);
   return gradients;
 }
 

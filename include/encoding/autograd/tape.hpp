@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -64,50 +65,65 @@ class Tape {
   [[nodiscard]] bool drops() const { return options_.training && options_.dropout; }
 
   /// A variable whose gradient `gradient_of` gives after the backward pass.
-  [[nodiscard]] Variable watch(const Tensor& value) const { return {value, new_slot(value)}; }
+  [[nodiscard]] Variable watch(const Tensor& value) const {
+    const GradientSlot own = new_slot(value);
+    own->is_watched = true;
+    return {value, own};
+  }
   /// No tensor if the loss did not depend on the watched variable.
   [[nodiscard]] Tensor gradient_of(const Variable& watched) const {
+    require_own(watched.slot());
     return watched.slot() ? watched.slot()->gradient : Tensor();
   }
 
   /// Runs the backward pass, which frees the record as it goes. The result is added to `earlier`.
+  /// It throws InputError if the loss depends on no trained parameter and no watched variable.
   Gradients gradients(const Variable& loss, Gradients earlier = {}) {
     detail::require(loss.shape().count() == 1, "gradients: the loss must be one value, not ",
                     loss.shape());
     detail::require(options_.gradients && !spent_,
                     "gradients: this tape holds no record; make a new Tape for each pass, "
                     "with .gradients left on");
+    const GradientSlot root = slot(loss);
+    require_reach(root != nullptr);
     spent_ = true;
     gradients_ = std::move(earlier);
+    gradients_.share_non_finite_ = [context = context_](CommunicatorRef ranks, const Tensor& sum) {
+      detail::share_non_finite(*context, ranks, sum);
+    };
     if (gradients_.loss_) {
       backend().map(loss.shape(), detail::Copy{loss.source(), detail::adding_to(gradients_.loss_)});
     } else {
       gradients_.loss_ = context_->clone(loss.value(), ElementType::float32);
     }
-    if (const GradientSlot root = slot(loss)) {
-      backend().map(loss.shape(), detail::Fill{gradient(root), 1});
-    }
+    backend().map(loss.shape(), detail::Fill{gradient(root), 1});
     while (!steps_.empty()) {
       const Step step = std::move(steps_.back());
       steps_.pop_back();
       if (step.output->gradient) step.backward(*this, std::exchange(step.output->gradient, {}));
     }
     join_aside();
+    require_reach(has_reached_leaf_);
     return std::move(gradients_);
   }
 
   // The rest is for writing operations.
 
-  /// The input's slot if this pass wants its gradient, else none.
+  /// Whether another tape recorded or watches the variable. Its `value()` may be used on any tape.
+  [[nodiscard]] bool is_foreign(const Variable& input) const { return !is_own(input.slot()); }
+
+  /// The input's slot if this pass wants its gradient, else none. A pass that records refuses a
+  /// variable of another tape, since the gradient would stop there in silence.
   [[nodiscard]] ENCODING_OUT_OF_LINE GradientSlot slot(const Variable& input) const {
     const GradientSlot& own = input.slot();
     const bool wanted =
         options_.gradients && own && (options_.parameter_gradients || !own->parameter);
+    if (wanted) require_own(own);
     return wanted ? own : nullptr;
   }
   /// Whether this pass wants the gradient of any of them. If not, there is nothing to record.
   [[nodiscard]] bool tracks(const std::same_as<Variable> auto&... inputs) const {
-    return (static_cast<bool>(slot(inputs)) || ...);
+    return (0 + ... + (slot(inputs) ? 1 : 0)) > 0;  // no short cut: `slot` checks each one
   }
 
   /// Makes `output` the result of an operation. `backward(tape, gradient)` runs at most once, and
@@ -144,6 +160,7 @@ class Tape {
   /// if another part came first. The kernel must store every element. Absent for no slot.
   [[nodiscard]] ENCODING_OUT_OF_LINE Sink gradient(const GradientSlot& input) {
     if (!input) return {};
+    note_reached(input);
     if (input->parameter) {
       if (input->parameter.data() == aside_) join_aside();
       return detail::adding_to(
@@ -160,6 +177,7 @@ class Tape {
   /// Hands over a finished part of an input's gradient, with no copy if it is the first.
   ENCODING_OUT_OF_LINE void give(const GradientSlot& input, const Tensor& part) {
     if (!input) return;
+    note_reached(input);
     if (!input->parameter && !input->gradient && part.type() == input->type) {
       input->gradient = part;
     } else {
@@ -223,13 +241,36 @@ class Tape {
     }
   }
 
-  static GradientSlot new_slot(const Tensor& value) {
+  [[nodiscard]] GradientSlot new_slot(const Tensor& value) const {
     return std::make_shared<detail::GradientNode>(
-        detail::GradientNode{value.shape(), value.type(), {}, {}});
+        detail::GradientNode{.shape = value.shape(), .type = value.type(), .tape = identity_});
   }
+
+  [[nodiscard]] bool is_own(const GradientSlot& input) const {
+    return !input || !input->tape || input->tape == identity_;
+  }
+  void require_own(const GradientSlot& input) const {
+    detail::require(
+        is_own(input),
+        "a variable of another tape was used on this one; run the network, the loss and "
+        "`gradients` on one Tape, or pass the variable's value() to use it as a constant");
+  }
+  void note_reached(const GradientSlot& input) {
+    require_own(input);
+    if (input->parameter || input->is_watched) has_reached_leaf_ = true;
+  }
+  static void require_reach(bool has_reached) {
+    detail::require(has_reached,
+                    "gradients: the loss reaches no parameter and no watched variable; compute it "
+                    "on this tape, pass on each Variable and not its value(), and leave some "
+                    "parameter unfrozen");
+  }
+
   Context<B>* context_;
   CommunicatorRef world_;
   TapeOptions options_;
+  // Variables share it. The tape's address would not do: the next step's tape often has the same.
+  std::shared_ptr<const void> identity_ = std::make_shared<char>();
   detail::Observer* observer_ = nullptr;
   std::vector<Step> steps_;
   Gradients gradients_;
@@ -237,6 +278,7 @@ class Tape {
   const float* aside_ = nullptr;  // the parameter whose gradient may still be in the making
   Index random_streams_ = 0;
   bool in_recomputed_block_ = false;
+  bool has_reached_leaf_ = false;
   bool spent_ = false;
 };
 

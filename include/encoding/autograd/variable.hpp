@@ -14,8 +14,10 @@ namespace detail {
 struct GradientNode {
   Shape shape;
   ElementType type = ElementType::float32;
-  Tensor gradient;   // none until something flows in
-  Tensor parameter;  // a parameter's value; its gradient is kept in `Gradients`
+  Tensor gradient;                   // none until something flows in
+  Tensor parameter;                  // a parameter's value; its gradient is kept in `Gradients`
+  std::shared_ptr<const void> tape;  // the identity of its tape; none for a parameter
+  bool is_watched = false;
 };
 
 }  // namespace detail

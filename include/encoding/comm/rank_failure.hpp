@@ -1,13 +1,14 @@
 #pragma once
 
 #include <chrono>
-#include <cstdio>
 #include <exception>
+#include <new>
 #include <span>
 #include <stdexcept>
 #include <string>
 
 #include "encoding/core/error.hpp"
+#include "encoding/core/standard_error.hpp"
 
 namespace encoding {
 
@@ -35,6 +36,8 @@ struct Failure {
       return {Kind::input, error.what()};
     } catch (const OutOfMemory& error) {
       return {Kind::memory, error.what()};
+    } catch (const std::bad_alloc&) {
+      return {Kind::memory, "out of memory: the system refused to give this process more"};
     } catch (const std::exception& error) {
       return {Kind::error, error.what()};
     } catch (...) {
@@ -50,7 +53,7 @@ struct Failure {
 
   /// Prints the error as a process's last words, and returns its exit code.
   [[nodiscard]] int print() const {
-    std::fprintf(stderr, "error: %s\n", message.c_str());
+    print_error_line("error: " + message);
     return kind == Kind::input ? 2 : 1;
   }
 
@@ -74,6 +77,8 @@ inline std::string said_by(std::size_t rank, const std::string& message) {
   } catch (std::logic_error& error) {
     error = std::logic_error(message);
     throw;
+  } catch (const std::bad_alloc&) {
+    std::throw_with_nested(OutOfMemory(message));
   } catch (...) {
     std::throw_with_nested(Error(message));
   }

@@ -54,6 +54,11 @@ ENCODING_KERNEL constexpr T max_of(T a, T b) {
   return a < b ? b : a;
 }
 
+namespace detail {
+/// x - x is 0 only for a finite x.
+ENCODING_KERNEL bool is_finite(float value) { return value - value == 0; }  // NOLINT
+}  // namespace detail
+
 /// The quotient rounded up, for a positive divisor and a dividend that is not negative.
 ENCODING_KERNEL constexpr Index ceil_div(Index dividend, Index divisor) {
   return (dividend + divisor - 1) / divisor;

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "encoding/core/view.hpp"
-#include "encoding/kernels/sgd.hpp"
 
 namespace encoding::detail {
 

@@ -120,7 +120,9 @@ struct NormFromMoments {
     const double inverse_count = 1 / max_of(count, 1.0);
     norm.set(channel, mean, squares * inverse_count, epsilon, weight[channel], bias[channel],
              inverse_count);
-    if (count < 2) return;
+    // A step that is skipped for its NaN must not spoil the running statistics of every rank.
+    const auto moments = static_cast<float>(mean + squares / max_of(count - 1, 1.0));
+    if (count < 2 || !is_finite(moments)) return;
     running_mean[channel] += momentum * static_cast<float>(mean - running_mean[channel]);
     running_variance[channel] +=
         momentum * static_cast<float>(squares / (count - 1) - running_variance[channel]);

@@ -4,9 +4,6 @@
 
 namespace encoding::detail {
 
-/// Whether a loss lets its update go ahead. x - x is 0 only for a finite x.
-ENCODING_KERNEL bool is_finite(float value) { return value - value == 0; }  // NOLINT
-
 /// Weight decay, momentum and the update in one pass. The rate and the loss are read from the back
 /// end's memory, so the host need not wait for the loss to skip a non-finite step.
 struct SgdUpdate {

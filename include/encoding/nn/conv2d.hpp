@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "encoding/autograd/per_owner.hpp"
 #include "encoding/nn/concepts.hpp"
 #include "encoding/ops/convolution.hpp"
 #include "encoding/ops/depthwise.hpp"
@@ -18,7 +19,9 @@ struct Conv2dOptions {
   Index stride = 1;
   Index dilation = 1;
   Index groups = 1;
-  std::optional<Index> padding;  ///< by default, what keeps the size at stride 1
+  /// By default, what keeps the size at stride 1; but 0 if the kernel equals the stride, so that
+  /// the input is cut into patches.
+  std::optional<Index> padding;
   bool bias = false;
   std::optional<Init> init;  ///< of the weights; by default `Init::fan_in`
   Rectify rectify = Rectify::none;
@@ -30,8 +33,7 @@ struct Conv2dOptions {
 class Conv2d {
  public:
   ENCODING_OUT_OF_LINE explicit Conv2d(const Conv2dOptions& options)
-      : geometry_{options.stride,
-                  options.padding.value_or(options.dilation * (options.kernel - 1) / 2),
+      : geometry_{options.stride, options.padding.value_or(default_padding(options)),
                   options.dilation, options.groups},
         rectify_(options.rectify),
         dilated_depthwise_(options.kernel == 3 && options.dilation > 1 && !options.bias &&
@@ -52,7 +54,7 @@ class Conv2d {
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
     if (can_fold(tape, x, epilogue)) return folded(tape, x, std::nullopt, epilogue);
-    folded_ = {};
+    folded_.of(tape.context().cache_owner()) = {};
     return detail::as_layer(tape, *this, [&] {
       const Variable y = dilated_depthwise_ ? depthwise_conv2d(tape, x, weight_, geometry_)
                                             : conv2d(tape, x, weight_, bias_, geometry_);
@@ -74,8 +76,9 @@ class Conv2d {
   Variable folded(Tape<B>& tape, const Variable& x, const std::optional<BatchNormState>& norm,
                   const Epilogue& epilogue) {
     return detail::as_layer(tape, *this, [&]() -> Variable {
-      return folded_(tape.context(), x.value(), weight_.value(), bias_.value(), norm, geometry_,
-                     epilogue);
+      detail::FoldedConvolution& own = folded_.of(tape.context().cache_owner());
+      return own(tape.context(), x.value(), weight_.value(), bias_.value(), norm, geometry_,
+                 epilogue);
     });
   }
 
@@ -96,12 +99,16 @@ class Conv2d {
   }
 
  private:
+  static Index default_padding(const Conv2dOptions& options) {
+    return options.kernel == options.stride ? 0 : options.dilation * (options.kernel - 1) / 2;
+  }
+
   ConvolutionOptions geometry_;
   Rectify rectify_;
   bool dilated_depthwise_;
   Parameter weight_;
   Parameter bias_;
-  detail::FoldedConvolution folded_;
+  detail::PerOwner<detail::FoldedConvolution> folded_;
 };
 
 }  // namespace encoding

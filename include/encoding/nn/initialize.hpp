@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -90,6 +91,8 @@ void draw_values(B& backend, const Parameter& parameter, RandomKey key) {
 }  // namespace detail
 
 /// Gives a model memory on the context's back end, all zeros, for weights that are to be loaded.
+/// Parameters that this context has already given memory keep it and their values, so an optimiser
+/// made earlier trains what is loaded. A copy of a model gets memory of its own.
 /// Throws InputError if a parameter has two names, or two have one.
 template <Backend B, Visitable M>
 Parameters allocate(Context<B>& context, M& model) {
@@ -101,6 +104,12 @@ Parameters allocate(Context<B>& context, M& model) {
     parameter.set_name(name);
     alike.push_back(&parameter);
   }));
+  const std::shared_ptr<CachingAllocator> allocator = context.backend().allocator();
+  const auto has_memory = [&](const Parameter* parameter) {
+    return parameter->owns_memory_from(allocator.get());
+  };
+  std::erase_if(trained, has_memory);
+  std::erase_if(statistics, has_memory);
   detail::bind_to_buckets(context, trained);
   detail::bind_to_buckets(context, statistics);
   return parameters_of(model);
@@ -114,6 +123,7 @@ void reset_parameters(Context<B>& context, const Parameters& parameters, std::ui
   for (const auto& [name, parameter] : parameters) {
     detail::draw_values(context.backend(), parameter, key.fork(name));
   }
+  context.backend().synchronize();  // Other contexts may read the values from now on.
 }
 
 /// `allocate`, then `reset_parameters`.

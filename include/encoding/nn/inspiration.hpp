@@ -35,7 +35,8 @@ class Inspiration {
     const Index channels = weight_.shape().channels;
     // A parameter's second dimension comes last in memory.
     const Variable weight = transpose(tape, reshape(tape, weight_, {1, 1, channels, channels}));
-    return times_matrix(tape, times_matrix(tape, x, weight), target_);
+    const Variable target = tape.is_foreign(target_) ? Variable(target_.value()) : target_;
+    return times_matrix(tape, times_matrix(tape, x, weight), target);
   }
   void visit(const Visitor& visitor) { visitor("weight", weight_); }
 

@@ -82,16 +82,39 @@ class Parameter {
     return value_;
   }
   /// For `allocate`, and for an optimiser's state. The tensor has this shape, in dense fp32.
-  void bind(Tensor value) { value_ = std::move(value); }
+  void bind(Tensor value) {
+    value_ = std::move(value);
+    origin_.is_original = true;
+  }
+  /// Whether this very parameter, and not one that it was copied from, has memory from there.
+  [[nodiscard]] bool owns_memory_from(const CachingAllocator* allocator) const {
+    return origin_.is_original && value_ &&
+           detail::TensorAccess::storage(value_)->allocator() == allocator;
+  }
 
   // NOLINTNEXTLINE(google-explicit-constructor): operations take variables
   ENCODING_OUT_OF_LINE operator Variable() const {
     if (!value() || !trainable()) return value_;
     return {value_, std::make_shared<detail::GradientNode>(
-                        detail::GradientNode{shape_, ElementType::float32, {}, value_})};
+                        detail::GradientNode{.shape = shape_, .parameter = value_})};
   }
 
  private:
+  /// Tells the parameter that was given memory from its copies. A move hands that on.
+  struct Origin {
+    bool is_original = false;
+
+    Origin() = default;
+    Origin(const Origin& /*other*/) {}
+    Origin(Origin&&) noexcept = default;
+    Origin& operator=(const Origin& other) {
+      if (this != &other) is_original = false;
+      return *this;
+    }
+    Origin& operator=(Origin&&) noexcept = default;
+    ~Origin() = default;
+  };
+
   std::string name_;
   std::vector<Index> dimensions_;
   Shape shape_;
@@ -99,6 +122,7 @@ class Parameter {
   Init init_;
   bool frozen_ = false;
   Tensor value_;
+  Origin origin_;
 };
 
 }  // namespace encoding

@@ -15,31 +15,34 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/autograd/per_owner.hpp"
 #include "encoding/nn/concepts.hpp"
 #include "encoding/ops/sparse_convolution.hpp"
 
 namespace encoding {
 
 /// The active sites of one resolution in the current pass, and their index pairs. Copies share
-/// them.
+/// them. Each thread has its own, so that several can predict with one network.
 class SparseLevel {
  public:
   /// Earlier passes keep what their gradients need.
-  void activate(SparseSites sites) const { *state_ = {std::move(sites), {}}; }
+  void activate(SparseSites sites) const { state() = {std::move(sites), {}}; }
 
   [[nodiscard]] const SparseSites& sites() const {
-    detail::require(static_cast<bool>(state_->sites.indices),
-                    "a sparse layer's level has no sites; call its activate(sites) first");
-    return state_->sites;
+    detail::require(static_cast<bool>(state().sites.indices),
+                    "a sparse layer's level has no sites; call its activate(sites) first, "
+                    "on the thread that runs the pass");
+    return state().sites;
   }
 
   /// They are found once for each kernel.
   template <Backend B>
   [[nodiscard]] IndexPairs neighbours(Context<B>& context, const Extent3d& kernel) const {
-    for (const auto& [known, pairs] : state_->neighbours) {
+    for (const auto& [known, pairs] : state().neighbours) {
       if (known == kernel) return pairs;
     }
-    return state_->neighbours.emplace_back(kernel, submanifold_pairs(context, sites(), kernel))
+    return state()
+        .neighbours.emplace_back(kernel, submanifold_pairs(context, sites(), kernel))
         .second;
   }
 
@@ -48,7 +51,10 @@ class SparseLevel {
     SparseSites sites;
     std::vector<std::pair<Extent3d, IndexPairs>> neighbours;
   };
-  std::shared_ptr<State> state_ = std::make_shared<State>();
+
+  [[nodiscard]] State& state() const { return states_->of(detail::CacheOwner::of_this_thread()); }
+
+  std::shared_ptr<detail::PerOwner<State>> states_ = std::make_shared<detail::PerOwner<State>>();
 };
 
 struct SubmanifoldConv3dOptions {

@@ -90,6 +90,7 @@ void load_state_dict(Context<B>& context, const Parameters& parameters, const St
     context.upload(parameter.value(),
                    to_channels_last(find_array(state, name)->values, parameter.shape()));
   }
+  context.backend().synchronize();  // Other contexts may read the values from now on.
 }
 
 }  // namespace encoding

@@ -23,6 +23,9 @@ struct MemorySource {
   std::function<void(void*, std::size_t)> release;
   std::size_t segment_bytes = 0;  ///< the least to ask for; 0 turns caching off, for sanitizers
   std::size_t limit = std::numeric_limits<std::size_t>::max();  ///< of the bytes in use
+  /// Asked before so many bytes of a segment are used for the first time, where memory costs
+  /// nothing until then. Empty if there is no need to ask.
+  std::function<bool(std::size_t)> has_room;
 };
 
 /// Cuts blocks from large segments, best fit first, and joins freed neighbours. After the first
@@ -46,8 +49,14 @@ class CachingAllocator {
     auto fit = free_.lower_bound({bytes, nullptr});
     if (fit == free_.end()) fit = add_segment(bytes);
     std::byte* const address = fit->second;
-    free_.erase(fit);
     Block& block = blocks_.at(address);
+    std::byte*& used_end = segments_.at(block.segment).used_end;
+    if (address + bytes > used_end) {
+      const auto fresh = static_cast<std::size_t>(address + bytes - used_end);
+      if (source_.has_room && !source_.has_room(fresh)) refuse(wanted);
+      used_end = address + bytes;
+    }
+    free_.erase(fit);
     if (block.bytes > bytes) {
       blocks_[address + bytes] = {block.bytes - bytes, block.segment, true};
       free_.emplace(block.bytes - bytes, address + bytes);
@@ -88,6 +97,10 @@ class CachingAllocator {
     std::byte* segment = nullptr;
     bool is_free = false;
   };
+  struct Segment {
+    std::size_t bytes = 0;
+    std::byte* used_end = nullptr;  // no block has ever reached past it
+  };
   using Blocks = std::map<std::byte*, Block>;
   using FreeBlocks = std::set<std::pair<std::size_t, std::byte*>>;
   static constexpr std::size_t largest_request = std::size_t{1} << 48U;
@@ -109,7 +122,7 @@ class CachingAllocator {
     }
     if (memory == nullptr) refuse(least);
     auto* const segment = static_cast<std::byte*>(memory);
-    segments_[segment] = bytes;
+    segments_[segment] = {bytes, segment};
     blocks_[segment] = {bytes, segment, true};
     return free_.emplace(bytes, segment).first;
   }
@@ -132,7 +145,7 @@ class CachingAllocator {
     for (auto entry = free_.begin(); entry != free_.end();) {
       const auto [bytes, address] = *entry;
       const auto segment = segments_.find(address);
-      if (segment == segments_.end() || segment->second != bytes) {
+      if (segment == segments_.end() || segment->second.bytes != bytes) {
         ++entry;
         continue;
       }
@@ -145,7 +158,7 @@ class CachingAllocator {
 
   MemorySource source_;
   mutable std::mutex mutex_;
-  std::map<std::byte*, std::size_t> segments_;
+  std::map<std::byte*, Segment> segments_;
   Blocks blocks_;
   FreeBlocks free_;
   std::size_t in_use_ = 0;

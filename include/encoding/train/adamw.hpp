@@ -51,13 +51,14 @@ class AdamW {
   /// Changes nothing if the gradients' loss is not finite.
   void step(const Gradients& gradients, float rate) {
     B& backend = context_->backend();
+    const std::vector<detail::ParameterRun> runs =
+        detail::runs_of(parameters_, gradients, options_.groups);
     const float* const loss = gradients.loss().data();
     context_->upload(rate_, std::span(&rate, 1));
     backend.for_each(
         1, detail::AdamWAdvance{updates_.value().mutable_data(), corrections_.mutable_data(), loss,
                                 options_.beta1, options_.beta2});
-    for (const detail::ParameterRun& run :
-         detail::runs_of(parameters_, gradients, options_.groups)) {
+    for (const detail::ParameterRun& run : runs) {
       const auto sink = [&](const Parameters& all) {
         return run.rows(all[run.first].parameter.value()).sink();
       };

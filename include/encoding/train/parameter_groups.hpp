@@ -55,7 +55,7 @@ struct ParameterRun {
   }
 };
 
-/// The runs of the parameters that have gradients.
+/// The runs of the parameters that have gradients. If none has, a step would do nothing in silence.
 inline std::vector<ParameterRun> runs_of(const Parameters& parameters, const Gradients& gradients,
                                          const std::vector<ParameterGroup>& groups) {
   std::vector<ParameterRun> runs;
@@ -85,6 +85,9 @@ inline std::vector<ParameterRun> runs_of(const Parameters& parameters, const Gra
     }
     runs.push_back(own);
   }
+  require(!runs.empty(),
+          "step: the loss reaches none of this optimiser's parameters; make the optimiser from "
+          "the parameters of the network that runs, in its context, and leave some unfrozen");
   return runs;
 }
 

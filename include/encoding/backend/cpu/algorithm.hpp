@@ -77,9 +77,14 @@ inline Algorithm cheapest_algorithm(const Convolution& convolution, double direc
   return best;
 }
 
-inline bool onednn_uses(dnnl_cpu_isa_t instructions) {
+/// `instructions` are x86's. On other processors oneDNN gives the same bits other meanings.
+inline bool onednn_uses([[maybe_unused]] dnnl_cpu_isa_t instructions) {
+#ifdef __x86_64__
   const auto wanted = static_cast<unsigned>(instructions);
   return (static_cast<unsigned>(dnnl_get_effective_cpu_isa()) & wanted) == wanted;
+#else
+  return false;
+#endif
 }
 
 /// oneDNN finds the processor's vectors at run time, so they are wider than ours in a program that

@@ -11,17 +11,19 @@
 
 #include "encoding/backend/cpu/convolution.hpp"
 #include "encoding/backend/cpu/memory.hpp"
+#include "encoding/backend/cpu/processor_check.hpp"
 #include "encoding/backend/cpu/skeletons.hpp"
 #include "encoding/backend/cpu/sparse_convolution.hpp"
+#include "encoding/backend/cpu/team.hpp"
 #include "encoding/core/backend.hpp"
 #include "encoding/core/profile.hpp"
 
 namespace encoding {
 
 struct CpuOptions {
-  int threads = 0;  ///< 0 for OpenMP's default: all cores, or OMP_NUM_THREADS
+  int threads = 0;  ///< 0 for OMP_NUM_THREADS, or else the cores of `host_limits`
   Precision precision = Precision::fp32;
-  std::size_t memory_limit = 0;  ///< bytes of tensors; 0 for the machine's memory
+  std::size_t memory_limit = 0;  ///< bytes of tensors; 0 for the memory of `host_limits`
   Profile* profile = nullptr;    ///< where to add up launches, if anywhere
   /// Leaves every convolution to oneDNN's direct algorithms: slower, with less rounding error.
   bool onednn_only = false;
@@ -34,7 +36,8 @@ class Cpu {
   static constexpr int pack_width = detail::simd_width;
 
   explicit Cpu(const Options& options = {})
-      : threads_(options.threads > 0 ? options.threads : omp_get_max_threads()),
+      : threads_(detail::granted_threads(options.threads > 0 ? options.threads
+                                                             : detail::default_threads())),
         precision_(options.precision),
         profile_(options.profile),
         allocator_(detail::make_host_allocator(options.memory_limit)),

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <sys/mman.h>
-#include <unistd.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <utility>
 
+#include "encoding/comm/host_limits.hpp"
 #include "encoding/tensor/allocator.hpp"
 
 #if defined(__SANITIZE_ADDRESS__)
@@ -19,15 +21,28 @@
 
 namespace encoding::detail {
 
-inline std::size_t physical_memory() {
-  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) *
-         static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+/// Whether a container has room for so many more bytes of tensors. At its limit no allocation
+/// fails: the kernel kills the process. So a reserve stays free for what is no tensor, such as
+/// batches and a checkpoint being written.
+inline bool container_has_room(const ControlGroups& groups, std::size_t bytes) {
+  const auto limit = groups.memory_limit();
+  const auto free = groups.free_memory();
+  if (!limit || !free) return true;
+  const Index reserve = std::min<Index>(*limit / 16, Index{1} << 30U);
+  return std::cmp_less_equal(bytes, *free - reserve);
 }
 
 /// Pages cost nothing until they are touched, so one huge segment serves a whole run, and blocks
-/// join freely within it. A `limit` of 0 means the machine's memory.
+/// join freely within it. A `limit` of 0 means all that the process may use.
 inline std::shared_ptr<CachingAllocator> make_host_allocator(std::size_t limit) {
-  MemorySource source{.device = "the CPU", .limit = limit > 0 ? limit : physical_memory()};
+  const std::size_t usable = host_limits().memory;
+  MemorySource source{.device = "the CPU", .limit = limit > 0 ? limit : usable};
+  // Whoever asks for more than there is counts on swapping.
+  if (source.limit <= usable && own_control_groups().memory_limit()) {
+    source.has_room = [](std::size_t bytes) {
+      return container_has_room(own_control_groups(), bytes);
+    };
+  }
 #ifdef ENCODING_ADDRESS_SANITIZER
   // Each tensor gets its own guarded block.
   constexpr std::align_val_t alignment{CachingAllocator::alignment};

@@ -95,6 +95,9 @@ class Layout {
 /// What a primitive does with its result: add it to the old contents, then apply a leaky ReLU.
 inline Attributes attributes(bool accumulate = false, float slope = 1) {
   auto result = make<Attributes>("create attributes", dnnl_primitive_attr_create);
+  // Otherwise ONEDNN_DEFAULT_FPMATH_MODE could turn fp32 products into bf16 ones.
+  check(dnnl_primitive_attr_set_fpmath_mode(result.get(), dnnl_fpmath_mode_strict),
+        "ask for strict arithmetic");
   // Scratch memory then comes from the caching allocator.
   check(dnnl_primitive_attr_set_scratchpad_mode(result.get(), dnnl_scratchpad_mode_user),
         "set the scratchpad mode");
@@ -139,7 +142,15 @@ class Primitive {
   Owner handle_;
 };
 
-/// The engine and stream that one rank's primitives run on.
+/// With another runtime oneDNN would ignore our count of threads, or run on one.
+inline void require_openmp_runtime(unsigned runtime) {
+  require(runtime == DNNL_RUNTIME_OMP, "the oneDNN library in use was built for the runtime '",
+          dnnl_runtime2str(runtime),
+          "', not for OpenMP; set DNNL_ROOT to one that was, such as conda-forge's "
+          "'onednn=*=omp*', and build again");
+}
+
+/// The engine that one rank's primitives run on.
 class Runner {
  public:
   struct Argument {
@@ -148,16 +159,14 @@ class Runner {
   };
 
   explicit Runner(std::shared_ptr<CachingAllocator> allocator)
-      : allocator_(std::move(allocator)),
-        engine_(make<Engine>("create an engine", dnnl_engine_create, dnnl_cpu, std::size_t{0})),
-        stream_(make<Stream>("create a stream", dnnl_stream_create, engine_.get(),
-                             static_cast<unsigned>(dnnl_stream_default_flags))) {}
+      : allocator_(std::move(allocator)), engine_(make_engine()) {}
 
   [[nodiscard]] dnnl_engine_t engine() const { return engine_.get(); }
   [[nodiscard]] std::unique_ptr<Storage> buffer(std::size_t bytes) const {
     return std::make_unique<Storage>(allocator_, bytes);
   }
 
+  /// Several threads may call it at once, so each call has its own stream and scratch memory.
   void run(const Primitive& primitive, std::initializer_list<Argument> arguments) const {
     std::vector<Memory> owned;
     // nvcc 13.0 crashes on a vector of an unnamed struct, which dnnl_exec_arg_t is.
@@ -173,10 +182,12 @@ class Runner {
     const auto scratch =
         buffer(dnnl_memory_desc_get_size(primitive.layout_of(DNNL_ARG_SCRATCHPAD)));
     bind({DNNL_ARG_SCRATCHPAD, scratch->data()});
-    check(dnnl_primitive_execute(primitive.get(), stream_.get(), static_cast<int>(owned.size()),
+    const auto stream = make<Stream>("create a stream", dnnl_stream_create, engine(),
+                                     static_cast<unsigned>(dnnl_stream_default_flags));
+    check(dnnl_primitive_execute(primitive.get(), stream.get(), static_cast<int>(owned.size()),
                                  bound.get()),
           "run a primitive");
-    check(dnnl_stream_wait(stream_.get()), "finish a primitive");
+    check(dnnl_stream_wait(stream.get()), "finish a primitive");
   }
 
   /// A copy from one layout to another.
@@ -187,9 +198,13 @@ class Runner {
   }
 
  private:
+  static Engine make_engine() {
+    require_openmp_runtime(dnnl_version()->cpu_runtime);
+    return make<Engine>("create an engine", dnnl_engine_create, dnnl_cpu, std::size_t{0});
+  }
+
   std::shared_ptr<CachingAllocator> allocator_;
   Engine engine_;
-  Stream stream_;
 };
 
 }  // namespace encoding::detail::onednn

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <exception>
 #include <list>
 #include <memory>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "encoding/backend/cpu/onednn_plan.hpp"
 #include "encoding/backend/cpu/skeletons.hpp"
+#include "encoding/backend/cpu/team.hpp"
 #include "encoding/kernels/elementwise.hpp"
 
 namespace encoding::detail {
@@ -21,11 +24,11 @@ class OneDnnConvolution {
 
   void forward(const Convolution& convolution, Source x, const float* weights, Sink y,
                const ConvolutionTail& tail, PackedWeights* kept) {
-    const ThreadCount own(threads_);
+    const ExactTeam team(threads_for(convolution));
     const Shape shape = convolution.output();
     const onednn::Plan& chosen =
-        plan({convolution, onednn::Pass::forward, x.type, tail.bias != nullptr,
-              static_cast<bool>(tail.residual), tail.activation.slope});
+        plan(team, {convolution, onednn::Pass::forward, x.type, tail.bias != nullptr,
+                    static_cast<bool>(tail.residual), tail.activation.slope});
     const std::shared_ptr<Packed> packed = pack(chosen, weights, kept);
     through_dense(shape, y, [&](Sink dense) {
       if (tail.residual) cpu_map(threads_, shape, Copy{tail.residual, dense});
@@ -37,8 +40,8 @@ class OneDnnConvolution {
   }
 
   void backward_data(const Convolution& convolution, Source dy, const float* weights, Sink dx) {
-    const ThreadCount own(threads_);
-    const onednn::Plan& chosen = plan({convolution, onednn::Pass::backward_data, dy.type});
+    const ExactTeam team(threads_for(convolution));
+    const onednn::Plan& chosen = plan(team, {convolution, onednn::Pass::backward_data, dy.type});
     const std::shared_ptr<Packed> packed = pack(chosen, weights, nullptr);
     through_dense(convolution.input, dx, [&](Sink dense) {
       runner_.run(chosen.convolve, {{DNNL_ARG_DIFF_DST, dy.data},
@@ -47,15 +50,37 @@ class OneDnnConvolution {
     });
   }
 
+  /// oneDNN's threads spin at a barrier in this pass, which beside a busy program costs a whole time
+  /// slice. So in a small problem each of our threads gives some images to oneDNN on one thread.
   // NOLINTNEXTLINE(readability-non-const-parameter): oneDNN writes through it
   void backward_weights(const Convolution& convolution, Source x, Source dy, float* d_weights) {
-    const ThreadCount own(threads_);
-    const onednn::Plan& chosen = plan({convolution, onednn::Pass::backward_weights, x.type});
-    const auto packed = runner_.buffer(chosen.packed.bytes());
-    runner_.run(chosen.convolve, {{DNNL_ARG_SRC, x.data},
-                                  {DNNL_ARG_DIFF_DST, dy.data},
-                                  {DNNL_ARG_DIFF_WEIGHTS, packed->data()}});
-    runner_.run(chosen.reorder, {{DNNL_ARG_FROM, packed->data()}, {DNNL_ARG_TO, d_weights}});
+    const bool is_small = padded_flop(convolution) < small_flop;
+    Index shares = is_small ? threads_for(convolution) : 1;
+    while (convolution.input.batch % shares != 0) --shares;
+    Convolution part = convolution;
+    part.input.batch /= shares;
+
+    const ExactTeam team(is_small ? 1 : threads_);
+    const onednn::Plan& chosen = plan(team, {part, onednn::Pass::backward_weights, x.type});
+    std::vector<std::unique_ptr<Storage>> sums;
+    for (Index share = 0; share < shares; ++share) sums.push_back(runner_.buffer(chosen.packed.bytes()));
+    std::vector<std::exception_ptr> errors(sums.size());
+    parallel_for(threads_, shares, [&](Index share, int /*thread*/) {
+      const auto images_of = [&](Source all, const Shape& shape) {
+        return static_cast<const std::byte*>(all.data) + share * shape.count() * size_of(all.type);
+      };
+      try {
+        runner_.run(chosen.convolve, {{DNNL_ARG_SRC, images_of(x, part.input)},
+                                      {DNNL_ARG_DIFF_DST, images_of(dy, part.output())},
+                                      {DNNL_ARG_DIFF_WEIGHTS, sums[share]->data()}});
+      } catch (...) {
+        errors[share] = std::current_exception();
+      }
+    });
+    for (Index share = 0; share < shares; ++share) {
+      if (errors[share]) std::rethrow_exception(errors[share]);
+      runner_.run(chosen.reorder, {{DNNL_ARG_FROM, sums[share]->data()}, {DNNL_ARG_TO, d_weights}});
+    }
   }
 
   /// oneDNN's names for the implementations in use; those with "ref" are slow.
@@ -66,17 +91,21 @@ class OneDnnConvolution {
   }
 
  private:
-  /// oneDNN plans and runs with the calling thread's OpenMP setting, which is the user's too.
-  class ThreadCount {
-   public:
-    explicit ThreadCount(int threads) { omp_set_num_threads(threads); }
-    ThreadCount(const ThreadCount&) = delete;
-    ThreadCount& operator=(const ThreadCount&) = delete;
-    ~ThreadCount() { omp_set_num_threads(before_); }
+  /// About two milliseconds of one core.
+  static constexpr double small_flop = 64e6;
+  /// Some tens of microseconds of one core: less than it takes to wake a thread.
+  static constexpr double tiny_flop = 2e6;
 
-   private:
-    int before_ = omp_get_max_threads();
-  };
+  /// The arithmetic, with a rough allowance for the vector lanes that narrow layers leave empty.
+  static double padded_flop(const Convolution& convolution) {
+    const Shape weights = convolution.weights();
+    const Index pairs = weights.channels * (convolution.out_channels / convolution.groups);
+    return convolution.flop() * std::clamp(256.0 / static_cast<double>(pairs), 1.0, 4.0);
+  }
+
+  [[nodiscard]] int threads_for(const Convolution& convolution) const {
+    return padded_flop(convolution) < tiny_flop ? 1 : threads_;
+  }
 
   struct Packed {
     onednn::Layout layout;
@@ -86,7 +115,8 @@ class OneDnnConvolution {
   /// For each pass. Enough for a step; images of ever new sizes must not add to it without end.
   static constexpr std::ptrdiff_t most_plans = 128;
 
-  const onednn::Plan& plan(const onednn::Request& request) {
+  const onednn::Plan& plan(const ExactTeam& team, onednn::Request request) {
+    request.threads = team.size();
     const auto known = std::ranges::find(plans_, request, &onednn::Plan::request);
     if (known != plans_.end()) {
       plans_.splice(plans_.begin(), plans_, known);

@@ -18,6 +18,7 @@ struct Request {
   bool bias = false;
   bool accumulate = false;  // forward only
   float slope = 1;
+  int threads = 1;
 
   friend bool operator==(const Request&, const Request&) = default;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "encoding/backend/cpu/team.hpp"
 #include "encoding/core/portable.hpp"
 
 namespace encoding::detail {
@@ -28,6 +29,7 @@ ENCODING_OUT_OF_LINE inline void run_tasks(int threads, Index count, const void*
     for (Index i = 0; i < count; ++i) call(task, i, 0);
     return;
   }
+  check_team(threads);
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (Index i = 0; i < count; ++i) call(task, i, omp_get_thread_num());
 }
