@@ -10,6 +10,13 @@ namespace {
 using detail::decimals;
 using detail::require;
 
+/// ImageNet's folders have WordNet's ids, such as n01440764, while hub models name its classes in
+/// words. Both keep the published order.
+bool names_imagenet_in_words(const ClassifierCard& card, const DataOptions& data) {
+  const std::vector<std::string>& names = card.class_names;
+  return data.dataset == "imagenet" && names.size() == 1000 && names.front() != "n01440764";
+}
+
 void print_scores(const TopScores& scores, const ClassificationData& split, const Framing& framing,
                   bool as_json) {
   Json json = record_of(scores, framing);
@@ -32,10 +39,11 @@ void print_scores(const TopScores& scores, const ClassificationData& split, cons
 }  // namespace
 
 Work eval(const EvalOptions& options, const Process& process) {
-  const auto model = read_model(options.weights, options.model, options.data.dataset, process);
+  const auto model = read_model(options, options.model, options.data.dataset,
+                                {"the classes in the order of the data's class names"}, process);
   const ClassifierSpec& spec = model->card.spec;
   DataOptions data = options.data;
-  data.recorded_classes = model->card.class_names;
+  if (!names_imagenet_in_words(model->card, data)) data.recorded_classes = model->card.class_names;
   data.image = reading_for(*model, data.image);
   const ClassificationData split = open_splits(data, {options.split}, process).front();
   require(split.class_count() == spec.classes, model->file.string(), " has ", spec.classes,

@@ -31,7 +31,7 @@ inline void add_model_flags(CLI::App& app, CommandOptions& command, ModelOptions
   models.insert(models.begin(), {"deepten", "deepten_resnet50_minc"});
   app.add_option("--model", options.model,
                  "deepten, " + detail::one_of_names(backbone_names()) +
-                     " (default: the weights', else resnet50)")
+                     " (default: that of --weights or --pretrained, else resnet50)")
       ->transform(one_of(models));
   app.add_option("--backbone", options.backbone,
                  "Of deepten (default: the weights', else resnet50s)")

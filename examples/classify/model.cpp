@@ -2,13 +2,47 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <utility>
 
+#include "common/idle_flags.hpp"
 #include "encoding/io/text_lines.hpp"
+#include "encoding/train/recognize_classifier.hpp"
 
 namespace classify {
 
 using detail::require;
+
+namespace {
+
+/// The crops that PyTorch-Encoding takes from a data set.
+Framing framing_for(const std::string& dataset) {
+  if (dataset == "imagenet") return {.style = Framing::Style::eca, .filter = Filter::bicubic};
+  if (dataset == "cifar10") return {Framing::Style::shift, 32, 32};
+  return {};
+}
+
+RecognizedClassifier recognize(WeightsSource& source, const ModelOptions& options,
+                               const std::string& dataset, const Process& process) {
+  RecognizedClassifier found = recognize_classifier(
+      source.file, source, {framing_for(dataset), options.crop, options.filter});
+  const ClassifierSpec& spec = found.card.spec;
+  if (!source.metadata.contains(detail::classifier_key)) {
+    process.say(detail::text("the weights are of ", spec.deepten ? "deepten on " : "",
+                             spec.backbone, ", with ", spec.classes, " classes"));
+  }
+  found.card.spec = with_flags(spec, options);
+  return found;
+}
+
+std::set<std::string> with_model_flags(std::set<std::string> given, const ModelOptions& options) {
+  if (options.backbone) given.insert("--model");
+  if (options.rectify_avg) given.insert("--rectify");
+  if (options.style) given.insert({"--base-size", "--interpolation"});
+  return given;
+}
+
+}  // namespace
 
 ClassifierSpec with_flags(ClassifierSpec spec, const ModelOptions& options) {
   const ClassifierSpec before = spec;
@@ -51,40 +85,68 @@ Framing with_flags(Framing framing, const ModelOptions& options) {
   return framing;
 }
 
-Framing framing_for(const std::string& dataset) {
-  if (dataset == "imagenet") return {.style = Framing::Style::eca, .filter = Filter::bicubic};
-  if (dataset == "cifar10") return {Framing::Style::shift, 32, 32};
-  return {};
+void notice_idle_model_flags(const ClassifierCard& card, const CommandOptions& command,
+                             const Process& process) {
+  if (card.framing.style != Framing::Style::eca) return;
+  notice_idle(command, process, {"--base-size"}, "--pipeline eca scales by the crop size alone");
 }
 
-ClassifierCard recognize(WeightsSource& source, const ModelOptions& options,
-                         const std::string& dataset, const Process& process) {
-  std::optional<ClassifierCard> card = classifier_card_in(source.file, source.metadata);
-  to_own_classifier_names(source.state);
-  if (!card) {
-    const std::optional<ClassifierSpec> spec = infer_classifier_spec(source.state);
-    require(spec.has_value(), source.file.string(),
-            " holds no image classifier; train --pretrained can take a backbone from it");
-    require(!spec->backbone.empty(), source.file.string(), ": its backbone is not one of ",
-            detail::one_of_names(backbone_names()));
-    process.say(detail::text("the weights are of ", spec->deepten ? "deepten on " : "",
-                             spec->backbone, ", with ", spec->classes, " classes"));
-    card = {*spec, Normalization::imagenet(spec->in_channels), framing_for(dataset)};
+ClassifierCard card_to_train(WeightsSource& source, const TrainOptions& options,
+                             const Process& process) {
+  const std::string& dataset = options.data.dataset;
+  const RecognizedClassifier found = recognize(source, options.model, dataset, process);
+  std::set<std::string> settled = with_model_flags(options.given, options.model);
+  settled.insert({"--crop-size", "--base-size", "--interpolation"});  // The run has its own.
+  say_assumed(source.file, found.assumed, settled, process);
+  ClassifierCard card = found.card;
+  const bool resumes = !options.resume.empty() && !options.fine_tune;
+  if (dataset != "folder" && !resumes) card.framing = framing_for(dataset);
+  return card;
+}
+
+ClassifierCard new_card(const TrainOptions& options, const Process& process) {
+  PretrainedBackbone backbone;
+  if (!options.pretrained.empty()) backbone = describe_backbone(options.pretrained, process);
+  const ModelOptions& model = options.model;
+  ClassifierCard card{
+      with_flags({.backbone = backbone.name, .in_channels = backbone.channels}, model),
+      backbone.normalization.value_or(Normalization::imagenet(backbone.channels)),
+      framing_for(options.data.dataset)};
+  if (backbone.hub && options.data.dataset == "folder") {
+    card.framing = detail::framing_of(*backbone.hub, {card.framing, model.crop, model.filter});
   }
-  card->spec = with_flags(card->spec, options);
-  return *card;
+  return card;
 }
 
-std::shared_ptr<Model> read_model(const std::string& name, const ModelOptions& options,
-                                  const std::string& dataset, const Process& process) {
-  require(!name.empty(), "--weights is required");
-  auto model = std::make_shared<Model>(Model{read_source(name, process)});
-  ClassifierCard& card = model->card = recognize(*model, options, dataset, process);
+std::shared_ptr<Model> read_model(const CommandOptions& command, const ModelOptions& options,
+                                  const std::string& dataset, const Assumption& unnamed,
+                                  const Process& process) {
+  require(!command.weights.empty(), "--weights is required");
+  auto model = std::make_shared<Model>(Model{read_source(command.weights, process)});
+  auto [card, assumed] = recognize(*model, options, dataset, process);
   ModelOptions wanted = options;
   if (options.base && !options.style && card.framing.style == Framing::Style::eca) {
     wanted.style = Framing::Style::resize;  // The ECA crop would pass --base-size over.
   }
-  card.framing = with_flags(card.framing, wanted);
+  const Framing& framing = card.framing = with_flags(card.framing, wanted);
+
+  // The flags may have changed what is assumed: --crop-size moves the base size.
+  for (auto& [value, flag] : assumed) {
+    if (flag == "--crop-size") value = detail::text("a central crop of ", framing.crop);
+    if (flag == "--base-size") {
+      value = framing.style == Framing::Style::eca
+                  ? "the scale of --pipeline eca"
+                  : detail::text("the short side scaled to ", framing.base);
+    }
+    if (flag == "--interpolation") {
+      value = framing.filter == Filter::bicubic ? "bicubic resizing" : "bilinear resizing";
+    }
+  }
+  if (card.class_names.empty()) assumed.push_back(unnamed);
+  say_assumed(model->file, assumed, with_model_flags(command.given, options), process);
+  notice_idle_model_flags(card, command, process);
+  notice_idle(command, process, {"--seed"}, "nothing in this command is random");
+  model->card = std::move(card);
   return model;
 }
 
@@ -104,19 +166,18 @@ std::unique_ptr<Network> load_network(Model& model, const Rank& rank) {
 }
 
 Work export_model(const ExportOptions& options, const Process& process) {
-  const auto model = read_model(options.weights, options.model, "", process);
-  check_export_path(*model, options.out);
-  return [&options, model](const Rank& rank) {
+  const auto model = read_model(options, options.model, "", {"no class names"}, process);
+  const ExportFile file(options.out, *model, options);
+  return [model, file](const Rank& rank) {
     const auto network = load_network(*model, rank);
     if (!rank.leads) return;
-    if (options.out.extension() == ".onnx") {
-      write_export(options.out, network->traceable(), model->card.spec.in_channels,
-                   to_metadata(model->card), options.json);
+    if (file.is_onnx()) {
+      file.write(network->traceable(), model->card.spec.in_channels, to_metadata(model->card));
       return;
     }
     StateDict state = fetch_all(network->save(network->parameters()));
     to_original_classifier_names(state);
-    write_export(options.out, std::move(state), to_metadata(model->card), options.json);
+    file.write(std::move(state), to_metadata(model->card));
   };
 }
 

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "classify/commands.hpp"
 #include "common/weights.hpp"
@@ -19,16 +20,21 @@ struct Model : WeightsSource {
 /// `spec`, but for what the flags give.
 ClassifierSpec with_flags(ClassifierSpec spec, const ModelOptions& options);
 Framing with_flags(Framing framing, const ModelOptions& options);
-/// The crops that PyTorch-Encoding takes from a data set.
-Framing framing_for(const std::string& dataset);
+/// Says which flags of the crops and the backbone cannot act on this card.
+void notice_idle_model_flags(const ClassifierCard& card, const CommandOptions& command,
+                             const Process& process);
 
-/// The network of the weights and the flags. The tensors get this library's names. Weights that do
-/// not say how they were cropped get the crops of `dataset`.
-ClassifierCard recognize(WeightsSource& source, const ModelOptions& options,
-                         const std::string& dataset, const Process& process);
-/// For the commands that do not train.
-std::shared_ptr<Model> read_model(const std::string& name, const ModelOptions& options,
-                                  const std::string& dataset, const Process& process);
+/// The network and the crops of a run that resumes or fine-tunes. The tensors get this library's
+/// names. A new run on a named data set takes its published crops; all others keep the weights'.
+ClassifierCard card_to_train(WeightsSource& source, const TrainOptions& options,
+                             const Process& process);
+/// The same for a new network, on any --pretrained.
+ClassifierCard new_card(const TrainOptions& options, const Process& process);
+/// For the commands that do not train. Weights that do not say how they were cropped get the crops
+/// of `dataset`. `unnamed` is what the command assumes if they do not name their classes.
+std::shared_ptr<Model> read_model(const CommandOptions& command, const ModelOptions& options,
+                                  const std::string& dataset, const Assumption& unnamed,
+                                  const Process& process);
 /// How images become the model's channels. It refuses another --channels.
 ImageOptions reading_for(const Model& model, ImageOptions given);
 /// Frees the model's tensors once all ranks have them.

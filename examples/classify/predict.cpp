@@ -66,7 +66,9 @@ Findings classify_share(Network& network, const Model& model, const std::vector<
       const Index position = turn * rank.ranks + rank.host.rank();
       if (position >= total) break;
       try {
-        const Image crop = central_view(read_image(files[position], reading), card.framing);
+        const Image crop = detail::naming_if_too_large(files[position], [&] {
+          return central_view(read_image(files[position], reading), card.framing);
+        });
         const std::vector<float> values = normalize(crop, card.normalization);
         crops.values.insert(crops.values.end(), values.begin(), values.end());
         crops.positions.push_back(position);
@@ -83,8 +85,15 @@ Findings classify_share(Network& network, const Model& model, const std::vector<
     findings.problems += crops.problems;
     if (crops.positions.empty()) continue;
     const Index side = card.framing.crop;
-    const std::vector<float> logits = network.logits(
-        {std::ssize(crops.positions), side, side, card.spec.in_channels}, crops.values);
+    std::vector<float> logits;
+    try {
+      logits = network.logits({std::ssize(crops.positions), side, side, card.spec.in_channels},
+                              crops.values);
+    } catch (const OutOfMemory& error) {
+      throw OutOfMemory(text(error.what(), "; the batch begins with ",
+                             files[crops.positions.front()],
+                             "; lower --batch-size or --crop-size"));
+    }
     for (Index n = 0; const Index position : crops.positions) {
       const auto own = std::span(logits).subspan(n++ * card.spec.classes, card.spec.classes);
       std::ranges::copy(top_classes(own, kept), &findings.top[position / rank.ranks * kept]);
@@ -127,7 +136,8 @@ std::string lines_of(const Json& predictions) {
 
 Work predict(const PredictOptions& options, const Process& process) {
   const std::vector<std::string> files = list_images(options.inputs);
-  const auto model = read_model(options.weights, options.model, "", process);
+  const auto model =
+      read_model(options, options.model, "", {"numbers for the class names", "--classes"}, process);
   const std::vector<std::string> names = class_names_of(*model, options.classes);
   return [&options, model, files, names](const Rank& rank) {
     rank.agree("their number of images", text(files.size()));

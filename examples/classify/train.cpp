@@ -1,9 +1,12 @@
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "classify/scoring.hpp"
+#include "common/idle_flags.hpp"
 #include "common/training.hpp"
+#include "encoding/train/recognize_classifier.hpp"
 #include "encoding/train/report/class_scores.hpp"
 
 namespace classify {
@@ -20,7 +23,11 @@ struct TrainPlan : RunPlan {
 
 void open_data(TrainPlan& plan, const TrainOptions& options, const Process& process) {
   ClassifierCard& card = plan.card;
-  plan.splits = open_splits(options.data, split_names(options), process);
+  DataOptions data = options.data;
+  if (data.image.channels == 0 && card.spec.in_channels != 3) {
+    data.image.channels = card.spec.in_channels;
+  }
+  plan.splits = open_splits(data, split_names(options), process);
   const std::vector<std::string>& classes = plan.splits.front().class_names();
   require(classes.size() > 1 && std::ssize(classes) <= max_classes, "the split ",
           options.train_split, " has the classes ", detail::listed(classes), ", but needs 2 to ",
@@ -28,29 +35,41 @@ void open_data(TrainPlan& plan, const TrainOptions& options, const Process& proc
   require(plan.start != Start::resume || classes == card.class_names, options.resume,
           " has the classes ", detail::listed(card.class_names), ", but the data has ",
           detail::listed(classes), "; add --ft to start a new run from its weights");
+  match_classes(plan.source.state, card.class_names, classes);
   card.class_names = classes;
   card.spec.classes = std::ssize(classes);
 
-  const Index channels = options.data.image.channels > 0 ? options.data.image.channels : 3;
+  const Index channels = data.image.channels > 0 ? data.image.channels : 3;
   if (channels == card.spec.in_channels) return;
   adapt_channels(plan, card.spec.in_channels, channels);
   card.spec.in_channels = channels;
-  card.normalization = Normalization::imagenet(channels);
+  card.normalization = adapt_normalization(card.normalization, channels);
+}
+
+void notice_idle_recipe_flags(const TrainPlan& plan, const TrainOptions& options,
+                              const Process& process) {
+  const auto idle = [&](std::initializer_list<const char*> flags, const char* why) {
+    notice_idle(options, process, flags, why);
+  };
+  notice_idle_model_flags(plan.card, options, process);
+  if (options.no_val) idle({"--test-batch-size"}, "--no-val skips validation");
+  if (plan.start != Start::scratch || !options.pretrained.empty()) {
+    idle({"--last-gamma"}, "the norms' scales come from the weights");
+  }
+  if (process.ranks == 1) idle({"--sync-bn"}, "there is only one rank");
+  if (plan.card.spec.in_channels < 3) idle({"--lighting"}, "the images have no colours");
 }
 
 TrainPlan plan_training(const TrainOptions& options, const Process& process) {
   const std::string& dataset = options.data.dataset;
   TrainPlan plan{begin_plan(options, process)};
   ClassifierCard& card = plan.card;
-  if (plan.start == Start::scratch) {
-    card.spec = with_flags(ClassifierSpec{.backbone = ""}, options.model);
-  } else {
-    card = recognize(plan.source, options.model, dataset, process);
-  }
-  if (plan.start != Start::resume) card.framing = framing_for(dataset);
+  card = plan.start == Start::scratch ? new_card(options, process)
+                                      : card_to_train(plan.source, options, process);
   card.framing = with_flags(card.framing, options.model);
   validate(card.spec, options.regularizers);
   open_data(plan, options, process);
+  notice_idle_recipe_flags(plan, options, process);
 
   const bool is_own = dataset == "folder";
   const std::string model = (card.spec.deepten ? "deepten_" : "") + card.spec.backbone;
@@ -63,6 +82,7 @@ TrainPlan plan_training(const TrainOptions& options, const Process& process) {
                .samples = plan.splits.front().size(),
                .fingerprint = plan.splits.front().fingerprint(),
                .val_fingerprint = options.no_val ? "none" : plan.splits.back().fingerprint(),
+               .val_protocol = describe(card.framing),
                .default_epochs = is_own ? 50 : 120,
                .default_rate = is_own ? 0.01 : published_rate,
                .folder = std::filesystem::path(dataset) / model},

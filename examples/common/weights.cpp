@@ -11,8 +11,10 @@
 #include "encoding/io/export_onnx.hpp"
 #include "encoding/io/export_weights.hpp"
 #include "encoding/io/hub.hpp"
+#include "encoding/io/outputs.hpp"
 #include "encoding/models/infer_spec.hpp"
 #include "encoding/train/checkpoint.hpp"
+#include "encoding/train/pretrained.hpp"
 #include "encoding/train/progress.hpp"
 #include "encoding/train/run_flags.hpp"
 #include "encoding/train/transfer.hpp"
@@ -63,9 +65,16 @@ WeightMatch load(Network& network, const Parameters& parameters, const WeightsSo
   }
 }
 
-void announce_export(const std::filesystem::path& out, bool json) {
-  std::cerr << "wrote " + out.string() + '\n';
-  if (json) print_json({{"file", out.string()}});
+void say_which_weights(const std::filesystem::path& file, const Metadata& metadata,
+                       const Process& process) {
+  if (const auto taken = metadata.find(detail::ema_taken_key); taken != metadata.end()) {
+    process.say(text("notice: of ", file.string(), ", the moving average (EMA) in '", taken->second,
+                     "' is taken, as its own library does"));
+  }
+  if (const auto unused = metadata.find(detail::ema_unused_key); unused != metadata.end()) {
+    process.say(text("notice: ", file.string(), " also holds an EMA, '", unused->second,
+                     "', which is not taken; to use it, save it by itself"));
+  }
 }
 
 }  // namespace
@@ -73,6 +82,7 @@ void announce_export(const std::filesystem::path& out, bool json) {
 WeightsSource read_source(const std::string& name, const Process& process) {
   const std::filesystem::path file = fetch(name, process);
   Checkpoint checkpoint = read_checkpoint(file);
+  say_which_weights(file, checkpoint.weights.metadata, process);
   Flags flags = detail::flags_in(file, checkpoint.weights.metadata);
   return {std::move(checkpoint.weights), file, std::move(checkpoint.optimizer), checkpoint.run,
           std::move(flags)};
@@ -81,11 +91,31 @@ WeightsSource read_source(const std::string& name, const Process& process) {
 WeightsSource read_backbone(const std::string& name, Index channels, const Process& process) {
   WeightsSource source = read_source(name, process);
   source.optimizer = StateDict();
-  to_own_segmenter_names(source.state);
+  recognize_backbone(source.file, source);
   if (adapt_input_channels(source.state, channels)) {
     process.say(text("notice: the first convolution is adapted to --channels ", channels));
   }
   return source;
+}
+
+PretrainedBackbone describe_backbone(const std::string& name, const Process& process) {
+  const std::filesystem::path file = fetch(name, process);
+  Weights weights = read_checkpoint(file).weights;
+  PretrainedBackbone backbone = recognize_backbone(file, weights);
+  if (!backbone.normalization) say_assumed(file, {detail::assumed_normalization()}, {}, process);
+  return backbone;
+}
+
+void say_assumed(const std::filesystem::path& file, const std::vector<Assumption>& assumed,
+                 const std::set<std::string>& settled, const Process& process) {
+  std::vector<std::string> open;
+  for (const auto& [value, flag] : assumed) {
+    if (!settled.contains(flag))
+      open.push_back(flag.empty() ? value : text(value, " (", flag, ')'));
+  }
+  if (open.empty()) return;
+  process.say(text("notice: assumed, as ", file.string(),
+                   " does not say: ", detail::listed(open, open.size(), "; ")));
 }
 
 void load_exactly(Network& network, const WeightsSource& source, const Rank& rank) {
@@ -121,27 +151,37 @@ void release(WeightsSource& source, const Rank& rank) {
   }
 }
 
-void check_export_path(const WeightsSource& source, const std::filesystem::path& out) {
-  const std::filesystem::path format = out.extension();
-  detail::require(
-      format == ".onnx" || format == ".pth" || format == ".pt" || format == ".safetensors",
-      "cannot tell a format from the name ", out.string(),
-      "; end it in .onnx, .pth or .safetensors");
-  std::error_code absent;
-  detail::require(!equivalent(source.file, out, absent), "--out is the file that is read, ",
-                  out.string(), "; give another");
+ExportFile::ExportFile(std::filesystem::path out, const WeightsSource& source,
+                       const CommandOptions& options)
+    : out_(std::move(out)), json_(options.json) {
+  const std::filesystem::path format = out_.extension();
+  detail::require(is_onnx() || format == ".pth" || format == ".pt" || format == ".safetensors",
+                  "cannot tell a format from the name ", out_.string(),
+                  "; end it in .onnx, .pth or .safetensors");
+  OutputOptions rule{"exports", options.overwrite, options.named_files};
+  rule.inputs.push_back(source.file);
+  outputs_ = std::make_shared<const Outputs>(rule);
+  outputs_->check(out_);
 }
 
-void write_export(const std::filesystem::path& out, StateDict state, const Metadata& metadata,
-                  bool json) {
-  export_weights(out, std::move(state), metadata);
-  announce_export(out, json);
+void ExportFile::write(StateDict state, const Metadata& metadata) const {
+  outputs_->write(out_, [&](const std::filesystem::path& draft) {
+    export_weights(draft, std::move(state), metadata);
+  });
+  announce();
 }
 
-void write_export(const std::filesystem::path& out, const detail::Traceable& model, Index channels,
-                  const Metadata& metadata, bool json) {
-  detail::write_onnx(out, model, {.channels = channels, .metadata = metadata});
-  announce_export(out, json);
+void ExportFile::write(const detail::Traceable& model, Index channels,
+                       const Metadata& metadata) const {
+  outputs_->write(out_, [&](const std::filesystem::path& draft) {
+    detail::write_onnx(draft, model, {.channels = channels, .metadata = metadata});
+  });
+  announce();
+}
+
+void ExportFile::announce() const {
+  std::cerr << detail::terminal_text("wrote " + out_.string() + '\n');
+  if (json_) print_json({{"file", out_.string()}});
 }
 
 }  // namespace program

@@ -3,13 +3,22 @@
 // From weights files to a network, and back.
 
 #include <filesystem>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "common/launch.hpp"
+#include "encoding/io/assumption.hpp"
 #include "encoding/io/onnx/traceable.hpp"
 #include "encoding/io/weights.hpp"
 #include "encoding/train/run_state.hpp"
+
+namespace encoding {
+class Outputs;
+struct PretrainedBackbone;
+}  // namespace encoding
 
 namespace program {
 
@@ -25,6 +34,11 @@ struct WeightsSource : Weights {
 WeightsSource read_source(const std::string& name, const Process& process);
 /// A backbone alone, or any network that has one. Its tensors' names then begin "pretrained.".
 WeightsSource read_backbone(const std::string& name, Index channels, const Process& process);
+/// What the file of --pretrained says of its backbone, for choosing the network that will take it.
+PretrainedBackbone describe_backbone(const std::string& name, const Process& process);
+/// One notice of all that had to be assumed, less what the flags in `settled` have given.
+void say_assumed(const std::filesystem::path& file, const std::vector<Assumption>& assumed,
+                 const std::set<std::string>& settled, const Process& process);
 
 /// Loads all tensors, and refuses weights that have more or fewer.
 void load_exactly(Network& network, const WeightsSource& source, const Rank& rank);
@@ -35,13 +49,22 @@ void load_backbone(Network& network, const WeightsSource& source, const Rank& ra
 /// Frees the tensors once all ranks have loaded them.
 void release(WeightsSource& source, const Rank& rank);
 
-/// Refuses an --out that names no format, or that would replace the source.
-void check_export_path(const WeightsSource& source, const std::filesystem::path& out);
-/// What `export` ends with, on the leading rank.
-void write_export(const std::filesystem::path& out, StateDict state, const Metadata& metadata,
-                  bool json);
-/// The same for ONNX.
-void write_export(const std::filesystem::path& out, const detail::Traceable& model, Index channels,
-                  const Metadata& metadata, bool json);
+/// The file that `export` writes, on the leading rank.
+class ExportFile {
+ public:
+  /// Refuses an --out that names no format, or that the command may not replace.
+  ExportFile(std::filesystem::path out, const WeightsSource& source, const CommandOptions& options);
+
+  [[nodiscard]] bool is_onnx() const { return out_.extension() == ".onnx"; }
+  void write(StateDict state, const Metadata& metadata) const;
+  void write(const detail::Traceable& model, Index channels, const Metadata& metadata) const;
+
+ private:
+  void announce() const;
+
+  std::filesystem::path out_;
+  bool json_;
+  std::shared_ptr<const Outputs> outputs_;
+};
 
 }  // namespace program

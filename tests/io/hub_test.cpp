@@ -8,6 +8,7 @@
 #include <map>
 #include <thread>
 
+#include "encoding/io/hub_config.hpp"
 #include "io/weights_support.hpp"
 
 namespace encoding::testing {
@@ -93,7 +94,78 @@ TEST_CASE("hub: a model is downloaded once, into the layout of Hugging Face's ca
   hub.options.offline = true;
   CHECK(fetch_weights("timm/net.a1", hub.options) == path);
   check_says(refusal_by([&] { fetch_weights("timm/other", hub.options); }), "HF_HUB_OFFLINE");
-  CHECK(hub.requests.load() == 2);
+  CHECK(hub.requests.load() == 3);  // The config that it lacks is asked for once.
+}
+
+TEST_CASE("hub: a model's config comes with it, also where only its weights were cached") {
+  const std::string commit(40, 'a');
+  const std::string timm = R"({"architecture": "resnet18", "mean": [0.5], "std": [0.25]})";
+  const auto file = [&](const std::string& body, char letter = 'a') {
+    return MockHub::answer(200, body, "X-Repo-Commit: " + std::string(40, letter) + "\r\n");
+  };
+  MockHub hub({{"/a/timm/resolve/main/model.safetensors", file(hub_weights())},
+               {"/a/timm/resolve/main/config.json", file(timm)},
+               {"/a/hf/resolve/main/model.safetensors", file(hub_weights())},
+               {"/a/hf/resolve/main/config.json", file(R"({"model_type": "resnet"})")},
+               {"/a/hf/resolve/main/preprocessor_config.json", file(R"({"image_std": [0.125]})")},
+               {"/a/old/resolve/main/config.json", file(R"({"architecture": "vit"})", 'b')},
+               {"/a/old/resolve/" + commit + "/config.json", file(timm)},
+               {"/a/down/resolve/main/model.safetensors", file(hub_weights())},
+               {"/a/down/resolve/main/config.json", MockHub::answer(503, "Later")}});
+  const auto deviation = [&](const char* name) {
+    const std::optional<HubConfig> config = read_hub_config(fetch_weights(name, hub.options));
+    return config ? config->deviation.at(0) : 0;
+  };
+  const auto cache_weights = [&](const std::string& name) {
+    write_file(hub.cache / ("models--a--" + name) / "refs/main", commit);
+    write_file(hub.cache / ("models--a--" + name) / "snapshots" / commit / "model.safetensors",
+               hub_weights());
+  };
+  CHECK(deviation("a/timm") == 0.25F);
+  CHECK(deviation("a/hf") == 0.125F);
+  cache_weights("old");
+  CHECK(deviation("a/old") == 0.25F);
+
+  const int requests = hub.requests;
+  for (const bool offline : {true, false}) {
+    hub.options.offline = offline;
+    CHECK(deviation("a/timm") + deviation("a/hf") + deviation("a/old") == 0.625F);
+  }
+  CHECK(hub.requests.load() == requests);
+
+  // A config that may exist is not passed over, unless the weights are here already.
+  CHECK_THROWS_AS(deviation("a/down"), Error);
+  CHECK_FALSE(std::filesystem::exists(hub.cache / "models--a--down"));
+  cache_weights("down");
+  CHECK(deviation("a/down") == 0);
+}
+
+TEST_CASE("hub: no message holds a password, a token or a signed query") {
+  const auto at = [](const std::string& name) {
+    return "/a/" + name + "/resolve/main/model.safetensors";
+  };
+  MockHub hub({{at("half"), MockHub::answer(200, hub_weights()).substr(0, 80'000)},
+               {at("page"), MockHub::answer(200, "<html>Log in</html>")},
+               {at("busy"), MockHub::answer(503, "Later")},
+               {at("gated"), MockHub::answer(401, "No")},
+               {at("signed"), MockHub::answer(302, "", "Location: /blob?key=hidden\r\n")},
+               {"/blob?key=hidden", MockHub::answer(500, "hidden")}});
+  hub.options.endpoint.insert(std::string_view("http://").size(), "me:hidden@");
+  hub.options.token = "hidden";
+  for (const char* name : {"a/half", "a/page", "a/busy", "a/gated", "a/signed", "a/typo",
+                           "https://me:hidden@127.0.0.1/a.pth?key=hidden"}) {
+    std::string message;
+    try {
+      fetch_weights(name, hub.options);
+    } catch (const Error& error) {
+      message = error.what();
+    }
+    check_says(message, "://127.0.0.1");
+    CHECK_MESSAGE(message.find("hidden") == std::string::npos, message);
+  }
+  CHECK(detail::without_secrets("https://me:p@ss/w@host:1/a") == "https://host:1/a");
+  CHECK(detail::without_secrets("me:a://b@host/a#key") == "host/a");
+  CHECK(detail::without_secrets("https://host/a?key=b@c") == "https://...");
 }
 
 TEST_CASE("hub: older models have a PyTorch file, and a token is sent") {

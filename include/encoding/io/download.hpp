@@ -12,6 +12,7 @@
 #include "encoding/core/error.hpp"
 #include "encoding/core/portable.hpp"
 #include "encoding/io/environment.hpp"
+#include "encoding/io/url_secrets.hpp"
 
 namespace encoding::detail {
 
@@ -57,8 +58,7 @@ class Download {
     const CURLcode code = curl_easy_perform(curl_.get());
     if (thrown_) std::rethrow_exception(thrown_);
     if (code != CURLE_OK && code != CURLE_HTTP_RETURNED_ERROR) {
-      throw Error(text("cannot download ", url_, ": ",
-                       cause_[0] == '\0' ? curl_easy_strerror(code) : cause_.data(),
+      throw Error(text("cannot download ", without_secrets(url_), ": ", cause_of(code),
                        "; try again, or download it yourself and give its path"));
     }
     long status = 0;
@@ -77,6 +77,17 @@ class Download {
   struct Close {
     void operator()(CURL* curl) const { curl_easy_cleanup(curl); }
   };
+
+  // libcurl's detailed message may quote a URL, or take a piece of a password for a host's name.
+  [[nodiscard]] std::string cause_of(CURLcode code) const {
+    std::string quotable = text(url_, cause_.data());
+    for (const char* proxy :
+         {"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}) {
+      quotable += environment({proxy});
+    }
+    const bool may_hold_secret = quotable.find_first_of("@?") != std::string::npos;
+    return cause_[0] == '\0' || may_hold_secret ? curl_easy_strerror(code) : cause_.data();
+  }
 
   template <class Value>
   void set(CURLoption option, Value value) {

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -102,6 +103,7 @@ inline Photograph decode_eight_bit(std::string_view bytes) {
       stb::stbi_image_free);
   if (!pixels) {
     const char* const reason = stb::stbi_failure_reason();
+    if (reason != nullptr && std::string_view(reason) == "outofmem") throw std::bad_alloc();
     refuse("the image is damaged, or of a rare kind (", reason != nullptr ? reason : "unknown",
            "); copy or export it again");
   }
@@ -192,8 +194,9 @@ inline Photograph read_photograph(const std::filesystem::path& path, Index chann
 /// Reads a JPEG, PNG, TIFF, BMP or GIF, whatever its name says, and turns it upright.
 inline Image read_image(const std::filesystem::path& path, const ImageOptions& options = {}) {
   detail::Photograph photograph = detail::read_photograph(path, options.channels);
-  return detail::upright(std::move(photograph.image),
-                         options.exif == Exif::ignore ? 1 : photograph.orientation);
+  const int orientation = options.exif == Exif::ignore ? 1 : photograph.orientation;
+  return detail::naming_if_too_large(
+      path, [&] { return detail::upright(std::move(photograph.image), orientation); });
 }
 
 namespace detail {

@@ -12,6 +12,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <string_view>
 
 #include "encoding/io/image.hpp"
@@ -20,6 +21,7 @@ namespace encoding::detail {
 
 /// libjpeg expects not to return here, and holds nothing that its clean-up does not free.
 [[noreturn]] inline void refuse_jpeg(j_common_ptr decoder) {
+  if (decoder->err->msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
   std::array<char, JMSG_LENGTH_MAX> reason{};
   decoder->err->format_message(decoder, reason.data());
   refuse("the JPEG is damaged, or of a rare kind (", reason.data(), "); copy or export it again");

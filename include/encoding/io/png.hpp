@@ -31,6 +31,7 @@ inline PngContext png_context(int flags) {
 inline void require_png(int status) {
   if (status == 0) return;
   require(status != SPNG_IO_EOF, "the PNG is cut off; copy or export it again");
+  if (status == SPNG_EMEM) throw std::bad_alloc();
   refuse("the PNG is damaged (", spng_strerror(status), "); copy or export it again");
 }
 

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/io/assumption.hpp"
 #include "encoding/io/mmseg_config.hpp"
 #include "encoding/io/palette.hpp"
 #include "encoding/io/weights.hpp"
@@ -33,6 +34,8 @@ struct RecognizedSegmenter {
   std::vector<float> mean;
   std::vector<float> deviation;
   bool corners_known = true;  ///< false for mmsegmentation's weights without their configuration
+  /// What the file does not record of its network and normalisation.
+  std::vector<Assumption> assumed;
 };
 
 namespace detail {
@@ -118,6 +121,26 @@ inline void apply_given_names(const RecognizeOptions& given, SegmenterSpec& spec
   spec = other;
 }
 
+inline std::vector<Assumption> assumed_of(const RecognizedSegmenter& found,
+                                          const Metadata& metadata) {
+  const SegmenterSpec& spec = found.spec;
+  const bool mmseg = is_mmseg(spec.model);
+  const bool is_pytorch_encoding = !mmseg && !spec.torchvision_names;
+  std::vector<Assumption> assumed;
+  if (is_pytorch_encoding) assumed = assumed_variant(spec.backbone, "--backbone");
+  if (is_pytorch_encoding || !found.corners_known) {
+    assumed.insert(
+        assumed.begin(),
+        {spec.align_corners ? "align_corners=True" : "align_corners=False", "--align-corners"});
+  }
+  if (!mmseg || !MmsegConfig(metadata).setting("backbone", "strides")) {
+    assumed.insert(assumed.begin(),
+                   {text("output stride ", spec.output_stride), "--output-stride"});
+  }
+  if (found.mean.empty()) assumed.push_back(assumed_normalization());
+  return assumed;
+}
+
 }  // namespace detail
 
 /// Gives the weights of PyTorch-Encoding, mmsegmentation or torchvision our names, and tells their
@@ -147,6 +170,7 @@ inline RecognizedSegmenter recognize_segmenter(Weights& weights,
   detail::require(!spec.backbone.empty(), "its backbone is not one of ",
                   detail::one_of_names(backbone_names()));
 
+  result.assumed = detail::assumed_of(result, weights.metadata);
   result.class_names = detail::listed_in<std::string>(
       weights.metadata, {"meta.CLASSES", "meta.dataset_meta.classes"}, spec.classes);
   for (const auto& [red, green, blue] : detail::listed_in<std::array<std::uint8_t, 3>>(

@@ -1,0 +1,133 @@
+#pragma once
+
+// What image classifier a weights file holds, and how to prepare its input.
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/io/assumption.hpp"
+#include "encoding/train/pretrained.hpp"
+
+namespace encoding {
+
+struct RecognizeClassifierOptions {
+  Framing fallback;  ///< for what other programs' weights do not say of their crops
+  /// These replace what a hub model's config says.
+  std::optional<Index> crop;
+  std::optional<Filter> filter;
+};
+
+struct RecognizedClassifier {
+  ClassifierCard card;
+  /// What neither the file nor its config records. Unknown class names are left empty instead.
+  std::vector<Assumption> assumed;
+};
+
+namespace detail {
+
+inline std::optional<Filter> filter_of(const HubConfig& config) {
+  if (config.interpolation == "bicubic") return Filter::bicubic;
+  if (config.interpolation == "bilinear") return Filter::bilinear;
+  return std::nullopt;
+}
+
+/// The fallback, with as much of the config's crop as this library has.
+inline Framing framing_of(const HubConfig& config, const RecognizeClassifierOptions& options) {
+  Framing framing = options.fallback;
+  if (config.crop > 0) {
+    framing = {.crop = options.crop.value_or(config.crop)};
+    // Both timm and transformers round down.
+    framing.base = static_cast<Index>(static_cast<double>(framing.crop) / config.crop_share);
+  }
+  framing.filter = options.filter.value_or(filter_of(config).value_or(framing.filter));
+  return framing;
+}
+
+inline void apply_hub_config(const HubConfig& config, const RecognizeClassifierOptions& options,
+                             ClassifierCard& card) {
+  const std::string file = config.file.string();
+  require(config.other_classifier.empty(), file, ": it has ", config.other_classifier,
+          ", which Encoding cannot compute; train --pretrained can take its backbone");
+  require(config.other_crop.empty() || options.crop, file, ": it has ", config.other_crop,
+          ", but Encoding classifies a central square; choose one with --crop-size");
+  require(config.interpolation.empty() || filter_of(config) || options.filter, file,
+          ": it has the interpolation ", printable(config.interpolation),
+          ", which Encoding lacks; give --interpolation bilinear or bicubic");
+  card.framing = framing_of(config, options);
+  if (std::ssize(config.class_names) == card.spec.classes) card.class_names = config.class_names;
+}
+
+}  // namespace detail
+
+/// Gives a classifier's tensors our names, and tells its card. Encoding's own record decides, or
+/// else a hub model's config.json, or else the tensors. Throws InputError if `file`, from which the
+/// weights were read, holds no classifier that the library can compute.
+///
+///     const std::filesystem::path file = fetch_weights("timm/resnet50.a1_in1k");
+///     Weights weights = read_weights(file);
+///     const ClassifierCard card = recognize_classifier(file, weights).card;
+inline RecognizedClassifier recognize_classifier(const std::filesystem::path& file,
+                                                 Weights& weights,
+                                                 const RecognizeClassifierOptions& options = {}) {
+  const PretrainedBackbone backbone = recognize_backbone(file, weights);
+  to_own_classifier_names(weights.state);
+  if (const auto card = classifier_card_in(file, weights.metadata)) return {*card};
+
+  const std::optional<ClassifierSpec> spec = infer_classifier_spec(weights.state);
+  if (!spec) {
+    detail::refuse(file.string(),
+                   " holds no image classifier; train --pretrained can take a backbone from it");
+  }
+  detail::require(!spec->backbone.empty(), file.string(), ": its backbone is not one of ",
+                  detail::one_of_names(backbone_names()));
+  RecognizedClassifier found{
+      {*spec, backbone.normalization.value_or(Normalization::imagenet(spec->in_channels)),
+       options.fallback}};
+  if (backbone.hub) {
+    detail::apply_hub_config(*backbone.hub, options, found.card);
+  } else {
+    found.assumed =
+        detail::assumed_variant(spec->backbone, spec->deepten ? "--backbone" : "--model");
+  }
+  if (!backbone.normalization) found.assumed.push_back(detail::assumed_normalization());
+  if (!backbone.hub || backbone.hub->crop == 0) {
+    found.assumed.push_back({"the crop size", "--crop-size"});
+    found.assumed.push_back({"the scale before the crop", "--base-size"});
+  }
+  if (!backbone.hub || backbone.hub->interpolation.empty()) {
+    found.assumed.push_back({"the interpolation", "--interpolation"});
+  }
+  return found;
+}
+
+/// Prepares a classifier that has the classes `own` for fine-tuning on `wanted`. If they are the
+/// same in another order, the last layer's rows move with their names. If they are other classes,
+/// the layer is dropped, so that it starts afresh. Weights with no names stay as they are.
+inline void match_classes(StateDict& state, const std::vector<std::string>& own,
+                          const std::vector<std::string>& wanted) {
+  const auto is_last_layer = [](const NamedArray& array) {
+    return array.name.starts_with("fc.") || array.name.starts_with("head.6.");
+  };
+  if (own.size() != wanted.size() || own == wanted) return;
+  if (!std::ranges::is_permutation(own, wanted)) {
+    std::erase_if(state, is_last_layer);
+    return;
+  }
+  for (NamedArray& array : state) {
+    if (!is_last_layer(array) || array.values.size() % own.size() != 0) continue;
+    const Index width = std::ssize(array.values) / std::ssize(own);
+    std::vector<float> rows;
+    for (const std::string& name : wanted) {
+      const auto row = array.values.begin() + (std::ranges::find(own, name) - own.begin()) * width;
+      rows.insert(rows.end(), row, row + width);
+    }
+    array.values = std::move(rows);
+  }
+}
+
+}  // namespace encoding
