@@ -1,9 +1,9 @@
 #include "common/run_plan.hpp"
 
 #include <cmath>
-#include <random>
 #include <utility>
 
+#include "common/idle_flags.hpp"
 #include "encoding/train/transfer.hpp"
 
 namespace program {
@@ -14,11 +14,9 @@ using detail::text;
 using Start = RunPlan::Start;
 
 void start_state(RunPlan& plan, const TrainingOptions& options, const Process& process) {
-  std::random_device chance;
   const Index global_batch = options.batch_size * process.ranks * options.accumulate;
   const double by_table = plan.task.default_rate / 16 * static_cast<double>(global_batch);
-  plan.state = {.identity = text(std::hex, chance(), chance()),
-                .global_batch = global_batch,
+  plan.state = {.global_batch = global_batch,
                 .base_rate = options.rate ? *options.rate * process.ranks : by_table};
   plan.batch_size = options.batch_size;
 }
@@ -55,6 +53,39 @@ std::filesystem::path folder_of(const RunPlan& plan, const TrainingOptions& opti
   return "runs" / plan.task.folder / options.checkname;
 }
 
+/// A resumed run updates its own checkpoint; all else that it reads, it must spare.
+std::vector<std::filesystem::path> inputs_of(const RunPlan& plan, const TrainingOptions& options) {
+  std::vector<std::filesystem::path> inputs = options.named_files;
+  if (plan.start == Start::resume) {
+    std::erase_if(inputs, [&](const auto& file) { return equivalent(file, plan.source.file); });
+  }
+  inputs.insert(inputs.end(), plan.task.inputs.begin(), plan.task.inputs.end());
+  return inputs;
+}
+
+void notice_idle_training_flags(const RunPlan& plan, const TrainingOptions& options,
+                                const Process& process) {
+  const auto idle = [&](std::initializer_list<const char*> flags, const std::string& why) {
+    notice_idle(options, process, flags, why);
+  };
+  if (plan.start == Start::resume) {
+    idle({"--pretrained", "--start-epoch"}, "a resumed run goes on from its checkpoint");
+    idle({"--checkname"}, "a resumed run stays in its folder");
+    if (options.batch_size != plan.batch_size) {
+      idle({"--batch-size"}, "a resumed run keeps its global batch");
+    }
+  } else if (!options.out.empty()) {
+    idle({"--checkname"}, "--out names the folder");
+  }
+  if (!options.weights.empty() && options.resume.empty()) {
+    idle({"--ft"}, "--weights always starts a new run");
+  }
+  if (options.schedule.decay != RateDecay::step)
+    idle({"--lr-step"}, "it needs --lr-scheduler step");
+  if (options.no_val) idle({"--val-epochs", "--val-steps"}, "--no-val turns validation off");
+  if (options.learning.weight_decay == 0.0F) idle({"--no-bn-wd"}, "--weight-decay is 0");
+}
+
 void schedule_run(RunPlan& plan, const TrainingOptions& options) {
   const Index epoch = plan.task.samples / plan.state.global_batch;
   require(epoch > 0, "a global batch of ", plan.state.global_batch, " is larger than the ",
@@ -79,14 +110,15 @@ void schedule_run(RunPlan& plan, const TrainingOptions& options) {
   require(options.patience == 0 || !options.no_val, "--patience needs validation; drop --no-val");
   plan.run = {
       .folder = {folder_of(plan, options), plan.start == Start::resume ? plan.source.file : "",
-                 options.overwrite},
+                 options.overwrite, inputs_of(plan, options)},
       .schedule = schedule,
       .steps_per_epoch = epoch,
       .max_steps = options.max_steps,
       .validate_every = options.no_val ? 0 : options.val_steps.value_or(options.val_epochs * epoch),
       .checkpoint_every = options.checkpoint_steps.value_or(epoch),
       .checkpoint_minutes = options.checkpoint_minutes,
-      .patience = options.patience};
+      .patience = options.patience,
+      .validation_setting = validation_setting(plan.task.val_fingerprint, plan.task.val_protocol)};
 }
 
 }  // namespace
@@ -131,6 +163,7 @@ void finish_plan(RunPlan& plan, TaskFacts task, const TrainingOptions& options,
     start_state(plan, options, process);
   }
   schedule_run(plan, options);
+  notice_idle_training_flags(plan, options, process);
   std::string config =
       "# The options of this run. `train --config config.toml --out OTHER` repeats it.\n" +
       options.config;

@@ -47,6 +47,11 @@ struct RunPlan {
   std::shared_ptr<StopSignal> stop;
 };
 
+/// For `RunOptions::validation_setting`.
+inline std::string validation_setting(const std::string& fingerprint, const std::string& protocol) {
+  return fingerprint + ' ' + protocol;
+}
+
 /// Reads the file of --resume or --weights. With neither, the start is `scratch`.
 RunPlan begin_plan(const TrainingOptions& options, const Process& process);
 /// The split to train on, and last the one to validate on, if that is another.

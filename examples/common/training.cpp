@@ -73,6 +73,8 @@ class Task {
       return call();
     } catch (const OutOfMemory& error) {
       throw OutOfMemory(text(error.what(), "; ", hooks_->memory_advice));
+    } catch (const std::bad_alloc&) {
+      throw OutOfMemory("out of memory; " + hooks_->memory_advice);
     }
   }
 
@@ -92,27 +94,33 @@ std::string plan_summary(const RunPlan& plan, const Rank& rank, const char* line
               "; ranks: ", rank.ranks, ", threads each: ", rank.device.threads);
 }
 
-void conclude(const RunResult& result, const RunPlan& plan, const TrainingOptions& options,
-              const Rank& rank) {
+std::string where_the_weights_are(const RunResult& result) {
+  const std::string best = (result.folder / RunFolder::best_name).string();
+  if (!result.best_step) return "the best weights, of an earlier step, are " + best;
+  return text(result.state.best_score ? "the best weights" : "the weights", ", of step ",
+              *result.best_step, ", are ", best);
+}
+
+void conclude(const RunResult& result, const TrainingOptions& options, const Rank& rank) {
   const char* const end = describe(result.end);
-  const std::filesystem::path& folder = plan.run.folder.path;
+  const std::filesystem::path folder = gather(rank.host, result.folder.string()).front();
   if (options.json && rank.leads) {
     Json json{{"end", end},
               {"step", result.state.step},
               {"loss", detail::or_null(result.loss)},
               {"best_score", detail::or_null(result.state.best_score)},
+              {"best_step", detail::or_null(result.best_step)},
               {"out", folder.string()}};
     if (result.validation) json.update(result.validation->record);
     print_json(json);
   }
   const std::string ending = text(end, " after step ", result.state.step);
   const std::string onward =
-      text(ending, "; continue with --resume ", (folder / RunFolder::checkpoint_name).string());
+      text(ending, "; continue with --resume ",
+           detail::shell_word((folder / RunFolder::checkpoint_name).native()));
   rank_barrier(rank.host);
   if (result.end == RunEnd::interrupted) throw Error(onward);
-  rank.say(result.end == RunEnd::paused
-               ? onward
-               : text(ending, "; the weights are ", (folder / RunFolder::best_name).string()));
+  rank.say(result.end == RunEnd::paused ? onward : ending + "; " + where_the_weights_are(result));
 }
 
 }  // namespace
@@ -145,7 +153,7 @@ void run_plan(RunPlan& plan, const TrainingOptions& options, const Rank& rank, N
   run.interrupted = StopSignal::received;
   run.description.title = plan.task.model;
   run.description.summary = plan_summary(plan, rank, "; ");
-  conclude(run_training(task, rank.host, run, plan.state), plan, options, rank);
+  conclude(run_training(task, rank.host, run, plan.state), options, rank);
 }
 
 }  // namespace program

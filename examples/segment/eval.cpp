@@ -2,7 +2,10 @@
 #include <memory>
 #include <sstream>
 
+#include "common/idle_flags.hpp"
 #include "common/output.hpp"
+#include "encoding/data/data_record_file.hpp"
+#include "encoding/io/outputs.hpp"
 #include "encoding/io/text_lines.hpp"
 #include "encoding/train/metadata.hpp"
 #include "encoding/train/progress.hpp"
@@ -54,7 +57,7 @@ std::string table_of(const Scores& scores, const std::vector<std::string>& names
   return table.str();
 }
 
-void print_scores(const EvalOptions& options, const Split& split, const Protocol& protocol,
+void print_scores(const EvalOptions& options, const Split& split, const ScoringProtocol& protocol,
                   const Scores& scores) {
   const std::vector<std::string>& names = split.info.class_names;
   if (!options.json) {
@@ -74,8 +77,12 @@ void accumulate_norms(Network& network, const EvalOptions& options, const Segmen
   loading.batch_size = options.batch_size;
   loading.seed = options.seed;
   loading.epochs = options.norm_batches;
-  Loader batches = training_batches(
-      split, train_transform({.crop = card.crop, .base_size = card.base_size}), loading);
+  AugmentOptions augment{.crop = card.crop, .base_size = card.base_size};
+  if (card.scale.filter == Filter::opencv) {
+    augment.pipeline = Pipeline::mmseg;
+    augment.scale.frame = card.scale.frame;
+  }
+  Loader batches = training_batches(split, train_transform(augment), loading);
   Progress progress(
       {.unit = "step", .total = options.norm_batches, .out = rank.leads ? stderr : nullptr});
   for (Index done = 0; done < options.norm_batches; ++done) {
@@ -84,12 +91,38 @@ void accumulate_norms(Network& network, const EvalOptions& options, const Segmen
   }
 }
 
+std::filesystem::path prediction_file(const EvalOptions& options, const std::string& sample) {
+  return options.out / (sample + ".png");
+}
+
+std::shared_ptr<const Outputs> checked_outputs(const EvalOptions& options, const Model& model,
+                                               const Split& split) {
+  if (options.out.empty()) return nullptr;
+  OutputOptions rule{"predictions", options.overwrite, split.info.paths};
+  rule.inputs.insert(rule.inputs.end(), options.named_files.begin(), options.named_files.end());
+  rule.inputs.push_back(model.file);
+  auto outputs = std::make_shared<const Outputs>(rule);
+  for (const std::string& name : split.names) outputs->check(prediction_file(options, name));
+  return outputs;
+}
+
+void notice_idle_flags(const EvalOptions& options, const ScoringProtocol& protocol,
+                       const Process& process) {
+  notice_idle_protocol_flags(options, protocol, process);
+  if (!options.accumulate_norms) {
+    notice_idle(options, process, {"--acc-bn-batches", "--batch-size", "--train-split", "--seed"},
+                "it needs --acc-bn");
+  }
+  if (options.out.empty()) notice_idle(options, process, {"--overwrite"}, "it needs --out");
+}
+
 }  // namespace
 
 Work eval(const EvalOptions& options, const Process& process) {
   auto model = std::make_shared<Model>(read_model(options.weights, options.model, process));
   SegmenterCard& card = model->card;
   DataOptions data = options.data;
+  data.recorded = data_record_in(model->file, model->metadata);
   data.recorded_reading = card.label_reading;
   if (!card.label_reading.empty()) data.recorded_classes = card.class_names;
   if (data.image.channels == 0 && card.spec.in_channels != 3) {
@@ -116,8 +149,13 @@ Work eval(const EvalOptions& options, const Process& process) {
   }
   card.set_classes(info);
   card.dataset = detail::lower_case(data.dataset);
+  if (info.benchmark) card.scale = {};
+  ScoringProtocol protocol = protocol_of(options.protocol, card);
+  if (options.center_crop) protocol = ScoringProtocol::on_crops(card, protocol.predict.crop);
+  if (!options.given.contains("--eval")) notice_idle_flags(options, protocol, process);
+  const std::shared_ptr<const Outputs> outputs = checked_outputs(options, *model, splits.front());
 
-  return [&options, model, splits](const Rank& rank) {
+  return [&options, model, splits, protocol, outputs](const Rank& rank) {
     const Split& split = splits.front();
     rank.agree("their data", split.info.fingerprint);
     const auto network = rank.make_network<Network>(model->card.spec, options.seed);
@@ -126,14 +164,17 @@ Work eval(const EvalOptions& options, const Process& process) {
     if (options.accumulate_norms) {
       accumulate_norms(*network, options, model->card, splits.back(), rank);
     }
-    Protocol protocol = protocol_of(options.protocol, model->card);
-    if (options.center_crop) protocol.center_crop = protocol.predict.crop;
-    const auto write = [&](const Batch& batch, const Prediction& prediction) {
-      if (options.out.empty()) return;
-      write_mask(options.out / (split.names[batch.indices.front()] + ".png"), prediction,
-                 model->card, true);
+    ShrunkPictures shrunk;
+    const auto write = [&](const PictureBatch& batch, const Prediction& prediction) {
+      const std::string& name = split.names[batch.indices.front()];
+      shrunk.add(batch.picture, name);
+      if (!outputs) return;
+      outputs->write(prediction_file(options, name), [&](const std::filesystem::path& draft) {
+        write_mask(draft, prediction, model->card, true);
+      });
     };
     const Scores scores = score(*network, split, protocol, rank, {.predicted = write}).value();
+    shrunk.notice(rank);
     if (!rank.leads) return;
     if (!options.out.empty()) rank.say("wrote the predictions to " + options.out.string());
     if (split.info.labelled) {

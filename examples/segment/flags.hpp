@@ -48,18 +48,24 @@ inline void add_protocol_flags(CLI::App& app, ProtocolOptions& options) {
   app.add_flag("--flip", options.flip, "Add the logits of the mirror image");
   CLI::Option* const published =
       app.add_flag("--multi-scale", options.multi_scale, "PyTorch-Encoding's scales, with --flip");
-  app.add_option("--base-size", options.base_size, "The long side at scale 1 (default: as trained)")
-      ->check(within(1, 1e6));
+  CLI::Option* const base_size = app.add_option("--base-size", options.base_size,
+                                                "The long side to resize to (default: as trained)")
+                                     ->check(within(1, 1e6));
   add_size_flag(app, "--crop-size", options.crop, "The windows' size (default: as trained)")
       ->default_str("");
   CLI::Option* const tile =
-      app.add_option("--tile", options.tile, "Pass a large image through in tiles of this side")
+      app.add_option("--tile", options.tile,
+                     "Pass a larger scene through in tiles of this side, at the ratio of training")
           ->check(within(1, 1e6))
           ->excludes(scales)
           ->excludes(published);
   app.add_option("--tile-overlap", options.tile_overlap, "Default: a quarter of the tile")
       ->check(within(0, 1e6))
       ->needs(tile);
+  app.add_flag("--native-size", options.native_size, "Do not resize pictures as training did")
+      ->excludes(scales)
+      ->excludes(published)
+      ->excludes(base_size);
 }
 
 /// With no --dataset, a root is the user's own data; with neither, it is PyTorch-Encoding's ADE20K.

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/numbers.hpp"
 #include "common/spelling.hpp"
 #include "encoding/io/text_lines.hpp"
 #include "segment/flags.hpp"
@@ -40,7 +41,7 @@ inline void add_loss_flags(CLI::App& app, TrainOptions& options) {
             "--class-weights",
             problem + suggestion(text, {"median", "log"}, "; write 1,2.5,1, median or log"));
       }
-      options.class_weights.push_back(std::stof(number));
+      options.class_weights.push_back(static_cast<float>(decimal_number(number).value()));
     }
   };
   app.add_option_function<std::string>(

@@ -19,7 +19,8 @@ class Program {
               "  encoding-segment train --data-root data --model deeplab --backbone resnet18 --out "
               "run\n"
               "  encoding-segment eval --weights run/model_best.safetensors --data-root data\n"
-              "  encoding-segment predict --weights run/model_best.safetensors photos --out masks\n"
+              "  encoding-segment predict --weights run/model_best.safetensors photos --out "
+              "predictions\n"
               "  encoding-segment train --help") {
     add_train();
     add_eval();
@@ -45,7 +46,7 @@ class Program {
     add_start_flags(command, train_);
     add_run_flags(command, train_);
     command.add_flag("--val-whole", train_.whole_val,
-                     "Validate on whole images, not on centre crops");
+                     "Validate a benchmark on whole images, as own data always is");
     add_schedule_flags(command, train_);
     add_optimizer_flags(command, train_.learning);
     add_loss_flags(command, train_);
@@ -91,13 +92,15 @@ class Program {
     add_split_flag(command, eval_.split);
     command.add_flag("--confusion", eval_.confusion, "Print the confusion matrix too");
     add_path_flag(command, "--out", eval_.out, "Write masks here, with the benchmark's own ids");
+    add_overwrite_flag(command, eval_.overwrite);
     add_data_flags(command, eval_.data);
     add_model_flags(command, eval_, eval_.model);
     command.add_option("--resume", eval_.weights)->type_name("PATH")->group("");
     add_protocol_flags(command, eval_.protocol);
-    CLI::Option* const crop =
-        command.add_flag("--center-crop", eval_.center_crop, "Score centre crops, as train does");
-    for (const char* const other : {"--scales", "--flip", "--multi-scale", "--tile", "--out"}) {
+    CLI::Option* const crop = command.add_flag("--center-crop", eval_.center_crop,
+                                               "Score centre crops, as train does on a benchmark");
+    for (const char* const other :
+         {"--scales", "--flip", "--multi-scale", "--tile", "--native-size", "--out"}) {
       crop->excludes(other);
     }
     command.option_defaults()->group("Norm statistics");
@@ -121,11 +124,12 @@ class Program {
     CLI::App& command = line_.add_command(
         "predict", "Write a mask for each image",
         "Examples:\n"
-        "  encoding-segment predict --weights run/model_best.safetensors photos --out masks\n"
+        "  encoding-segment predict --weights run/model_best.safetensors photos --out predictions\n"
         "  encoding-segment predict --weights run/model_best.safetensors aerial.tif \\\n"
-        "      --tile 1024 --overlay --out masks");
+        "      --tile 1024 --overlay --out predictions");
     add_images_argument(command, predict_.inputs, predict_.skip_bad);
     add_path_flag(command, "--out", predict_.out, "The folder for NAME.png")->required();
+    add_overwrite_flag(command, predict_.overwrite);
     command.add_flag("--logits", predict_.logits, "Add NAME.npy: classes x height x width");
     command.add_flag("--overlay", predict_.overlay, "Add NAME.overlay.png, to look at");
     command.add_flag("--confidence", predict_.confidence,
@@ -141,6 +145,7 @@ class Program {
 
   void add_export() {
     CLI::App& command = line_.add_export_command(export_.out);
+    add_overwrite_flag(command, export_.overwrite);
     add_model_flags(command, export_, export_.model);
     add_machine_flags(command, export_);
     line_.start_on_call(command, export_, export_model);

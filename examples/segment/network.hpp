@@ -30,7 +30,9 @@ class Network : public program::Network {
 
   [[nodiscard]] virtual Prediction predict(Shape shape, std::span<const float> images,
                                            const PredictOptions& options) = 0;
-  [[nodiscard]] virtual ScoredPrediction score(const Batch& batch) = 0;
+  /// One plain pass, whose result is brought to the size of the truth's labels.
+  [[nodiscard]] virtual ScoredPrediction score(Shape shape, std::span<const float> images,
+                                               const Batch& truth) = 0;
   [[nodiscard]] virtual detail::Traceable traceable() = 0;
   /// Makes the batch norms' statistics the means over this batch and the `earlier` ones.
   virtual void average_norms(const Batch& batch, Index earlier) = 0;

@@ -27,11 +27,12 @@ class SegmenterOn final : public NetworkOn<B, Network, AnySegmenter<B>> {
                      const PredictOptions& options) override {
     return encoding::predict(context(), model(), context().upload(shape, images), options);
   }
-  ScoredPrediction score(const Batch& batch) override {
-    const Input input = upload(batch);
-    const Logits logits = predict_logits(context(), model(), input.images);
+  ScoredPrediction score(Shape shape, std::span<const float> images, const Batch& truth) override {
+    const Logits logits = predict_logits(context(), model(), context().upload(shape, images),
+                                         {.result_size = truth.shape.size()});
     Tape tape(context(), inference);
-    const Variable loss = cross_entropy(tape, logits, input.labels);
+    const Variable loss =
+        cross_entropy(tape, logits, Labels(context(), truth.shape, truth.labels, classes_));
     return {download_prediction(context(), logits), context().download(loss.value()).front()};
   }
   detail::Traceable traceable() override { return detail::traceable(context(), model()); }

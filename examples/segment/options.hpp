@@ -39,6 +39,7 @@ struct ProtocolOptions {
   Size crop;
   std::optional<Index> tile;
   std::optional<Index> tile_overlap;
+  bool native_size = false;
 };
 
 struct TrainOptions : TrainingOptions {

@@ -3,16 +3,19 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <set>
 #include <utility>
 
+#include "common/idle_flags.hpp"
 #include "common/output.hpp"
 #include "encoding/comm/host_collectives.hpp"
+#include "encoding/data/data_record_file.hpp"
 #include "encoding/io/find_images.hpp"
 #include "encoding/io/image_file.hpp"
 #include "encoding/io/npy.hpp"
+#include "encoding/io/outputs.hpp"
 #include "encoding/io/png.hpp"
 #include "encoding/nn/state.hpp"
+#include "encoding/train/evaluate.hpp"
 #include "encoding/train/progress.hpp"
 #include "segment/commands.hpp"
 #include "segment/model.hpp"
@@ -44,16 +47,12 @@ bool is_inside(const fs::path& path, const fs::path& folder) {
   return resolved(path).native().starts_with((resolved(folder) / "").native());
 }
 
-/// Refuses to write one file twice, or over an image.
+/// Refuses to write one file twice.
 void require_distinct(const std::vector<Job>& jobs, const PredictFilesOptions& options) {
-  std::set<fs::path> images;
-  for (const Job& job : jobs) images.insert(resolved(job.image));
   std::map<fs::path, const Job*> writers;
   for (const Job& job : jobs) {
     for (const std::string& ending : endings(options)) {
       const fs::path file = resolved(job.stem + ending);
-      require(!images.contains(file), "the prediction of ", job.image.string(),
-              " would replace the image ", job.stem, ending, "; give another --out");
       const auto [writer, is_first] = writers.emplace(file, &job);
       require(is_first, writer->second->image.string(), " and ", job.image.string(),
               " would both give ", job.stem, ending, "; rename one, or predict them apart");
@@ -85,14 +84,16 @@ std::vector<Job> list_jobs(const PredictFilesOptions& options) {
   return jobs;
 }
 
-Prediction predict_image(Network& network, const Image& image, const Protocol& protocol) {
-  const auto whole = [&](const Image& part) {
-    return network.predict({1, part.size.height, part.size.width, part.channels},
-                           normalize(part, protocol.predict.normalization), protocol.predict);
-  };
-  if (!protocol.tiles) return whole(image);
-  return predict_in_tiles(image.size, *protocol.tiles,
-                          [&](const PixelBox& tile) { return whole(tile.cut(image)); });
+std::shared_ptr<const Outputs> checked_outputs(const std::vector<Job>& jobs, const Model& model,
+                                               const PredictFilesOptions& options) {
+  OutputOptions rule{"predictions", options.overwrite, options.named_files};
+  rule.inputs.push_back(model.file);
+  for (const Job& job : jobs) rule.inputs.push_back(job.image);
+  auto outputs = std::make_shared<const Outputs>(rule);
+  for (const Job& job : jobs) {
+    for (const std::string& ending : endings(options)) outputs->check(job.stem + ending);
+  }
+  return outputs;
 }
 
 Image overlay(const Image& image, const Prediction& prediction, const Palette& colors) {
@@ -109,43 +110,55 @@ Image overlay(const Image& image, const Prediction& prediction, const Palette& c
 }
 
 void write_files(const std::string& stem, const Image& image, const Prediction& prediction,
-                 const SegmenterCard& card, const PredictFilesOptions& options) {
+                 const SegmenterCard& card, const PredictFilesOptions& options,
+                 const Outputs& outputs) {
   const Shape shape = prediction.shape;
-  write_mask(stem + ".png", prediction, card, options.submission);
+  const auto write_picture = [&](const char* ending, const Image& picture) {
+    outputs.write(stem + ending, [&](const fs::path& draft) { write_png(draft, picture); });
+  };
+  outputs.write(stem + ".png", [&](const fs::path& draft) {
+    write_mask(draft, prediction, card, options.submission);
+  });
   if (options.logits) {
-    write_npy(stem + ".npy", {shape.channels, shape.height, shape.width},
-              to_channels_first(prediction.logits, shape));
+    outputs.write(stem + ".npy", [&](const fs::path& draft) {
+      write_npy(draft, {shape.channels, shape.height, shape.width},
+                to_channels_first(prediction.logits, shape));
+    });
   }
-  if (options.overlay) write_png(stem + ".overlay.png", overlay(image, prediction, card.colors));
+  if (options.overlay) write_picture(".overlay.png", overlay(image, prediction, card.colors));
   if (options.confidence) {
     Image grey(image.size);
     std::ranges::transform(prediction.confidence, grey.values.begin(), [](float probability) {
       return static_cast<std::uint8_t>(std::lround(255 * probability));
     });
-    write_png(stem + ".confidence.png", grey);
+    write_picture(".confidence.png", grey);
   }
 }
 
 /// Predicts this rank's share, and returns a line for each image that could not be read.
-std::string run_jobs(Network& network, const std::vector<Job>& jobs, const SegmenterCard& card,
-                     const PredictFilesOptions& options, const Rank& rank) {
-  Protocol protocol = protocol_of(options.protocol, card);
+std::string run_jobs(Network& network, const std::vector<Job>& jobs, const Model& model,
+                     const PredictFilesOptions& options, const Outputs& outputs, const Rank& rank) {
+  const SegmenterCard& card = model.card;
+  ScoringProtocol protocol = protocol_of(options.protocol, card);
   protocol.predict.logits = options.logits;
   protocol.predict.confidence = options.confidence;
-  ImageOptions reading = options.image;
+  ImageOptions reading =
+      data_record_in(model.file, model.metadata).value_or(DataRecord{}).applied_to(options.image);
   if (card.spec.in_channels != 3) reading.channels = card.spec.in_channels;
 
   struct Read {
     const Job* job;
-    Image image;
+    PreparedPicture picture;
     std::string problem;
   };
   const auto read = [&](Index turn) {
     Read result{&jobs[turn * rank.ranks + rank.host.rank()]};
     try {
-      result.image = read_image(result.job->image, reading);
+      result.picture = {read_image(result.job->image, reading), result.job->image, protocol};
     } catch (const InputError& error) {
       result.problem = text(error.what(), '\n');
+    } catch (const std::bad_alloc&) {
+      detail::rethrow_naming_image(result.job->image.string());
     }
     return result;
   };
@@ -153,21 +166,25 @@ std::string run_jobs(Network& network, const std::vector<Job>& jobs, const Segme
   const Index turns = (total + rank.ranks - 1 - rank.host.rank()) / rank.ranks;
   Progress progress({.unit = "image", .total = total, .out = rank.leads ? stderr : nullptr});
   std::string problems;
+  ShrunkPictures shrunk;
   Index done = 0;
   for (const Read& next : Prefetcher<Read>(read, {0, turns, rank.workers})) {
     problems += next.problem;
     if (next.problem.empty()) {
+      const Image& image = next.picture.image;
+      shrunk.add(next.picture, next.job->image.string());
       try {
-        write_files(next.job->stem, next.image, predict_image(network, next.image, protocol), card,
-                    options);
-      } catch (const OutOfMemory& error) {
-        throw OutOfMemory(text(error.what(), ", for ", next.job->image.string(), " at ",
-                               next.image.size, "; try a smaller --tile"));
+        write_files(next.job->stem, image, next.picture.predict(network), card, options, outputs);
+      } catch (...) {
+        detail::rethrow_naming_image(
+            text(next.job->image.string(), " at ", image.size, "; try a smaller --tile"));
       }
     }
     done = min_of(done + rank.ranks, total);
     progress.update(done);
   }
+  progress.erase();
+  shrunk.notice(rank);
   return problems;
 }
 
@@ -183,14 +200,18 @@ Work predict(const PredictFilesOptions& options, const Process& process) {
   require(options.image.channels == 0 || options.image.channels == channels, model->file.string(),
           " takes ", channels, " channels, but --channels is ", options.image.channels);
 
-  return [&options, model, jobs](const Rank& rank) {
+  notice_idle_protocol_flags(options, protocol_of(options.protocol, model->card), process);
+  notice_idle(options, process, {"--seed"}, "nothing in a prediction is random");
+  const std::shared_ptr<const Outputs> outputs = checked_outputs(jobs, *model, options);
+
+  return [&options, model, jobs, outputs](const Rank& rank) {
     rank.agree("their number of images", text(jobs.size()));
     const auto network = rank.make_network<Network>(model->card.spec, options.seed);
     load_exactly(*network, *model, rank);
     release(*model, rank);
     std::string problems;
     for (const std::string& own :
-         gather(rank.host, run_jobs(*network, jobs, model->card, options, rank))) {
+         gather(rank.host, run_jobs(*network, jobs, *model, options, *outputs, rank))) {
       problems += own;
     }
     const Index unread = std::ranges::count(problems, '\n');

@@ -2,7 +2,9 @@
 #include <optional>
 #include <vector>
 
+#include "common/idle_flags.hpp"
 #include "common/training.hpp"
+#include "encoding/data/data_record_file.hpp"
 #include "encoding/io/text_lines.hpp"
 #include "encoding/train/report/class_scores.hpp"
 #include "encoding/train/report/gallery.hpp"
@@ -22,13 +24,21 @@ struct TrainPlan : RunPlan {
   SegmenterCard card;
   Split train;
   std::optional<Split> val;
+  ScoringProtocol protocol;  // of validation
   std::vector<float> class_weights;
 };
 
 void open_data(TrainPlan& plan, const TrainOptions& options, const Process& process) {
   SegmenterCard& card = plan.card;
   DataOptions data = options.data;
-  if (plan.start == Start::resume) data.recorded_reading = card.label_reading;
+  if (plan.start != Start::scratch) {
+    data.recorded = data_record_in(plan.source.file, plan.source.metadata);
+    data.weights_use = plan.start == Start::resume ? WeightsUse::resume : WeightsUse::fine_tune;
+  }
+  if (plan.start == Start::resume) {
+    data.recorded_reading = card.label_reading;
+    data.recorded_classes = card.class_names;
+  }
   const std::vector<Split> splits = open_splits(data, split_names(options), process);
   plan.train = splits.front();
   if (!options.no_val) plan.val = splits.back();
@@ -48,6 +58,9 @@ void open_data(TrainPlan& plan, const TrainOptions& options, const Process& proc
   card.dataset = detail::lower_case(data.dataset);
   card.base_size = options.augment.base_size;
   card.crop = options.augment.crop;
+  card.scale = info.benchmark ? InputScale{} : InputScale::of(options.augment, info.median_size);
+  plan.protocol = info.benchmark && !options.whole_val ? ScoringProtocol::on_crops(card, card.crop)
+                                                       : protocol_of({}, card);
 
   plan.class_weights = options.class_weights;
   if (options.class_balance) {
@@ -57,6 +70,32 @@ void open_data(TrainPlan& plan, const TrainOptions& options, const Process& proc
   const std::vector<float>& weights = plan.class_weights;
   require(weights.empty() || std::ssize(weights) == card.spec.classes, "--class-weights gives ",
           weights.size(), " weights, but the data has ", card.spec.classes, " classes");
+}
+
+void notice_idle_flags(const TrainOptions& options, const SegmenterSpec& spec,
+                       const Process& process) {
+  const auto idle = [&](std::initializer_list<const char*> flags, const char* why) {
+    notice_idle(options, process, flags, why);
+  };
+  if (!spec.aux) idle({"--aux-weight"}, "the network has no auxiliary head; add --aux");
+  if (!spec.se_loss) idle({"--se-weight"}, "the network has no SE head; add --se-loss");
+  if (options.loss.cross_entropy_weight == 0) {
+    idle({"--focal-gamma", "--label-smoothing", "--ohem-min-kept", "--ohem-threshold",
+          "--mean-over-all-pixels"},
+         "--ce-weight is 0");
+  } else if (options.loss.cross_entropy.ohem_min_kept == 0) {
+    idle({"--ohem-threshold"}, "it needs --ohem-min-kept");
+  }
+  if (options.augment.pipeline == Pipeline::mmseg) {
+    idle({"--base-size"}, "--pipeline mmseg resizes to --img-scale");
+  }
+  if (options.no_val) idle({"--val-whole"}, "--no-val turns validation off");
+}
+
+/// A checkpoint of format 1 does not say how it was validated, but its flags do.
+std::string protocol_in_format_1(const TrainPlan& plan) {
+  if (plan.source.flags.contains("--val-whole")) return describe(PredictOptions{});
+  return ScoringProtocol::on_crops(plan.card, plan.card.crop).describe();
 }
 
 TrainPlan plan_training(const TrainOptions& options, const Process& process) {
@@ -72,28 +111,33 @@ TrainPlan plan_training(const TrainOptions& options, const Process& process) {
   const DatasetInfo& info = plan.train.info;
   finish_plan(plan,
               {.model = text(spec.model, " on ", spec.backbone, ", ", spec.classes, " classes"),
-               .metadata = to_metadata(plan.card),
+               .metadata = with_data_record(to_metadata(plan.card), info.record),
                .channels = spec.in_channels,
                .samples = plan.train.size(),
                .fingerprint = info.fingerprint,
                .val_fingerprint = plan.val ? plan.val->info.fingerprint : "none",
+               .val_protocol = plan.protocol.describe(),
+               .inputs = info.paths,
                .default_epochs = info.default_epochs,
                .default_rate = info.default_rate,
                .folder = std::filesystem::path(plan.card.dataset) / spec.model / spec.backbone},
               options, process);
+  if (plan.state.best_score && plan.state.scored_on.empty()) {
+    plan.state.scored_on =
+        validation_setting(plan.task.val_fingerprint, protocol_in_format_1(plan));
+  }
+  notice_idle_flags(options, spec, process);
   return plan;
 }
 
-std::optional<Validation> validation_of(Network& network, const TrainPlan& plan,
-                                        const TrainOptions& options, const Rank& rank) {
-  Protocol protocol = protocol_of({}, plan.card);
-  if (!options.whole_val) protocol.center_crop = plan.card.crop;
+std::optional<Validation> validation_of(Network& network, const TrainPlan& plan, const Rank& rank) {
+  const ScoringProtocol& protocol = plan.protocol;
   PredictionGallery gallery(plan.card);
   const std::optional<Scores> scores =
       score(network, plan.val.value(), protocol, rank,
             {.interrupted = StopSignal::received,
-             .predicted = [&](const Batch& batch, const Prediction& prediction) {
-               gallery.add(batch, prediction);
+             .predicted = [&](const PictureBatch& batch, const Prediction& prediction) {
+               gallery.add(batch, batch.picture.image, prediction);
              }});
   if (!scores) return std::nullopt;
   const Confusion& counts = scores->confusion;
@@ -122,9 +166,9 @@ Work train(const TrainOptions& options, const Process& process) {
                          training_share(*plan, options, rank, plan->card.normalization));
     const auto network = rank.make_network<Network>(plan->card.spec, options.seed);
     network->set_loss(options.loss, plan->class_weights);
-    run_plan(*plan, options, rank, *network,
-             {.feed = feeder(batches, *network),
-              .validate = [&] { return validation_of(*network, *plan, options, rank); }});
+    run_plan(*plan, options, rank, *network, {.feed = feeder(batches, *network), .validate = [&] {
+                                                return validation_of(*network, *plan, rank);
+                                              }});
   };
 }
 

@@ -6,6 +6,7 @@
 #include "encoding/io/export_onnx.hpp"
 #include "encoding/io/export_weights.hpp"
 #include "encoding/io/find_images.hpp"
+#include "encoding/io/geotiff.hpp"
 #include "encoding/io/hub.hpp"
 #include "encoding/io/hub_config.hpp"
 #include "encoding/io/image_file.hpp"

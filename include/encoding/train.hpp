@@ -11,6 +11,7 @@
 #include "encoding/train/predict.hpp"
 #include "encoding/train/profile_table.hpp"
 #include "encoding/train/recognize_classifier.hpp"
+#include "encoding/train/protocol.hpp"
 #include "encoding/train/report/class_scores.hpp"
 #include "encoding/train/report/gallery.hpp"
 #include "encoding/train/run.hpp"

@@ -1,6 +1,8 @@
 #include <cstring>
 
 #include "cli/program.hpp"
+#include "encoding/data/resample.hpp"
+#include "encoding/io/image_file.hpp"
 #include "encoding/io/mask_file.hpp"
 #include "encoding/train/confusion.hpp"
 
@@ -10,7 +12,8 @@ TEST_CASE("eval and a score of predict's files agree exactly, under each protoco
   const Workspace& space = trained();
   const Scratch out;
   std::vector<Json> seen;
-  for (const std::string protocol : {"", "--flip", "--scales 0.75,1.5 --flip", "--tile 24"}) {
+  for (const std::string protocol :
+       {"", "--flip", "--scales 0.75,1.5 --flip", "--tile 24", "--native-size"}) {
     const std::string flags = trained_weights() + protocol + " --json ";
     const Json eval = space.run("$segment eval --data-root data" + flags).json();
     const Json predict =
@@ -77,6 +80,63 @@ TEST_CASE("predict never writes over an image, and one bad image does not stop t
     CHECK(json["images"] == 2);
     CHECK(json["skipped"] == 1);
   }
+}
+
+TEST_CASE("predict and eval replace their own unedited files, others only if told, inputs never") {
+  const Workspace space;
+  const std::string predict = "$segment predict data/images/val" + trained_weights();
+  const std::string eval = "$segment eval --data-root data" + trained_weights();
+  const std::string truth = content_of(space / "data/masks/val/2.png");
+  space.refused(predict + "--out data/masks/val", {"data/masks/val/0.png", "--overwrite"});
+  space.refused(eval + "--out data/masks/val --overwrite", {"--out"});
+  space.refused(eval + "--out data/images/train/more --overwrite", {"part of the data set"});
+  CHECK(content_of(space / "data/masks/val/2.png") == truth);
+
+  space.run(predict + "--out p --ranks 2");
+  space.run(eval + "--out p --flip");
+  write_file(space / "p/2.png", truth);
+  fs::remove(space / "p/0.png");
+  space.refused(predict + "--out p", {"p/2.png", "--overwrite"});
+  CHECK_FALSE(exists(space / "p/0.png"));
+  space.run(predict + "--out p --overwrite");
+  CHECK(content_of(space / "p/2.png") != truth);
+}
+
+TEST_CASE("validation, eval and predict see a picture at the scale of training") {
+  const Workspace space("4 2 120");
+  std::string pipeline = "--base-size 40 ";
+  SUBCASE("the long side") {}
+  SUBCASE("mmseg's frame") { pipeline = "--pipeline mmseg --img-scale 90x40 "; }
+  const Json validated = space.run(train + pipeline + "--iters 2 --json --out run").json();
+  const std::string weights = " --threads 1 --json --weights run/model_best.safetensors ";
+  const Json scored = space.run("$segment eval --data-root data" + weights).json();
+  for (const char* const key : {"miou", "pixels", "val_loss", "protocol"}) {
+    CHECK(scored[key] == validated[key]);
+  }
+
+  // Every third logit of the picture is one of its small copy's.
+  const Image large = read_image(space / "data/images/val/0.png");
+  REQUIRE(large.size == Size{120, 120});
+  const Filter filter = pipeline.starts_with("--base") ? Filter::bilinear : Filter::opencv;
+  write_png(space / "small.png", resize(large, {40, 40}, filter));
+  space.run("$segment predict data/images/val/0.png --logits --out p" + weights);
+  space.run("$segment predict small.png --native-size --logits --out p" + weights);
+  const auto logit = [](const std::string& npy, Index at) {
+    float value = 0;
+    std::memcpy(&value, &npy.at(128 + 4 * at), 4);
+    return value;
+  };
+  const std::string fitted = content_of(space / "p/0.npy");
+  const std::string small = content_of(space / "p/small.npy");
+  for (Index i = 0; i < 40; ++i) {
+    CHECK(logit(fitted, (3 * i + 1) * 121) == doctest::Approx(logit(small, i * 41)).epsilon(1e-4));
+  }
+
+  write_png(space / "scene.png", resize(large, {600, 500}));
+  space.run("$segment predict scene.png --out p" + weights, {"scene.png", "--tile"});
+  const Outcome tiled = space.run("$segment predict scene.png --tile 128 --out p" + weights);
+  CHECK(tiled.err.find("notice") == std::string::npos);
+  CHECK(read_mask(space / "p/scene.png").size == Size{600, 500});
 }
 
 TEST_CASE("past 256 classes, predictions are 16-bit grey") {

@@ -19,12 +19,13 @@ TEST_CASE("a paused run, resumed with no other flag, equals an unbroken one bit 
   }
 }
 
-TEST_CASE("SIGINT and SIGTERM finish the step and write a checkpoint") {
+TEST_CASE("SIGINT, SIGTERM and a hang-up finish the step and write a checkpoint") {
   const Workspace space;
   const std::string endless = train + "--epochs 100000 --checkpoint-steps 100000 --no-val ";
-  for (const int signal : {SIGINT, SIGTERM}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     const std::string run = detail::text("run", signal);
-    Child child(space.path(), "exec " + endless + "--json --ranks 2 --out " + run);
+    Child child(space.path(),
+                "exec env --default-signal=HUP " + endless + "--json --ranks 2 --out " + run);
     space.wait_for_a_step(run);
     child.signal(signal);
     const Outcome stopped = child.wait();
@@ -52,12 +53,57 @@ TEST_CASE("a failed save, a diverging run and a second run all leave the checkpo
   space.refused(start + "--resume '" + (trained() / "run/checkpoint.safetensors").string() + "'",
                 {"holds another run"});
   CHECK((content_of(space / "run/checkpoint.safetensors") == before));
-  CHECK(std::distance(fs::directory_iterator(space / "run"), {}) == 6);
+  CHECK(std::distance(fs::directory_iterator(space / "run"), {}) == 7);
 
   space.run(resume + "--max-steps 2");
   CHECK(space.losses("run").size() == 2);
   space.run(start + "--max-steps 1 --overwrite");
   CHECK(space.losses("run").size() == 1);
+}
+
+TEST_CASE("a run outlives its terminal") {
+  const Workspace space;
+  const std::string run = train + "--iters 3 --out ";
+  space.run(run + "open");
+  space.run(run + "closed <&- >&- 2>&-");
+  space.run(run + "piped 2>&1 | sed '/the report is/q'");
+  CHECK(space.log("closed") == space.log("open"));
+  CHECK(space.log("piped") == space.log("open"));
+}
+
+TEST_CASE("a run never replaces the weights that it starts from, nor writes into its data") {
+  const Workspace space;
+  space.run(train + "--iters 1 --out run");
+  space.refused(train + "--weights run/model_best.safetensors --out run --overwrite",
+                {"model_best.safetensors", "an input"});
+  space.refused(train + "--out data/masks/train/run --overwrite", {"part of the data set"});
+  CHECK_FALSE(exists(space / "data/masks/train/run"));
+}
+
+TEST_CASE("paths of any bytes survive a resume and a config, and stay out of the best weights") {
+  const Workspace space;
+  const std::string name =
+      "priv\xE9"
+      "e \x7F%41";
+  fs::rename(space / "data", space / name);
+  space.run(train + "--data-root '" + name + "' --iters 3 --max-steps 2 --out run");
+  space.check_config_repeats("$segment", "run");
+  space.run("$segment train --resume run/checkpoint.safetensors --no-val",
+            {"finished after step 3; the weights, of step 3, are run/model_best"});
+  for (const auto& [key, value] : read_safetensors(space / "run/model_best.safetensors").metadata) {
+    CHECK_MESSAGE(value.find(space.path().string()) == std::string::npos, key);
+  }
+}
+
+TEST_CASE("another validation set or scale starts the best score anew") {
+  const Workspace space;
+  space.run(train + "--iters 9 --val-steps 1 --max-steps 1 --out run");
+  const std::string resume = "$segment train --resume run/checkpoint.safetensors --json ";
+  CHECK(space.run(resume + "--max-steps 2").err.find("notice") == std::string::npos);
+  space.put("val/more.png", {40, 40}, 3);
+  CHECK(space.run(resume + "--max-steps 3", {"starts anew"}).json()["best_step"] == 3);
+  CHECK(space.run(resume + "--max-steps 4 --base-size 24", {"starts anew"}).json()["best_step"] ==
+        4);
 }
 
 }  // namespace encoding::testing

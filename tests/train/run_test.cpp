@@ -10,57 +10,10 @@
 #include "encoding/comm/thread_ranks.hpp"
 #include "encoding/train/segmenter_card_file.hpp"
 #include "support/scratch.hpp"
+#include "train/counter_task.hpp"
 
 namespace encoding::testing {
 namespace {
-
-/// One weight that adds up the rates, and scripted scores. It is no segmentation task.
-struct Counter {
-  float weight = 0;
-  Index steps = 0;
-  std::vector<double> scores{1, 3, 2, 2, 2};  ///< after steps 2, 4, ...
-  Index infinite_loss_at = -1;
-  Index infinite_weight_at = -1;
-  Index interrupt_validation_at = -1;
-  std::string sample = "a";
-
-  [[nodiscard]] std::vector<std::string> feed() const { return {sample}; }
-  std::function<double()> step(Index step, double rate) {
-    steps = step + 1;
-    weight += steps == infinite_weight_at ? NAN : static_cast<float>(rate);
-    return [loss = steps == infinite_loss_at ? HUGE_VAL : 1.0 / static_cast<double>(steps)] {
-      return loss;
-    };
-  }
-  [[nodiscard]] std::optional<Validation> validate() const {
-    if (steps == interrupt_validation_at) return std::nullopt;
-    const double score = scores.at(steps / 2 - 1);
-    return Validation{
-        score, {{"score", score}}, "scored", detail::text("<p>page of ", steps, "</p>")};
-  }
-  [[nodiscard]] LazyStateDict weights() const {
-    return {{"weight", {1}, [this] { return std::vector{weight}; }}};
-  }
-  static Metadata metadata() { return {{"task", "counter"}}; }
-  static LazyStateDict optimizer_state() {
-    return {{"weight", {1}, [] { return std::vector{7.0F}; }}};
-  }
-};
-
-RunOptions five_epochs(const std::filesystem::path& folder) {
-  return {.folder = {folder},
-          .schedule = {.base = 1, .steps = 10, .power = 0},
-          .steps_per_epoch = 2,
-          .validate_every = 2,
-          .out = nullptr};
-}
-
-RunResult resume_counter(RunOptions options, const std::filesystem::path& from) {
-  options.folder.resumed_from = from / RunFolder::checkpoint_name;
-  const Checkpoint checkpoint = read_checkpoint(options.folder.resumed_from);
-  Counter task{checkpoint.weights.state.at(0).values.at(0), checkpoint.run->step};
-  return run_training(task, {}, options, *checkpoint.run);
-}
 
 std::string untimed_log(const std::filesystem::path& folder) {
   std::istringstream lines(content_of(folder / "log.jsonl"));
@@ -105,10 +58,6 @@ std::string untimed_report(const std::filesystem::path& folder) {
 
 bool report_has(const std::filesystem::path& folder, const char* words) {
   return content_of(folder / RunFolder::report_name).find(words) != std::string::npos;
-}
-
-float best_weight(const std::filesystem::path& folder) {
-  return read_weights(folder / RunFolder::best_name).state.at(0).values.at(0);
 }
 
 }  // namespace
@@ -179,6 +128,7 @@ TEST_CASE("a resumed report keeps its validation, unless that is past the checkp
 
   resume_counter(five_epochs(folder / "run"), folder / "run");
   CHECK(report_has(folder / "run", "page of 10"));
+  options.folder.overwrite = true;
   resume_counter(options, folder / "early");
   CHECK(untimed_report(folder / "run") == untimed_report(folder / "early"));
   CHECK(untimed_events(folder / "run") == untimed_events(folder / "early"));

@@ -48,7 +48,8 @@ inline std::optional<RunState> run_state_in(const std::filesystem::path& file,
                  .global_batch = json.at("global_batch"),
                  .base_rate = json.at("base_rate"),
                  .validations_since_best = json.at("validations_since_best"),
-                 .validation_due = json.at("validation_due")};
+                 .validation_due = json.at("validation_due"),
+                 .scored_on = json.value("scored_on", "")};
     if (!json.at("best_score").is_null()) run.best_score = json.at("best_score").get<double>();
     require(run.step >= 0 && run.global_batch >= 0 && run.base_rate >= 0, "a count is negative");
     return run;
@@ -81,7 +82,8 @@ inline void write_checkpoint(const std::filesystem::path& path, LazyCheckpoint c
                            {"base_rate", run->base_rate},
                            {"best_score", detail::or_null(run->best_score)},
                            {"validations_since_best", run->validations_since_best},
-                           {"validation_due", run->validation_due}});
+                           {"validation_due", run->validation_due},
+                           {"scored_on", run->scored_on}});
   }
   write_safetensors(path, state, metadata);
 }

@@ -55,12 +55,9 @@ Tensor window_scores(Context<B>& context, M& model, const Tensor& image, Size si
   return canvas;
 }
 
-}  // namespace detail
-
-/// The logits of normalised images under a protocol. Scales and flip take one image at a time.
 template <Backend B, SegmentationModel M>
-Logits predict_logits(Context<B>& context, M& model, const Tensor& images,
-                      const PredictOptions& options = {}) {
+Logits logits_at_input_size(Context<B>& context, M& model, const Tensor& images,
+                            const PredictOptions& options) {
   if (options.scales.empty() && !options.flip) {
     Tape tape(context, inference);
     return model(tape, context.dense(images, context.activation_type())).main;
@@ -88,6 +85,19 @@ Logits predict_logits(Context<B>& context, M& model, const Tensor& images,
                           total.sink()});
   }
   return {total, size};
+}
+
+}  // namespace detail
+
+/// The logits of normalised images under a protocol. Scales and flip take one image at a time.
+template <Backend B, SegmentationModel M>
+Logits predict_logits(Context<B>& context, M& model, const Tensor& images,
+                      const PredictOptions& options = {}) {
+  Logits logits = detail::logits_at_input_size(context, model, images, options);
+  if (options.result_size.area() == 0 || options.result_size == logits.size) return logits;
+  // The picture was resized by its pixels' centres, whatever the network's own `align_corners`.
+  Tape tape(context, inference);
+  return {upsample(tape, logits), options.result_size, /*align_corners=*/false};
 }
 
 /// Brings the classes to the host, and whatever else the options ask for.

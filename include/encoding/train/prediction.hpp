@@ -20,6 +20,7 @@ struct PredictOptions {
   Normalization normalization;  ///< windows are padded with its black
   bool logits = false;          ///< whether they are wanted too
   bool confidence = false;      ///< likewise
+  Size result_size;             ///< the logits are resized to it; empty for the size of the images
 };
 
 /// The protocol in words, to stand beside a score.

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <exception>
+#include <filesystem>
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -17,6 +18,8 @@
 #include <vector>
 
 #include "encoding/comm/host_collectives.hpp"
+#include "encoding/comm/rank_failure.hpp"
+#include "encoding/io/standard_streams.hpp"
 #include "encoding/train/progress.hpp"
 #include "encoding/train/run_folder.hpp"
 #include "encoding/train/run_monitor.hpp"
@@ -64,6 +67,9 @@ struct RunOptions {
   std::function<bool()> interrupted;  ///< asked after each step; one rank's yes stops all
   std::FILE* out = stderr;            ///< for rank 0's progress; null for silence
   RunDescription description;
+  /// Names the validation's data and protocol. Scores under different ones cannot be compared, so
+  /// a run that resumes under another starts its best score anew.
+  std::string validation_setting;
 };
 
 enum class RunEnd : std::uint8_t { finished, stopped_early, paused, interrupted };
@@ -80,6 +86,9 @@ struct RunResult {
   RunState state;
   std::optional<double> loss;  ///< of the last step
   std::optional<Validation> validation;
+  // On rank 0 alone:
+  std::filesystem::path folder;    ///< where the files are, also after a rename
+  std::optional<Index> best_step;  ///< of the weights in `RunFolder::best_name`
 };
 
 namespace detail {
@@ -93,19 +102,15 @@ class Run {
         options_(options),
         result_{.state = state},
         saved_(state),
+        start_(state),
         progress_({.total = options.max_steps > 0
                                 ? min_of(options.max_steps, options.schedule.steps)
                                 : options.schedule.steps,
                    .done = state.step,
                    .out = host.rank() == 0 ? options.out : nullptr}) {
-    if (host.rank() == 0) {
-      folder_.emplace(options.folder, state);
-      monitor_.emplace(*folder_, options.folder.resumed_from, state, options.description,
-                       progress_);
-      progress_.note("the report is " + folder_->report().string());
-    }
-    report("running");
-    rank_barrier(host);
+    if (host.rank() == 0) folder_.emplace(options.folder, state);
+    result_.state.identity = gather(host, folder_ ? folder_->identity() : std::string()).front();
+    review_best_score();
   }
 
   RunResult operator()() {
@@ -116,6 +121,10 @@ class Run {
       throw;
     }
     report(describe(result_.end));
+    if (folder_) {
+      result_.folder = folder_->path();
+      result_.best_step = folder_->best_step();
+    }
     return result_;
   }
 
@@ -131,11 +140,45 @@ class Run {
     }
     settle();
     save();
+    if (folder_) open_folder();
     if (folder_ && !state.best_score) folder_->save_best(finite_weights(), task_->metadata());
     result_.end = *end;
   }
 
+  /// A resumed run's best score counts only with its weights, and under the same validation.
+  void review_best_score() {
+    RunState& state = result_.state;
+    if (!state.best_score) return;
+    if (any_rank(host_, folder_ && !folder_->has_best())) {
+      progress_.note(text("notice: the best weights up to step ", state.step,
+                          " are not beside the checkpoint, so the best score starts anew"));
+      state.best_score.reset();
+      state.validations_since_best = 0;
+    } else if (options_.validate_every > 0 && is_scored_otherwise()) {
+      // Until the next validation, the best weights so far are still the best that are known.
+      progress_.note(
+          "notice: the validation set or its protocol has changed, so the best score starts anew");
+      state.validations_since_best = 0;
+    }
+  }
+  /// A checkpoint of format 1 does not say what it was scored on.
+  [[nodiscard]] bool is_scored_otherwise() const {
+    const std::string& earlier = result_.state.scored_on;
+    return !earlier.empty() && earlier != options_.validation_setting;
+  }
+
+  /// Waits for something to write, so that a run which fails in its first step changes nothing.
+  void open_folder() {
+    if (monitor_) return;
+    folder_->begin();
+    monitor_.emplace(*folder_, options_.folder.resumed_from, start_, options_.description,
+                     progress_);
+    progress_.note("the report is " + folder_->report().string());
+    report("running");
+  }
+
   void log(const nlohmann::ordered_json& line) {
+    open_folder();
     folder_->append(line);
     monitor_->add(line);
   }
@@ -176,7 +219,7 @@ class Run {
     RunState& state = result_.state;
     if (!unsettled_) step_watch_ = {};
     const Stopwatch feeding;
-    std::vector<std::string> samples = task_->feed();
+    std::vector<std::string> samples = feed();
     Unsettled next{state.step + 1, options_.schedule(state.step), feeding.seconds(),
                    std::move(samples)};
     next.loss = task_->step(state.step++, next.rate);
@@ -193,6 +236,29 @@ class Run {
       settle();
       save();
     }
+  }
+
+  /// If any rank cannot load its samples, all stop here, while the weights are still those of a
+  /// whole step and can be saved.
+  std::vector<std::string> feed() {
+    std::vector<std::string> samples;
+    std::exception_ptr failure;
+    try {
+      samples = task_->feed();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    if (!any_rank(host_, failure != nullptr)) return samples;
+    settle();
+    const Index step = result_.state.step;
+    if (step > start_.step) save();
+    if (failure && step == start_.step) std::rethrow_exception(failure);
+    if (failure) {
+      rethrow_saying(failure, text(Failure::of(failure).message, ". The checkpoint of step ", step,
+                                   " is saved, for --resume"));
+    }
+    rank_barrier(host_);  // It throws the error of the rank that failed.
+    throw Error("another rank could not load its samples");
   }
 
   void settle() {
@@ -252,7 +318,8 @@ class Run {
   }
 
   void save() {
-    if (folder_ && (saved_ != result_.state || !exists(folder_->checkpoint()))) {
+    if (folder_ && (saved_ != result_.state || !folder_->has_checkpoint())) {
+      open_folder();
       folder_->save({finite_weights(), task_->metadata(), task_->optimizer_state(), result_.state});
     }
     saved_ = result_.state;
@@ -267,11 +334,13 @@ class Run {
       state.validation_due = false;
       return;
     }
+    save();  // A run that has just resumed in another folder has no checkpoint there yet.
     progress_.erase();
     const std::optional<Validation> validation = task_->validate();
     interrupted_ = !validation;
     if (!validation) return;
-    const bool is_best = !state.best_score || validation->score > *state.best_score;
+    const bool is_best =
+        !state.best_score || is_scored_otherwise() || validation->score > *state.best_score;
     if (folder_) {
       if (is_best) folder_->save_best(finite_weights(), task_->metadata());
       nlohmann::ordered_json line{{"epoch", epoch_of(state.step)}};
@@ -282,6 +351,7 @@ class Run {
     progress_.note(text("epoch ", epoch_of(state.step) + 1, ", step ", state.step, ": ",
                         validation->summary, is_best ? "; best so far" : ""));
     if (is_best) state.best_score = validation->score;
+    state.scored_on = options_.validation_setting;
     state.validations_since_best = is_best ? 0 : state.validations_since_best + 1;
     state.validation_due = false;
     result_.validation = validation;
@@ -293,6 +363,7 @@ class Run {
   RunOptions options_;
   RunResult result_;
   RunState saved_;
+  RunState start_;
   std::optional<RunFolder> folder_;  // on rank 0
   Progress progress_;
   std::optional<RunMonitor> monitor_;  // on rank 0
@@ -309,12 +380,14 @@ class Run {
 
 /// Trains from `state` on. Every rank calls it; `host` serves host memory, and rank 0 writes the
 /// folder, with its report. Until a validation has scored some, the best weights are those at the
-/// end. A loss that is not finite throws an Error and leaves the last checkpoint as it was.
+/// end. A loss that is not finite throws an Error and leaves the last checkpoint as it was. An
+/// error from `feed` is thrown on after a checkpoint has been saved.
 template <TrainingTask Task>
 RunResult run_training(Task& task, CommunicatorRef host, const RunOptions& options,
                        const RunState& state = {}) {
   detail::require(options.steps_per_epoch > 0, "run_training: an epoch cannot have ",
                   options.steps_per_epoch, " steps");
+  detail::reserve_standard_streams();
   return detail::Run<Task>(task, host, options, state)();
 }
 

@@ -2,16 +2,17 @@
 
 // The files that show a run to people: its report, its events for TensorBoard and its config.
 
+#include <algorithm>
 #include <chrono>
 #include <ctime>
 #include <exception>
 #include <filesystem>
-#include <fstream>
 #include <functional>
 #include <iomanip>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
+#include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
@@ -33,7 +34,7 @@ class RunMonitor {
       : folder_(&folder),
         progress_(&progress),
         list_names_(description.list_names),
-        identity_(state.identity),
+        identity_(folder.identity()),
         report_(description),
         step_(state.step) {
     if (!description.config.empty()) {
@@ -91,21 +92,24 @@ class RunMonitor {
     if (events_ && !attempt(events_name, action)) events_.reset();
   }
 
-  // A TensorBoard that is open moves on to a file with a later name, and drops the steps that
-  // the file has again.
+  // A TensorBoard that is open keeps its place in its file. A resumed run writes the same file
+  // again, with records of the same lengths, so that the reader goes on from there.
   void open_events(double start) {
-    const std::string prefix = "events.out.tfevents.";
-    const std::string suffix = ".encoding";
-    for (const auto& entry : std::filesystem::directory_iterator(folder_->path())) {
-      const std::string name = entry.path().filename();
-      if (name.starts_with(prefix) && name.ends_with(suffix)) std::filesystem::remove(entry);
+    std::vector<std::filesystem::path> earlier = event_files(folder_->path());
+    std::ranges::sort(earlier);
+    const std::filesystem::path file =
+        folder_->continues() && !earlier.empty()
+            ? earlier.back()
+            : folder_->path() / text(events_prefix, decimals(now(), 6), events_suffix);
+    for (const std::filesystem::path& other : earlier) {
+      if (other != file) remove(other);
     }
-    events_.emplace(folder_->path() / (prefix + decimals(now(), 6) + suffix), start);
+    events_.emplace(file, start);
   }
 
   /// The log has no dates, so its steps are taken to have run without a pause until now.
   void replay_log(double time) {
-    std::ifstream log(folder_->log(), std::ios::binary);
+    std::istringstream log(file_bytes(folder_->log()));
     step_ -= folder_->logged_steps();
     for (std::string words; std::getline(log, words);) {
       const auto line = nlohmann::ordered_json::parse(words, nullptr, /*allow_exceptions=*/false);

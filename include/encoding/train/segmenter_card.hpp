@@ -8,6 +8,7 @@
 #include "encoding/data/options.hpp"
 #include "encoding/io/palette.hpp"
 #include "encoding/models/spec.hpp"
+#include "encoding/train/input_scale.hpp"
 
 namespace encoding {
 
@@ -23,6 +24,7 @@ struct SegmenterCard {
   std::string label_reading;  ///< as `DatasetInfo` gives it
   Index base_size = 520;
   Size crop{480, 480};
+  InputScale scale;  ///< of training on own data; a benchmark has its published protocol instead
 
   /// Takes the classes of a data set.
   void set_classes(const DatasetInfo& info) {

@@ -8,16 +8,21 @@
 
 namespace encoding {
 
-/// While it lives, SIGINT, SIGTERM and SIGUSR1 only ask a run to stop. A later Ctrl-C ends the
-/// process at once. Signals belong to the process, so have one of these at a time.
+/// While it lives, SIGINT, SIGTERM, a hang-up and the warnings of job schedulers only ask a run to
+/// stop, and a closed pipe does not end the process. A later Ctrl-C ends it at once. Signals belong
+/// to the process, so have one of these at a time.
 class StopSignal {
  public:
   StopSignal() {
     asked_at = 0;
-    struct sigaction action{};
-    action.sa_handler = on_signal;
-    action.sa_flags = SA_RESTART;
-    for (std::size_t i = 0; i < signals.size(); ++i) ::sigaction(signals[i], &action, &before_[i]);
+    for (std::size_t i = 0; i < signals.size(); ++i) {
+      ::sigaction(signals[i], nullptr, &before_[i]);
+      const bool is_under_nohup = signals[i] == SIGHUP && before_[i].sa_handler == SIG_IGN;
+      struct sigaction action{};
+      action.sa_handler = is_under_nohup || signals[i] == SIGPIPE ? SIG_IGN : on_signal;
+      action.sa_flags = SA_RESTART;
+      ::sigaction(signals[i], &action, nullptr);
+    }
   }
   StopSignal(const StopSignal&) = delete;
   StopSignal& operator=(const StopSignal&) = delete;
@@ -41,7 +46,7 @@ class StopSignal {
     std::raise(SIGINT);
   }
 
-  static constexpr std::array signals{SIGINT, SIGTERM, SIGUSR1};
+  static constexpr std::array signals{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU, SIGPIPE};
   static inline std::atomic<long> asked_at = 0;  // milliseconds
   std::array<struct sigaction, signals.size()> before_{};
 };

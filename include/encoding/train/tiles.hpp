@@ -27,10 +27,15 @@ struct TileSpan {
   Index end;
 };
 
-inline std::vector<TileSpan> tile_spans(Index length, const TileOptions& options) {
+inline Index overlap_of(const TileOptions& options) {
   const Index overlap = options.overlap.value_or(options.size / 4);
   require(overlap >= 0 && overlap < options.size, "--tile-overlap is ", overlap,
           ", but must be at least 0 and less than the --tile of ", options.size);
+  return overlap;
+}
+
+inline std::vector<TileSpan> tile_spans(Index length, const TileOptions& options) {
+  const Index overlap = overlap_of(options);
   std::vector<TileSpan> spans{{0, 0, length}};
   while (spans.back().start + options.size < length) {
     const Index previous_end = spans.back().start + options.size;

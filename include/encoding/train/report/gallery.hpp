@@ -32,16 +32,13 @@ class PredictionGallery {
                                          std::span(batch.images).subspan(n * values, values),
                                          std::span(batch.labels).subspan(n * area, area),
                                          std::span(prediction.classes).subspan(n * area, area)};
-      Confusion counts(card_->spec.classes, /*keep_matrix=*/false);
-      counts.add(image.truth, image.predicted);
-      if (counts.total() == 0) continue;
-      if (Entry* const kept = admit(entries_, {counts.mean_iou(), batch.indices[n]})) {
-        kept->html =
-            detail::overlays_html(image, *card_,
-                                  "<b><bdi>" + escape_html(batch.names[n]) + "</bdi></b>: mIoU " +
-                                      detail::percent_text(kept->merit.score));
-      }
+      consider(image, batch.names[n], batch.indices[n]);
     }
+  }
+  /// For a batch of one that has the labels of `picture`, but not its values.
+  void add(const Batch& batch, const Image& picture, const Prediction& prediction) {
+    consider({picture.size, {}, batch.labels, prediction.classes, &picture}, batch.names.front(),
+             batch.indices.front());
   }
 
   /// For `Validation::html`: the choice from all ranks' images. Every rank calls it.
@@ -79,6 +76,17 @@ class PredictionGallery {
     Merit merit;
     std::string html;
   };
+
+  void consider(const detail::PredictedImage& image, const std::string& name, Index index) {
+    Confusion counts(card_->spec.classes, /*keep_matrix=*/false);
+    counts.add(image.truth, image.predicted);
+    if (counts.total() == 0) return;
+    if (Entry* const kept = admit(entries_, {counts.mean_iou(), index})) {
+      kept->html = detail::overlays_html(image, *card_,
+                                         "<b><bdi>" + escape_html(name) + "</bdi></b>: mIoU " +
+                                             detail::percent_text(kept->merit.score));
+    }
+  }
 
   /// Keeps both ends of a list that has the best first. Null if the newcomer is at neither.
   static Entry* admit(std::vector<Entry>& entries, Merit merit) {

@@ -26,6 +26,7 @@ struct PredictedImage {
   std::span<const float> values;
   std::span<const std::int32_t> truth;
   std::span<const std::int32_t> predicted;
+  const Image* picture = nullptr;  ///< in place of the values
 };
 
 inline Size thumbnail_size(Size size) {
@@ -48,6 +49,17 @@ inline Image denormalized(const PredictedImage& image, const Normalization& norm
       photo.values[pixel * photo.channels + c] =
           static_cast<std::uint8_t>(std::clamp(255 * level + 0.5F, 0.0F, 255.0F));
     }
+  }
+  return photo;
+}
+
+inline Image thumbnail_of(const PredictedImage& image, const Normalization& normalization) {
+  const Size size = thumbnail_size(image.size);
+  if (image.picture == nullptr) return resize(denormalized(image, normalization), size);
+  const Image all = resize(*image.picture, size);
+  Image photo(size, all.channels < 3 ? 1 : 3);
+  for (Index pixel = 0; pixel < size.area(); ++pixel) {
+    std::copy_n(all.at(0, pixel), photo.channels, photo.at(0, pixel));
   }
   return photo;
 }
@@ -93,7 +105,7 @@ inline std::string overlays_html(const PredictedImage& image, const SegmenterCar
                                  const std::string& caption) {
   static constexpr Color wrong{255, 0, 64};
   const Size size = thumbnail_size(image.size);
-  const Image photo = resize(denormalized(image, card.normalization), size);
+  const Image photo = thumbnail_of(image, card.normalization);
   const auto tint_of = [&](const char* name, std::span<const std::int32_t> classes) {
     return tint_html(image.size, name, [&](Index pixel) {
       return classes[pixel] < 0 ? nullptr : &card.colors[classes[pixel]];
