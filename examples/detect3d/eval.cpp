@@ -2,9 +2,11 @@
 #include <iomanip>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "detect3d/commands.hpp"
+#include "detect3d/inputs.hpp"
 #include "detect3d/model.hpp"
 #include "detect3d/scoring.hpp"
 
@@ -73,24 +75,53 @@ std::vector<KittiFrameResult> read_result_files(const EvalOptions& options) {
   return results;
 }
 
+std::filesystem::path result_file(const EvalOptions& options, const KittiFiles& frame) {
+  return options.out / (frame.id + ".txt");
+}
+
+/// Null without --out.
+std::shared_ptr<const Outputs> open_outputs(const EvalOptions& options, const Model& model) {
+  if (options.out.empty()) return nullptr;
+  const std::vector<KittiFiles> frames = kitti_split(options.data.root, options.split);
+  std::vector<std::filesystem::path> files;
+  for (const KittiFiles& frame : frames) files.push_back(result_file(options, frame));
+  std::vector<std::filesystem::path> inputs = kitti_inputs(frames);
+  inputs.push_back(model.source.file);
+  return open_results(options.out, files, std::move(inputs), options);
+}
+
 }  // namespace
 
 Work eval(const EvalOptions& options, const Process& process) {
+  notice_idle(options, process, {"--seed"}, "scoring draws no random numbers");
+  if (options.out.empty()) notice_idle(options, process, {"--overwrite"}, "there is no --out");
   if (!options.results.empty()) {
+    notice_idle(options, process,
+                {"--point-dims", "--reflectance-scale", "--device", "--no-cuda", "--ranks",
+                 "--threads", "--precision", "--workers", "--memory-limit", "--profile"},
+                "--results reads no scan and runs no network");
     report_scores(read_result_files(options), options, process);
     return [](const Rank&) {};
   }
   detail::require(!options.weights.empty(),
                   "give --weights, or the folder of result files as --results");
-  const auto frames =
-      std::make_shared<std::vector<KittiFrame>>(open_split(options.data, options.split));
-  const auto model = std::make_shared<Model>(options, options.model, process);
-  if (!options.out.empty()) make_results_folder(options.out, frames->front().files);
-  return [&options, frames, model](const Rank& rank) {
+  notice_idle_box_flags(options, options.model.decode, process);
+  const auto model = std::make_shared<Model>(options, options.model, options.data, process);
+  const auto frames = std::make_shared<std::vector<KittiFrame>>(
+      open_split(options.data, options.split, model->card));
+  const float scale = check_for_use(read_facts(*frames, model->card, options, process), model->card,
+                                    options.data, options, process);
+  for (KittiFrame& frame : *frames) frame.reflectance_scale = scale;
+  return [&options, frames, model, outputs = open_outputs(options, *model)](const Rank& rank) {
     rank.agree("their frames", detail::text(frames->size()));
+    const auto keep = [&](const KittiFiles& frame, const std::string& text) {
+      if (!outputs) return;
+      outputs->write(result_file(options, frame),
+                     [&](const std::filesystem::path& draft) { write_file(draft, text); });
+    };
     report_scores(
-        detect_frames(*model->on(rank), *frames, options.model.decode, rank, options.out).value(),
-        options, rank);
+        detect_frames(*model->on(rank), *frames, options.model.decode, rank, keep).value(), options,
+        rank);
   };
 }
 

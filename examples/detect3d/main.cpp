@@ -1,13 +1,14 @@
 // encoding-detect3d: the command line, and which command it runs.
 
 #include <bit>
-#include <cmath>
+#include <optional>
 #include <string>
 
 #include "common/command_line.hpp"
 #include "common/flags.hpp"
+#include "common/numbers.hpp"
 #include "detect3d/commands.hpp"
-#include "detect3d/model.hpp"
+#include "encoding/detection/detector_card.hpp"
 #include "encoding/io/text_lines.hpp"
 
 namespace detect3d {
@@ -15,11 +16,13 @@ namespace {
 
 PointRange parse_range(const std::string& text) {
   const auto parts = detail::split(text, ",");
-  RangeBounds bounds{};
+  detail::RangeBounds bounds{};
   try {
     for (std::size_t i = 0; i < bounds.size(); ++i) {
       detail::require(parts.size() == bounds.size(), "it must be six numbers");
-      bounds[i] = detail::parse_number<float>(parts[i]).value_or(NAN);
+      const std::optional<double> number = decimal_number(parts[i]);
+      detail::require(number.has_value(), "'", parts[i], "' is no decimal number");
+      bounds[i] = static_cast<float>(*number);
     }
     const auto range = std::bit_cast<PointRange>(bounds);
     static_cast<void>(SecondOptions{{range}}.encoded_grid());
@@ -32,19 +35,22 @@ PointRange parse_range(const std::string& text) {
 void add_data_flags(CLI::App& app, DataOptions& data) {
   app.option_defaults()->group("Data");
   add_path_flag(app, "--data-root", data.root, "KITTI's folder, with training/ and ImageSets/");
-  app.add_option("--point-dims", data.point_dimensions, "The float32 values of a point in a scan")
-      ->check(within(3, 64))
-      ->capture_default_str();
+  app.add_option("--point-dims", data.point_dimensions,
+                 "The values of a point in a .bin scan (default: the weights', else 4)")
+      ->check(within(3, 64));
+  app.add_option("--reflectance-scale", data.reflectance_scale,
+                 "Divides the reflectance (default: the weights', else 1 or 255 by the values)")
+      ->check(within(1e-6, 1e12));
 }
 
-void add_model_flags(CLI::App& app, CommandOptions& options, ModelOptions& model) {
+void add_model_flags(CLI::App& app, CommandOptions& options, ModelOptions& model,
+                     std::optional<Index>& max_voxels, const std::string& voxels_help) {
   add_weights_flag(app, options);
   app.add_option_function<std::string>(
          "--range", [&model](const std::string& text) { model.range = parse_range(text); },
          "Low, then high x,y,z in metres (default: the weights', else 0,-40,-3,70.4,40,1)")
       ->type_name("X,Y,Z,X,Y,Z");
-  app.add_option("--max-voxels", model.max_voxels, "In a scan (default: the weights', else 20000)")
-      ->check(within(1, 1e8));
+  app.add_option("--max-voxels", max_voxels, voxels_help)->check(within(1, 1e8));
   DecodeOptions& decode = model.decode;
   app.option_defaults()->group("Boxes");
   app.add_option("--min-score", decode.min_score, "The least that a box must have")
@@ -63,6 +69,12 @@ void add_model_flags(CLI::App& app, CommandOptions& options, ModelOptions& model
   app.add_option("--max-boxes", decode.max_boxes, "In a scan")
       ->check(within(1, 1000))
       ->capture_default_str();
+}
+
+/// For the commands that only detect.
+void add_model_flags(CLI::App& app, CommandOptions& options, ModelOptions& model) {
+  add_model_flags(app, options, model, model.decode.max_voxels,
+                  "Use only a scan's first voxels (default: all)");
 }
 
 /// Takes out the shared flags that mean nothing here.
@@ -93,7 +105,8 @@ class Program {
     train_.learning = {.adamw = true, .beta2 = 0.99F, .head_rate = 1, .clip_norm = 35};
     add_data_flags(command, train_.data);
     command.add_flag("!--no-augment", train_.augment, "Train on the scans as they are");
-    add_model_flags(command, train_, train_.model);
+    add_model_flags(command, train_, train_.model, train_.max_voxels,
+                    "In a training scan (default: the weights', else 20000)");
     add_start_flags(command, train_);
     add_run_flags(command, train_);
     command.add_option("--val-split", train_.val_split, "The split to validate on")
@@ -102,7 +115,7 @@ class Program {
     add_optimizer_flags(command, train_.learning);
     command
         .add_option("--bn-momentum", train_.norm_momentum,
-                    "A batch's share in the running statistics; raise it for a short run")
+                    "A batch's share in the running statistics, from step 10 / this on")
         ->check(within(0, 1))
         ->capture_default_str();
     add_machine_flags(command, train_);
@@ -131,6 +144,7 @@ class Program {
                                                "Score this folder's ID.txt, with no model");
     add_path_flag(command, "--out", eval_.out, "Write the model's result files here")
         ->excludes(results);
+    add_overwrite_flag(command, eval_.overwrite);
     add_data_flags(command, eval_.data);
     command.get_option("--data-root")->required();
     add_model_flags(command, eval_, eval_.model);
@@ -150,10 +164,11 @@ class Program {
         "  encoding-detect3d predict --weights FILE kitti/training/velodyne/000008.bin --out "
         "results\n"
         "  encoding-detect3d predict --weights FILE --data-root kitti --split test --out results");
-    command.add_option("scans", predict_.scans, "NAME.bin files, or folders of them")
+    command.add_option("scans", predict_.scans, "NAME.bin or NAME.npy files, or folders of them")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     add_path_flag(command, "--out", predict_.out, "The folder for NAME.txt and NAME.png")
         ->required();
+    add_overwrite_flag(command, predict_.overwrite);
     command.add_flag("!--no-pictures", predict_.pictures, "Write only the result files");
     add_data_flags(command, predict_.data);
     command.add_option("--split", predict_.split, "The split of --data-root")

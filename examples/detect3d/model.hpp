@@ -2,50 +2,50 @@
 
 // From flags and weights to a network.
 
-#include <array>
-#include <bit>
 #include <memory>
-#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "common/weights.hpp"
 #include "detect3d/network.hpp"
 #include "detect3d/options.hpp"
-#include "encoding/train/metadata.hpp"
+#include "encoding/detection/detector_card.hpp"
 
 namespace detect3d {
 
-inline constexpr const char* detector_key = "encoding.detector";
-using RangeBounds = std::array<float, 6>;
+/// The weights' record with the flags applied. Without a record, it says what it assumes.
+inline DetectorCard card_of(const WeightsSource& source, const ModelOptions& model,
+                            const DataOptions& data, const Process& process) {
+  const std::optional<DetectorCard> recorded = detector_card_in(source.file, source.metadata);
+  DetectorCard card = recorded.value_or(kitti_detector_card());
+  if (model.range) card.network.move_range(*model.range);
+  card.reading.point_dimensions = data.point_dimensions.value_or(card.reading.point_dimensions);
+  if (recorded) return card;
 
-inline Metadata metadata_of(const SecondOptions& spec) {
-  const nlohmann::ordered_json card{{"model", "second"},
-                                    {"range", std::bit_cast<RangeBounds>(spec.voxels.range)},
-                                    {"max_voxels", spec.voxels.max_voxels}};
-  return detail::versioned_entry(detector_key, card);
-}
-
-inline SecondOptions spec_of(const WeightsSource& source, const ModelOptions& given) {
-  const auto parse = [](const nlohmann::json& card) {
-    return VoxelOptions{.range = std::bit_cast<PointRange>(card.at("range").get<RangeBounds>()),
-                        .max_voxels = card.at("max_voxels")};
-  };
-  SecondOptions spec{detail::read_entry(source.file, source.metadata, detector_key, parse)
-                         .value_or(VoxelOptions())};
-  spec.voxels.range = given.range.value_or(spec.voxels.range);
-  spec.voxels.max_voxels = given.max_voxels.value_or(spec.voxels.max_voxels);
-  return spec;
+  std::vector<std::string> assumed;
+  if (!model.range) assumed.push_back("--range " + detail::range_text(card.network.voxels.range));
+  assumed.push_back(detail::text("anchors at z ", card.network.anchor.z));
+  if (!data.point_dimensions) assumed.emplace_back("--point-dims 4");
+  if (!data.reflectance_scale) assumed.emplace_back("that it learnt a reflectance from 0 to 1");
+  process.say(detail::text("notice: ", source.file.string(),
+                           " does not record its input; assuming ",
+                           detail::listed(assumed, assumed.size(), "; ")));
+  return card;
 }
 
 /// Trained weights, which the ranks of a process share.
 struct Model {
   WeightsSource source;
-  SecondOptions spec;
+  DetectorCard card;
 
-  Model(const CommandOptions& options, const ModelOptions& given, const Process& process)
-      : source(read_source(options.weights, process)), spec(spec_of(source, given)) {}
+  Model(const CommandOptions& options, const ModelOptions& model, const DataOptions& data,
+        const Process& process)
+      : source(read_source(options.weights, process)),
+        card(card_of(source, model, data, process)) {}
 
   [[nodiscard]] std::unique_ptr<Network> on(const Rank& rank) const {
-    std::unique_ptr<Network> network = rank.make_network<Network>(spec, 0);
+    std::unique_ptr<Network> network = rank.make_network<Network>(card.network, 0);
     load_exactly(*network, source, rank);
     return network;
   }

@@ -2,6 +2,7 @@
 
 // All that the commands ask of a back end.
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -26,6 +27,10 @@ class Network : public program::Network {
 
   /// Each step then takes its momentum from the cycle.
   virtual void follow(const Schedule& cycle) = 0;
+  /// Each step then ends with this call, which is told how many are done.
+  virtual void after_each_step(std::function<void(Index)> call) = 0;
+  /// As `measure_norm_statistics`.
+  virtual void measure_norms(const ScanBatch& batch, Index earlier) = 0;
   /// Adds a batch to those of the next step.
   virtual void feed(const ScanBatch& batch) = 0;
 };

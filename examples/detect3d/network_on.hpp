@@ -1,11 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "common/network_on.hpp"
 #include "detect3d/network.hpp"
 #include "encoding/detection/anchor_loss.hpp"
+#include "encoding/detection/norm_statistics.hpp"
 #include "encoding/detection/second.hpp"
 
 namespace detect3d {
@@ -23,6 +25,10 @@ class SecondOn final : public NetworkOn<B, Network, Second<SyncBatchNorm>> {
   }
 
   void follow(const Schedule& cycle) override { cycle_ = cycle; }
+  void after_each_step(std::function<void(Index)> call) override { after_step_ = std::move(call); }
+  void measure_norms(const ScanBatch& batch, Index earlier) override {
+    measure_norm_statistics(this->context(), this->world(), this->model(), batch.scans, earlier);
+  }
   void feed(const ScanBatch& batch) override {
     this->add_to_next_step([this, batch](Tape<B>& tape) {
       return anchor_loss(tape, this->model()(tape, batch.scans), batch.targets);
@@ -30,11 +36,14 @@ class SecondOn final : public NetworkOn<B, Network, Second<SyncBatchNorm>> {
   }
   std::function<double()> step(Index number, double rate) override {
     this->set_beta1(static_cast<float>(cycle_.momentum(number)));
-    return Base::step(number, rate);
+    std::function<double()> loss = Base::step(number, rate);
+    if (after_step_) after_step_(number + 1);
+    return loss;
   }
 
  private:
   Schedule cycle_;
+  std::function<void(Index)> after_step_;
 };
 
 }  // namespace detect3d

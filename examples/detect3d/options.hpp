@@ -14,15 +14,16 @@ namespace detect3d {
 
 using namespace program;
 
+/// What is not given comes from the weights, or else from the scans' values.
 struct DataOptions {
   std::filesystem::path root;
-  Index point_dimensions = 4;
+  std::optional<Index> point_dimensions;
+  std::optional<float> reflectance_scale;
 };
 
 /// What is not given comes from the weights, or else is SECOND's.
 struct ModelOptions {
   std::optional<PointRange> range;
-  std::optional<Index> max_voxels;
   DecodeOptions decode;
 };
 
@@ -30,6 +31,7 @@ struct TrainOptions : TrainingOptions {
   DataOptions data;
   ModelOptions model;
   std::string val_split = "val";
+  std::optional<Index> max_voxels;  ///< of a training scan
   bool augment = true;
   float norm_momentum = 0.01F;
 };

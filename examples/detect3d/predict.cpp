@@ -9,6 +9,7 @@
 
 #include "common/output.hpp"
 #include "detect3d/commands.hpp"
+#include "detect3d/inputs.hpp"
 #include "detect3d/model.hpp"
 #include "detect3d/scans.hpp"
 #include "encoding/detection/birds_eye.hpp"
@@ -25,7 +26,28 @@ struct ScanInput {
   std::vector<KittiObject> labels;
 };
 
-std::vector<fs::path> scan_files(const PredictOptions& options) {
+/// What a process's ranks share.
+struct Prediction {
+  Model model;
+  std::vector<ScanInput> inputs;
+  float reflectance_scale = 1;
+  std::shared_ptr<const Outputs> outputs;
+};
+
+/// Beside .bin scans, .npy files are as likely to be labels or poses.
+std::vector<fs::path> scans_in(const fs::path& folder, const Process& process) {
+  std::vector<fs::path> raw = detail::files_ending_in(folder, ".bin");
+  std::vector<fs::path> arrays = detail::files_ending_in(folder, ".npy");
+  if (raw.empty()) return arrays;
+  if (!arrays.empty()) {
+    process.say(detail::text("notice: .npy files passed over beside the .bin scans of ",
+                             folder.string(), ": ", arrays.size(),
+                             "; name them if they are scans"));
+  }
+  return raw;
+}
+
+std::vector<fs::path> scan_files(const PredictOptions& options, const Process& process) {
   detail::require(options.scans.empty() != options.data.root.empty(),
                   "give scans or folders of them, or else --data-root");
   std::vector<fs::path> files;
@@ -35,21 +57,21 @@ std::vector<fs::path> scan_files(const PredictOptions& options) {
     }
   }
   for (const fs::path path : options.scans) {
-    const std::vector found =
-        is_directory(path) ? detail::files_ending_in(path, ".bin") : std::vector{path};
-    detail::require(!found.empty(), path.string(), " holds no scan, NAME.bin");
+    const std::vector found = is_directory(path) ? scans_in(path, process) : std::vector{path};
+    detail::require(!found.empty(), path.string(), " holds no scan, NAME.bin or NAME.npy");
     files.insert(files.end(), found.begin(), found.end());
   }
   return files;
 }
 
-std::vector<ScanInput> open_scans(const PredictOptions& options, const Process& process) {
+std::vector<ScanInput> open_scans(const PredictOptions& options, Index dimensions,
+                                  const Process& process) {
   std::vector<ScanInput> inputs;
   std::map<std::string, fs::path> names;
   Index without_camera = 0;
   Index without_image = 0;
-  for (const fs::path& file : scan_files(options)) {
-    detail::check_scan_size(file, options.data.point_dimensions);
+  for (const fs::path& file : scan_files(options, process)) {
+    detail::check_scan_size(file, dimensions);
     const KittiFiles beside{absolute(file).lexically_normal().parent_path().parent_path(),
                             file.stem().string()};
     const auto [earlier, is_new] = names.emplace(beside.id, file);
@@ -69,12 +91,15 @@ std::vector<ScanInput> open_scans(const PredictOptions& options, const Process& 
       input.labels = read_kitti_labels(beside.labels());
   }
   if (without_camera > 0) {
-    process.say(detail::text("notice: scans with no calibration: ", without_camera,
-                             "; they are used whole, and get NAME.json. --calib gives them one"));
+    process.say(
+        detail::text("notice: scans with no calibration: ", without_camera,
+                     "; they are not cut to a camera, and get NAME.json. --calib gives them one"));
   }
   if (without_image > 0) {
     process.say(detail::text("notice: scans with no image: ", without_image,
                              "; they take --image-size ", options.image_size));
+  } else {
+    notice_idle(options, process, {"--image-size"}, "no scan has a calibration and lacks an image");
   }
   return inputs;
 }
@@ -105,27 +130,52 @@ Image picture_of(const ScanInput& input, const PointCloud& points,
   return view.image();
 }
 
-void predict_scans(const std::vector<ScanInput>& inputs, const Model& model,
-                   const PredictOptions& options, const Rank& rank) {
+fs::path result_file(const ScanInput& input, const PredictOptions& options) {
+  return options.out / (input.beside.id + (input.camera ? ".txt" : ".json"));
+}
+fs::path picture_file(const ScanInput& input, const PredictOptions& options) {
+  return options.out / (input.beside.id + ".png");
+}
+
+std::shared_ptr<const Outputs> open_outputs(const Prediction& prediction,
+                                            const PredictOptions& options) {
+  std::vector<KittiFiles> frames;
+  std::vector<fs::path> files;
+  for (const ScanInput& input : prediction.inputs) {
+    frames.push_back(input.beside);
+    files.push_back(result_file(input, options));
+    if (options.pictures) files.push_back(picture_file(input, options));
+  }
+  std::vector<fs::path> inputs = kitti_inputs(frames);
+  for (const ScanInput& input : prediction.inputs) inputs.push_back(input.file);
+  inputs.insert(inputs.end(), {prediction.model.source.file, options.calibration});
+  return open_results(options.out, files, std::move(inputs), options);
+}
+
+void predict_scans(const Prediction& prediction, const PredictOptions& options, const Rank& rank) {
+  const std::vector<ScanInput>& inputs = prediction.inputs;
+  const DetectorCard& card = prediction.model.card;
   rank.agree("their scans", detail::text(inputs.size()));
-  const std::unique_ptr<Network> network = model.on(rank);
+  const std::unique_ptr<Network> network = prediction.model.on(rank);
   const auto read = [&](Index i) {
-    LidarScan scan = read_scan(inputs[i].file, options.data.point_dimensions);
+    LidarScan scan =
+        read_scan(inputs[i].file, card.reading.point_dimensions, prediction.reflectance_scale);
     if (inputs[i].camera) scan.points = inputs[i].camera->visible(std::move(scan.points));
     return scan;
   };
   const auto write = [&](Index i, const PointCloud& points) {
     const ScanInput& input = inputs[i];
-    const std::vector<Detection> found = network->detect(points, options.model.decode);
-    const std::string stem = (options.out / input.beside.id).string();
+    const std::vector<Detection> found =
+        detect_scan(*network, input.file, points, options.model.decode);
     std::string boxes = boxes_json(found).dump();
-    if (input.camera) {
-      write_kitti_results(stem + ".txt", input.camera->results(found));
-    } else {
-      write_file(stem + ".json", boxes + '\n');
-    }
+    prediction.outputs->write(result_file(input, options), [&](const fs::path& draft) {
+      write_file(draft,
+                 input.camera ? format_kitti_results(input.camera->results(found)) : boxes + '\n');
+    });
     if (options.pictures) {
-      write_png(stem + ".png", picture_of(input, points, found, model.spec.voxels.range));
+      prediction.outputs->write(picture_file(input, options), [&](const fs::path& draft) {
+        write_png(draft, picture_of(input, points, found, card.network.voxels.range));
+      });
     }
     return boxes;
   };
@@ -143,18 +193,23 @@ void predict_scans(const std::vector<ScanInput>& inputs, const Model& model,
 }  // namespace
 
 Work predict(const PredictOptions& options, const Process& process) {
-  const auto inputs = std::make_shared<std::vector<ScanInput>>(open_scans(options, process));
-  const auto model = std::make_shared<Model>(options, options.model, process);
-  for (const ScanInput& input : *inputs) {
-    make_results_folder(options.out, input.beside);
-    std::error_code absent;
-    detail::require(
-        !equivalent(options.out / (input.beside.id + ".txt"), options.calibration, absent),
-        "a result would replace ", options.calibration.string(), "; give another --out");
-  }
-  return [&options, inputs, model](const Rank& rank) {
-    predict_scans(*inputs, *model, options, rank);
+  notice_idle(options, process, {"--seed"}, "predicting draws no random numbers");
+  notice_idle_box_flags(options, options.model.decode, process);
+  const auto prediction =
+      std::make_shared<Prediction>(Prediction{{options, options.model, options.data, process}});
+  const DetectorCard& card = prediction->model.card;
+  const Index dimensions = card.reading.point_dimensions;
+  const std::vector<ScanInput>& inputs = prediction->inputs =
+      open_scans(options, dimensions, process);
+  const auto read = [&](Index i) {
+    const std::optional<KittiCamera>& camera = inputs[i].camera;
+    return scan_facts(inputs[i].file, dimensions, card.network.voxels.range,
+                      camera ? &*camera : nullptr);
   };
+  prediction->reflectance_scale = check_for_use(
+      read_facts(std::ssize(inputs), read, options, process), card, options.data, options, process);
+  prediction->outputs = open_outputs(*prediction, options);
+  return [&options, prediction](const Rank& rank) { predict_scans(*prediction, options, rank); };
 }
 
 }  // namespace detect3d

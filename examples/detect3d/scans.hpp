@@ -5,14 +5,14 @@
 #include <cstdio>
 #include <filesystem>
 #include <functional>
+#include <new>
 #include <numeric>
 #include <optional>
 #include <string>
-#include <system_error>
 #include <vector>
 
 #include "common/launch.hpp"
-#include "detect3d/options.hpp"
+#include "detect3d/network.hpp"
 #include "encoding/comm/host_collectives.hpp"
 #include "encoding/data/prefetcher.hpp"
 #include "encoding/detection/kitti_split.hpp"
@@ -21,26 +21,24 @@
 
 namespace detect3d {
 
-inline std::vector<KittiFrame> open_split(const DataOptions& data, const std::string& split,
-                                          bool labels = true) {
-  detail::require(!data.root.empty(), "give --data-root, the folder that holds training/");
-  return open_kitti(data.root, split, {labels, data.point_dimensions});
-}
-
 inline void say_dropped_points(const Process& process, Index count) {
   if (count > 0) process.say(detail::text("notice: points dropped as not finite: ", count));
 }
 
-/// Results have the names of a frame's own files, so they must not be put beside those.
-inline void make_results_folder(const std::filesystem::path& out, const KittiFiles& frame) {
-  std::error_code error;
-  for (const auto& file : {frame.labels(), frame.calibration(), frame.image()}) {
-    detail::require(!equivalent(out, file.parent_path(), error), "--out is ", out.string(),
-                    ", whose files the results would replace; give another");
+/// `network.detect`, with the scan's name if memory runs out.
+inline std::vector<Detection> detect_scan(Network& network, const std::filesystem::path& file,
+                                          const PointCloud& points, const DecodeOptions& options) {
+  const auto explained = [&](const char* cause) {
+    return OutOfMemory(detail::text(cause, "; ", file.string(), " has ", points.size(),
+                                    " points; narrow --range"));
+  };
+  try {
+    return network.detect(points, options);
+  } catch (const OutOfMemory& error) {
+    throw explained(error.what());
+  } catch (const std::bad_alloc&) {
+    throw explained("out of memory");
   }
-  create_directories(out, error);
-  detail::require(!error, "cannot make the folder ", out.string(), ": ", error.message(),
-                  "; give another --out");
 }
 
 /// Ranks take the scans in turn. All get the texts that `use(index, points)` gave, in order; or

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,15 +12,15 @@
 
 namespace detect3d {
 
-/// The network's results as its files would hold them, rounding included, on every rank. They are
-/// also written if `out` is given. None if a signal cut the work short.
+/// The network's results as its files would hold them, rounding included, on every rank. `keep`
+/// is given the text of each. None if a signal cut the work short.
 inline std::optional<std::vector<KittiFrameResult>> detect_frames(
     Network& network, const std::vector<KittiFrame>& frames, const DecodeOptions& decode,
-    const Rank& rank, const std::filesystem::path& out = {}) {
+    const Rank& rank, const std::function<void(const KittiFiles&, const std::string&)>& keep = {}) {
   const auto detect = [&](Index i, const PointCloud& points) {
-    std::string text =
-        format_kitti_results(frames[i].camera.results(network.detect(points, decode)));
-    if (!out.empty()) write_file(out / (frames[i].files.id + ".txt"), text);
+    std::string text = format_kitti_results(
+        frames[i].camera.results(detect_scan(network, frames[i].files.scan(), points, decode)));
+    if (keep) keep(frames[i].files, text);
     return text;
   };
   const auto texts =

@@ -6,6 +6,8 @@
 #include "encoding/detection/anchor_loss.hpp"
 #include "encoding/detection/birds_eye.hpp"
 #include "encoding/detection/decode.hpp"
+#include "encoding/detection/detector_card.hpp"
 #include "encoding/detection/kitti_loader.hpp"
 #include "encoding/detection/kitti_score.hpp"
+#include "encoding/detection/norm_statistics.hpp"
 #include "encoding/detection/second.hpp"

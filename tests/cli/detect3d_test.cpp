@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -47,8 +48,9 @@ TEST_CASE("detect3d scores result files with no model") {
 TEST_CASE("detect3d learns its frames on two ranks, and eval and predict agree with the log") {
   const KittiWorkspace space;
   space.run(train_detector +
-            "--ranks 2 --batch-size 2 --no-augment --epochs 150 --bn-momentum 0.3 "
-            "--val-split train --val-epochs 150 --checkpoint-steps 150 --out run");
+                "--ranks 2 --batch-size 2 --no-augment --epochs 150 "
+                "--val-split train --val-epochs 150 --checkpoint-steps 150 --out run",
+            {"4 of 4 validation frames", "000002"});
   const Json logged = space.log("run", "car").at(0)["car"];
   CHECK(logged["3d"]["ap40"][1] == 5);  // the most that three cars allow
 
@@ -80,7 +82,73 @@ TEST_CASE("detect3d learns its frames on two ranks, and eval and predict agree w
       "--image-size 1200x400" +
       weights);
   CHECK(content_of(space / "own/a.txt") == content_of(space / "found/000001.txt"));
-  space.refused("$detect3d predict --out kitti/training/label_2" + split + weights, {"--out"});
+
+  // A scene that rises with the range gives the same box, raised.
+  points.pop_back();
+  for (LidarPoint& point : points) point = {point.x, point.y, point.z + 8, point.reflectance * 255};
+  write_scan(space / "own/a.bin", points);
+  const std::string raised = "$detect3d predict own --out own --json --nms linear" + weights;
+  space.refused(raised, {"a.bin", "--range"});
+  const Json high = space.run(raised + "--range 4,-3.2,5,12,3.2,9", {"divided by 255"})
+                        .json()["predictions"][0]["boxes"][0];
+  CHECK(high["z"].get<double>() - 8 == doctest::Approx(box["z"].get<double>()).epsilon(0.01));
+  CHECK(high["score"].get<double>() == doctest::Approx(box["score"].get<double>()).epsilon(0.01));
+}
+
+TEST_CASE("detect3d uses whole scans, read as in training, and replaces only its own results") {
+  const KittiWorkspace space;
+  for (const KittiFiles& frame : space.frames) {
+    std::vector<float> values;
+    for (const auto [x, y, z, reflectance] : read_scan(frame.scan()).points) {
+      values.insert(values.end(), {x, y, z, 4000 * reflectance, 7});
+    }
+    write_file(frame.scan(), std::as_bytes(std::span(values)));
+  }
+  const std::string brief = train_detector + "--iters 1 --max-voxels 20 --out run ";
+  space.refused(brief, {"000000.bin", "--point-dims 5"});
+  space.refused(brief + "--point-dims 5", {"2000", "--reflectance-scale"});
+  space.run(brief + "--point-dims 5 --reflectance-scale 4000 --no-val --nms linear",
+            {"--nms has no effect"});
+
+  const std::string model = " --weights run/model_best.safetensors --data-root kitti --threads 1 ";
+  const std::string predict = "$detect3d predict --min-score 0 --json" + model;
+  const std::string whole = space.run(predict + "--out found", {"divided by 4000"}).out;
+  CHECK(space.run(predict + "--out found --max-voxels 9999").out == whole);
+  CHECK(space.run(predict + "--out found --max-voxels 20").out != whole);
+
+  const std::string first = content_of(space / "found/000000.txt");
+  write_file(space / "found/000003.txt", "edited");
+  space.refused(predict + "--out found", {"000003.txt", "--overwrite"});
+  space.refused("$detect3d eval --out found" + model, {"000003.txt", "--overwrite"});
+  CHECK(content_of(space / "found/000000.txt") == first);
+  space.run(predict + "--out found --overwrite");
+  const std::string labels = content_of(space.frames[0].labels());
+  space.refused(predict + "--out kitti/training/label_2 --overwrite", {"--out"});
+  space.refused("$detect3d eval --out kitti/training/label_2 --overwrite" + model, {"--out"});
+  CHECK(content_of(space.frames[0].labels()) == labels);
+  space.expect(1, predict + "--out big --memory-limit 30MB --range 0,-40,-3,70.4,40,1",
+               {"000000.bin", "--range"});
+}
+
+TEST_CASE("detect3d's weights do not depend on where a run paused or validated") {
+  const KittiWorkspace space;
+  // The statistics settle at step 11, so the last step is one of running means.
+  const std::string run = train_detector + "--batch-size 2 --iters 12 --bn-momentum 0.9 ";
+  space.run(run + "--no-val --out straight");
+  space.run(run + "--val-steps 2 --max-steps 3 --out paused");
+  space.run("$detect3d train --resume paused/checkpoint.safetensors --threads 1");
+  CHECK(same(space.tensors("paused/checkpoint.safetensors"),
+             space.tensors("straight/checkpoint.safetensors")));
+}
+
+TEST_CASE("detect3d trains on a scan of one point, alike on one rank and two") {
+  const KittiWorkspace space;
+  write_file(space / "kitti/ImageSets/train.txt", "000000\n000004\n");
+  write_scan(space.frames[0].scan(), {{7, -1, -1, 0.5F}});
+  const std::string run = train_detector + "--no-val --no-augment --epochs 2 ";
+  space.run(run + "--batch-size 2 --out one");
+  space.run(run + "--batch-size 1 --ranks 2 --out two");
+  CHECK(space.losses("one").at(1) == doctest::Approx(space.losses("two").at(1)).epsilon(1e-3));
 }
 
 TEST_CASE("detect3d trains alike on one rank and four, and resumes") {

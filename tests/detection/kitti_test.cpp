@@ -34,6 +34,9 @@ TEST_CASE("a KITTI label becomes a lidar box, and that a result") {
   write_kitti_results(root / "result.txt", results);
   CHECK(read_kitti_results(root / "result.txt").at(0).alpha == Approx(-0.2847));
 
+  const std::vector<Detection> turned{{{10, 10, -1, 2, 4, 1.5, 3}}};
+  CHECK(camera.results(turned).at(0).alpha == Approx(3 - 1.75 * std::numbers::pi));
+
   const PointCloud points{{10, 0, 0},      {-10, 0, 0}, {10, 19.5F, 0},
                           {10, -19.5F, 0}, {10, 0, 7},  {101, 0, 0}};
   CHECK(camera.visible(points) == PointCloud{points[0], points[2]});

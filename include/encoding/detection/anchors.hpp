@@ -87,6 +87,8 @@ class Anchors {
 
   [[nodiscard]] const PointRange& range() const { return range_; }
   [[nodiscard]] Size map() const { return map_; }
+  /// How far they stand above SECOND's, which suit the height of KITTI's lidar.
+  [[nodiscard]] double lift() const { return options_.z - AnchorOptions().z; }
   [[nodiscard]] Index size() const { return map_.area() * per_cell; }
 
   [[nodiscard]] Box3d operator[](Index index) const {

@@ -23,6 +23,9 @@ struct DecodeOptions {
   /// Soft-NMS in place of the greedy kind. Boxes whose scores fall below `min_score` are dropped.
   std::optional<ScoreDecay> soft_nms;
   Index max_boxes = 100;
+  /// For `detect_objects`, which by default uses all of a scan. The network's own limit only bounds
+  /// the memory of training.
+  std::optional<Index> max_voxels;
 };
 
 namespace detail {
@@ -82,7 +85,7 @@ inline std::vector<Detection> decode_frame(const Anchors& anchors, const float* 
   for (const auto [i, score] : surviving_boxes(footprints, scores, options)) {
     const Box3d& box = boxes[i];
     if (box.x >= range.x_min && box.x <= range.x_max && box.y >= range.y_min &&
-        box.y <= range.y_max && std::abs(box.z) <= most_z) {
+        box.y <= range.y_max && std::abs(box.z - anchors.lift()) <= most_z) {
       detections.push_back({box, score});
     }
   }

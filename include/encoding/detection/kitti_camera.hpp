@@ -123,10 +123,12 @@ class KittiCamera {
     for (const auto& [box, score] : detections) {
       const auto [x, y, z] = from_lidar_(box.x, box.y, box.z - box.height / 2);
       const double rotation = wrap_angle(box.angle);
-      KittiObject object{type, 0,          0,         rotation + std::atan2(box.y, box.x),
-                         {},   box.height, box.width, box.length,
-                         x,    y,          z,         rotation,
-                         score};
+      // With a result file's four decimals, an alpha beyond this would be rounded to above pi.
+      constexpr double most_alpha = 3.1415;
+      const double alpha =
+          std::clamp(wrap_angle(rotation + std::atan2(box.y, box.x)), -most_alpha, most_alpha);
+      KittiObject object{type,       0, 0, alpha, {},       box.height, box.width,
+                         box.length, x, y, z,     rotation, score};
       if (const std::optional<Box2d> seen = image_box(object)) {
         object.image_box = *seen;
         objects.push_back(object);

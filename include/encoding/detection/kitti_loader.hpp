@@ -70,7 +70,7 @@ inline Prefetcher<ScanBatch> kitti_batches(const KittiTrainingSet& set, const An
       const KittiFrame& frame = set.frames[index];
       LidarScene scene = kitti_scene(frame, frame.scan().points);
       Random random = sampler.random(step, index);
-      if (augment) augment_scene(scene, set.stock, random);
+      if (augment) augment_scene(scene, set.stock, random, anchors.lift());
       drop_objects_outside(scene, anchors.range());
       batch.names.push_back(frame.files.id);
       batch.targets.push_back(anchors.targets(scene.objects));

@@ -3,7 +3,9 @@
 // KITTI's object benchmark as it is downloaded: training/ and testing/, and ImageSets/ if present.
 
 #include <filesystem>
+#include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -94,16 +96,38 @@ inline std::vector<KittiFiles> kitti_split(const std::filesystem::path& root,
   return frames;
 }
 
+/// What a command on these frames must never write over or into: their files, and all folders of
+/// their data set, those of the other split too.
+inline std::vector<std::filesystem::path> kitti_inputs(std::span<const KittiFiles> frames) {
+  std::vector<std::filesystem::path> paths;
+  std::set<std::filesystem::path> folders;
+  for (const KittiFiles& frame : frames) {
+    paths.insert(paths.end(), {frame.scan(), frame.labels(), frame.image(), frame.calibration()});
+    folders.insert(frame.folder);
+  }
+  for (const std::filesystem::path& folder : folders) {
+    const std::filesystem::path root = folder.parent_path();
+    paths.push_back(root / "ImageSets");
+    for (const std::filesystem::path& split : {folder, root / "training", root / "testing"}) {
+      for (const char* const part : {"velodyne", "label_2", "image_2", "calib"}) {
+        paths.push_back(split / part);
+      }
+    }
+  }
+  return paths;
+}
+
 /// A frame whose small files have been read, and whose scan has a sound size.
 struct KittiFrame {
   KittiFiles files;
   KittiCamera camera;
   std::vector<KittiObject> labels;
   Index point_dimensions = 4;
+  std::optional<float> reflectance_scale;  ///< as in `read_scan`
 
   /// The points that the camera sees.
   [[nodiscard]] LidarScan scan() const {
-    LidarScan whole = read_scan(files.scan(), point_dimensions);
+    LidarScan whole = read_scan(files.scan(), point_dimensions, reflectance_scale);
     return {camera.visible(std::move(whole.points)), whole.not_finite};
   }
 };

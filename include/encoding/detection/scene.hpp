@@ -127,6 +127,7 @@ struct SceneMotion {
   bool flip = false;  ///< of y
   double angle = 0;
   double scale = 1;
+  double z_origin = 0;  ///< the height that scaling leaves in place
 };
 
 /// Moves the points and all boxes together.
@@ -136,9 +137,10 @@ inline void move_scene(LidarScene& scene, const SceneMotion& motion) {
   const auto moved = [&](double x, double y) {
     return turn(scale * x, scale * (motion.flip ? -y : y));
   };
+  const auto scaled = [&](double z) { return motion.z_origin + scale * (z - motion.z_origin); };
   for (LidarPoint& point : scene.points) {
     const auto [x, y] = moved(point.x, point.y);
-    detail::move_point(point, x, y, scale * point.z);
+    detail::move_point(point, x, y, scaled(point.z));
   }
   for (std::vector<Box3d>* const boxes : {&scene.objects, &scene.obstacles}) {
     for (Box3d& box : *boxes) {
@@ -146,7 +148,7 @@ inline void move_scene(LidarScene& scene, const SceneMotion& motion) {
       const double angle = motion.flip ? std::numbers::pi - box.angle : box.angle;
       box = {x,
              y,
-             scale * box.z,
+             scaled(box.z),
              scale * box.width,
              scale * box.length,
              scale * box.height,
@@ -156,11 +158,12 @@ inline void move_scene(LidarScene& scene, const SceneMotion& motion) {
 }
 
 /// All of SECOND's augmentation. The shuffle decides which points the voxels' limits leave out.
-inline void augment_scene(LidarScene& scene, std::span<const CutObject> stock, Random& random) {
+inline void augment_scene(LidarScene& scene, std::span<const CutObject> stock, Random& random,
+                          double z_origin = 0) {
   paste_objects(scene, stock, 15, random);
   jitter_objects(scene, random);
-  move_scene(scene,
-             {random.chance(0.5), random.uniform(-0.785, 0.785), random.uniform(0.95, 1.05)});
+  move_scene(scene, {random.chance(0.5), random.uniform(-0.785, 0.785), random.uniform(0.95, 1.05),
+                     z_origin});
   detail::shuffle(scene.points, random);
 }
 

@@ -14,23 +14,51 @@
 #include "encoding/detection/second_options.hpp"
 #include "encoding/nn/sequential.hpp"
 #include "encoding/nn/sparse_conv3d.hpp"
+#include "encoding/ops/pool.hpp"
+#include "encoding/ops/resize.hpp"
 
 namespace encoding {
 
 namespace detail {
 
+template <Norm N>
+N second_norm(Index channels, const SecondOptions& options) {
+  if constexpr (std::constructible_from<N, Index, BatchNormOptions>) {
+    return N(channels, BatchNormOptions{options.norm_epsilon, options.norm_momentum});
+  } else {
+    return N(channels);
+  }
+}
+
+/// A norm over a sparse level's sites. Batch norm refuses a batch of one value, which among images
+/// is a wrong batch size; here it is a nearly empty scan, and must train.
+template <Norm N>
+class SiteNorm {
+ public:
+  explicit SiteNorm(Index channels, const SecondOptions& options = {})
+      : norm_(second_norm<N>(channels, options)) {}
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
+    const bool joins_ranks =
+        std::same_as<N, SyncBatchNorm> && tape.world().size() > 1 && tape.options().sync_norms;
+    if (x.shape().rows() != 1 || !tape.training() || joins_ranks) {
+      return run_module(tape, norm_, x, epilogue);
+    }
+    // Two copies of the site have its mean and its variance of 0.
+    const Variable copies = run_module(tape, norm_, resize(tape, x, {1, 2}));
+    return apply_epilogue(tape, global_avg_pool2d(tape, copies), epilogue);
+  }
+  void visit(const Visitor& visitor) { norm_.visit(visitor); }
+
+ private:
+  N norm_;
+};
+
 /// A convolution, a norm and a ReLU, with the norm named one after the convolution.
 template <Norm N, Module Conv>
-Sequential<Conv, N, Relu> second_unit(Conv conv, Index channels, const SecondOptions& options,
-                                      Index position) {
-  const auto norm = [&] {
-    if constexpr (std::constructible_from<N, Index, BatchNormOptions>) {
-      return N(channels, BatchNormOptions{options.norm_epsilon, options.norm_momentum});
-    } else {
-      return N(channels);
-    }
-  };
-  return Sequential<Conv, N, Relu>{std::move(conv), norm(), Relu{}}.named(
+Sequential<Conv, N, Relu> second_unit(Conv conv, N norm, Index position) {
+  return Sequential<Conv, N, Relu>{std::move(conv), std::move(norm), Relu{}}.named(
       {std::to_string(position), std::to_string(position + 1), ""});
 }
 
@@ -49,8 +77,8 @@ class SparseEncoder {
     Index position = 0;
     const auto unit = [&](auto conv, Index out) {
       in = out;
-      return detail::second_unit<N>(std::move(conv), out, options,
-                                    std::exchange(position, position + 3));
+      return detail::second_unit(std::move(conv), detail::SiteNorm<N>(out, options),
+                                 std::exchange(position, position + 3));
     };
     // spconv 1 takes the last four sides of its weights for the inputs of an output.
     const auto init = [&](const Extent3d& kernel, Index out) {
@@ -96,7 +124,7 @@ class SparseEncoder {
 
  private:
   template <Module Conv>
-  using Unit = Sequential<Conv, N, Relu>;
+  using Unit = Sequential<Conv, detail::SiteNorm<N>, Relu>;
   struct Stage {
     std::vector<Unit<SubmanifoldConv3d>> body;
     Unit<SparseConv3d> down;
@@ -116,15 +144,16 @@ class Second {
   explicit Second(const SecondOptions& options = {})
       : options_(options),
         encoder_(options),
-        merge_(detail::second_unit<N>(Conv2d({.in = width, .out = width}), width, options, 0)),
+        merge_(detail::second_unit(Conv2d({.in = width, .out = width}),
+                                   detail::second_norm<N>(width, options), 0)),
         codes_(head(7)),
         classes_(head(1)),
         directions_(head(2)) {
     Index in = SparseEncoder<N>::channels * options.encoded_grid().depth;
     for (Index i = 0; i < 6; ++i) {
-      neck_.push_back(detail::second_unit<N>(
-          Conv2d({.in = std::exchange(in, width), .out = width, .kernel = 3}), width, options,
-          1 + 3 * i));
+      neck_.push_back(
+          detail::second_unit(Conv2d({.in = std::exchange(in, width), .out = width, .kernel = 3}),
+                              detail::second_norm<N>(width, options), 1 + 3 * i));
     }
   }
 
@@ -171,7 +200,9 @@ class Second {
 template <Backend B, Norm N>
 std::vector<Detection> detect_objects(Context<B>& context, Second<N>& net, const PointCloud& scan,
                                       const DecodeOptions& options = {}) {
-  const Voxels voxels = voxelize(context, std::span(&scan, 1), net.options().voxels);
+  VoxelOptions whole = net.options().voxels;
+  whole.max_voxels = options.max_voxels.value_or(max_scan_points);
+  const Voxels voxels = voxelize(context, std::span(&scan, 1), whole);
   if (voxels.sites.count() == 0) return {};
   Tape tape(context, inference);
   return decode_detections(context, net(tape, voxels), net.options().anchors(), options).front();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "encoding/detection/anchors.hpp"
@@ -37,6 +38,26 @@ struct SecondOptions {
   [[nodiscard]] Anchors anchors() const {
     const Extent3d grid = encoded_grid();
     return {voxels.range, {grid.height, grid.width}, anchor};
+  }
+
+  /// For a trained network. Its voxels are counted from the floor of the range, so the anchors and
+  /// the features' origin rise with that: a scene that rises as far gives the same boxes, raised.
+  void move_range(const PointRange& range) { set_range(range, rise_of(range)[0]); }
+  /// For a network that has yet to learn. The anchors move as far as both the floor and the top of
+  /// the range do, so a range that only grows or shrinks leaves them on the ground.
+  void choose_range(const PointRange& range) {
+    const auto [floor, top] = rise_of(range);
+    set_range(range, std::clamp(0.0, std::min(floor, top), std::max(floor, top)));
+  }
+
+ private:
+  [[nodiscard]] std::array<double, 2> rise_of(const PointRange& range) const {
+    return {double{range.z_min} - voxels.range.z_min, double{range.z_max} - voxels.range.z_max};
+  }
+  void set_range(const PointRange& range, double rise) {
+    voxels.range = range;
+    voxels.z_origin += static_cast<float>(rise);
+    anchor.z += rise;
   }
 };
 

@@ -78,6 +78,7 @@ struct AverageVoxelPoints {
   const std::int32_t* places;
   VoxelLimit limit;
   Index points_per_voxel;
+  float z_origin;
   LidarPoint* means;
 
   ENCODING_KERNEL void operator()(Index first) const {
@@ -91,7 +92,8 @@ struct AverageVoxelPoints {
              sum.reflectance + point.reflectance};
     }
     const auto taken = static_cast<float>(i - first);
-    means[places[first]] = {sum.x / taken, sum.y / taken, sum.z / taken, sum.reflectance / taken};
+    means[places[first]] = {sum.x / taken, sum.y / taken, sum.z / taken - z_origin,
+                            sum.reflectance / taken};
   }
 };
 

@@ -18,6 +18,7 @@ struct VoxelOptions {
   Index points_per_voxel = 5;  ///< a voxel keeps its first ones
   Index max_voxels = 20000;    ///< in a frame; the point that would open another ends the scan
   Index empty_layers = 1;      ///< that the grid has above the range
+  float z_origin = 0;          ///< the height from which the features' z is measured
 
   /// The voxels in the range.
   [[nodiscard]] Extent3d cells() const {
@@ -87,7 +88,7 @@ Voxels voxelize(Context<B>& context, std::span<const PointCloud> scans,
   Voxels voxels{marked_sites(context, frames, grid, items, marks)};
   voxels.features = context.empty({.width = voxels.sites.count(), .channels = 4});
   backend.for_each(count, AverageVoxelPoints{points, sorted, count, marks.data<std::int32_t>(),
-                                             limit, options.points_per_voxel,
+                                             limit, options.points_per_voxel, options.z_origin,
                                              voxels.features.mutable_data<LidarPoint>()});
   return voxels;
 }
