@@ -2,14 +2,18 @@
 // page outlives a restart of the server.
 
 #include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "common/output.hpp"
+#include "encoding/interactive/address_secret.hpp"
+#include "encoding/interactive/annotation_folder.hpp"
 #include "encoding/train/stop_signal.hpp"
-#include "interact/annotation_folder.hpp"
 #include "interact/commands.hpp"
 #include "interact/local_server.hpp"
 #include "interact/model.hpp"
@@ -20,7 +24,7 @@ namespace {
 
 using httplib::Request;
 using httplib::Response;
-using Picture = AnnotationFolder::Picture;
+using Names = std::vector<std::string>;
 
 /// The mask for any list of clicks on one picture. It goes on from the last list's common start.
 class ClickHistory {
@@ -49,10 +53,51 @@ class ClickHistory {
   std::vector<ClickState> states_{1};  // after 0, 1, 2, ... clicks
 };
 
+/// The page holds a byte for each pixel, with this for the unlabelled ones.
+constexpr std::uint8_t unlabelled_byte = 255;
+
+std::uint8_t to_byte(std::uint16_t label) {
+  return label == ignored ? unlabelled_byte : static_cast<std::uint8_t>(label);
+}
+
+/// The class lists that pages were sent, by which a save tells what its numbers meant.
+class Numberings {
+ public:
+  /// Returns the list's id, which the page sends back as X-Numbering.
+  std::string add(const Names& classes) {
+    latest_ = classes;
+    return lists_.try_emplace(id_of(classes), classes).first->first;
+  }
+
+  /// A request that names no list means the latest. One from before a restart is known if the list
+  /// has only grown since.
+  [[nodiscard]] Names of(const Request& request, Names current) const {
+    const std::string id = request.get_header_value("X-Numbering");
+    if (id.empty()) return latest_;
+    if (const auto found = lists_.find(id); found != lists_.end()) return found->second;
+    while (!current.empty() && id_of(current) != id) current.pop_back();
+    detail::require(!current.empty(),
+                    "the class list has changed since this page read it; put it back, or reload");
+    return current;
+  }
+
+ private:
+  static std::string id_of(const Names& classes) {
+    detail::Digest digest;
+    for (const std::string& name : classes) digest.add(name);
+    return digest.hex();
+  }
+
+  std::map<std::string, Names> lists_;
+  Names latest_;
+};
+
 class Annotator {
  public:
   Annotator(AnnotationFolder& folder, Network& network, const ClickPredictorOptions& options)
-      : folder_(&folder), network_(&network), options_(&options) {}
+      : folder_(&folder), network_(&network), options_(&options) {
+    numberings_.add(folder.classes());
+  }
 
   void add_routes(LocalServer& server) {
     const auto fixed = [](std::string_view content, const char* type) {
@@ -63,39 +108,44 @@ class Annotator {
     server.get("/", fixed(page_html, "text/html; charset=utf-8"));
     server.get(R"(/page\.css)", fixed(page_css, "text/css"));
     server.get(R"(/page\.js)", fixed(page_script, "text/javascript"));
-    const auto own = [this](void (Annotator::*handle)(const Request&, Response&)) {
+    server.get("/folder", [this](const Request&, Response& response) {
+      folder_->refresh();
+      send(description(), response);
+    });
+    server.get("/classes", [this](const Request&, Response& response) { send(legend(), response); });
+    server.post("/classes",
+                [this](const Request& request, Response& response) { add_class(request, response); });
+    const auto on_picture = [this](void (Annotator::*handle)(const Request&, Response&)) {
       return [this, handle](const Request& request, Response& response) {
-        (this->*handle)(request, response);
+        find_picture(request.matches[1]);
+        naming_large_image(picture_.file, [&] { (this->*handle)(request, response); });
       };
     };
-    server.get("/folder", [this](const Request&, Response& response) { describe(response); });
-    server.post("/classes", [this](const Request& request, Response& response) {
-      folder_->add_class(request.body);
-      describe(response);
-    });
-    server.get(R"(/pictures/(\w+)/pixels)", own(&Annotator::send_pixels));
-    server.get(R"(/pictures/(\w+)/labels)", own(&Annotator::send_labels));
-    server.post(R"(/pictures/(\w+)/labels)", own(&Annotator::save_labels));
-    server.post(R"(/pictures/(\w+)/clicks)", own(&Annotator::send_object));
+    server.get(R"(/pictures/(\w+)/pixels)", on_picture(&Annotator::send_pixels));
+    server.get(R"(/pictures/(\w+)/labels)", on_picture(&Annotator::send_labels));
+    server.post(R"(/pictures/(\w+)/labels)", on_picture(&Annotator::save_labels));
+    server.post(R"(/pictures/(\w+)/clicks)", on_picture(&Annotator::send_object));
   }
 
  private:
   /// Requests name a picture by this, and never by a path.
-  static std::string id_of(const Picture& picture) {
+  static std::string id_of(const AnnotationPicture& picture) {
     detail::Digest digest;
     digest.add(picture.file.string());
     return digest.hex();
   }
 
-  const Picture& open(const Request& request) {
-    const std::string id = request.matches[1];
-    if (picture_ != nullptr && id_of(*picture_) == id) return *picture_;
+  void find_picture(const std::string& id) {
     const auto found = std::ranges::find(folder_->pictures(), id, id_of);
     detail::require(found != folder_->pictures().end(),
                     "the folder has no such picture; reload the page");
-    Image image = folder_->image(*found);
-    history_.emplace(*network_, std::move(image), *options_);
-    return *(picture_ = &*found);
+    if (found->file != picture_.file) history_.reset();
+    picture_ = *found;
+  }
+
+  ClickHistory& history() {
+    if (!history_) history_.emplace(*network_, folder_->load(picture_).image, *options_);
+    return *history_;
   }
 
   static void send(const Image& raster, Response& response) {
@@ -103,47 +153,72 @@ class Annotator {
     response.set_content(reinterpret_cast<const char*>(raster.values.data()), raster.values.size(),
                          "application/octet-stream");
   }
-
-  void describe(Response& response) const {
-    Json json{{"classes", folder_->classes()}};
-    for (const Color color : voc_palette())
-      json["colors"].push_back({color.red, color.green, color.blue});
-    for (const Picture& picture : folder_->pictures()) {
-      json["pictures"].push_back({{"id", id_of(picture)},
-                                  {"name", picture.name},
-                                  {"labelled", detail::is_file(picture.mask)}});
-    }
+  static void send(const Json& json, Response& response) {
     response.set_content(json.dump(-1, ' ', false, Json::error_handler_t::replace),
                          "application/json");
   }
 
-  /// Decoded here, so that the page shows just what the network and training see.
-  void send_pixels(const Request& request, Response& response) {
-    open(request);
-    send(history_->image(), response);
+  Json legend() {
+    const Names classes = folder_->classes();
+    Json json{{"classes", classes},
+              {"background", to_byte(folder_->background())},
+              {"numbering", numberings_.add(classes)}};
+    for (const Color color : voc_palette())
+      json["colors"].push_back({color.red, color.green, color.blue});
+    return json;
   }
 
-  void send_labels(const Request& request, Response& response) {
-    const Picture& picture = open(request);
-    response.set_header("X-Version", folder_->version(picture));
-    send(folder_->labels(picture, history_->image().size), response);
+  Json description() {
+    Json json = legend();
+    for (const AnnotationPicture& picture : folder_->pictures()) {
+      json["pictures"].push_back({{"id", id_of(picture)},
+                                  {"name", picture.name},
+                                  {"labelled", detail::is_file(picture.mask)}});
+    }
+    return json;
+  }
+
+  /// A class that someone else has just added is no error: the page did not show it.
+  void add_class(const Request& request, Response& response) {
+    const Names current = folder_->classes();
+    const Names shown = numberings_.of(request, current);
+    const std::string name = detail::clean_name(request.body);
+    detail::require(std::ranges::count(shown, name) == 0 || std::ranges::count(current, name) == 0,
+                    "there is a class '", name, "' already");
+    const Index added = folder_->add_class(name);
+    Json json = description();
+    json["added"] = added;
+    send(json, response);
+  }
+
+  /// Decoded here, so that the page shows just what the network and training see.
+  void send_pixels(const Request& /*request*/, Response& response) {
+    history_.reset();
+    send(history().image(), response);
+  }
+
+  void send_labels(const Request& /*request*/, Response& response) {
+    const std::string version = folder_->version(picture_);
+    const Mask mask = folder_->load(picture_).mask;
+    Image labels(mask.size);
+    std::ranges::transform(mask.values, labels.values.begin(), to_byte);
+    response.set_header("X-Version", version);
+    send(labels, response);
   }
 
   void save_labels(const Request& request, Response& response) {
-    const Picture& picture = open(request);
-    Image labels(history_->image().size);
-    detail::require(request.body.size() == labels.values.size(), request.body.size(),
-                    " labels do not fill the picture of ", labels.size);
-    detail::require(request.get_header_value("X-Version") == folder_->version(picture),
-                    picture.mask.string(),
-                    " has changed since this page read it; reload to see that mask");
-    std::ranges::copy(request.body, labels.values.begin());
-    folder_->save(picture, labels);
-    response.set_header("X-Version", folder_->version(picture));
+    Mask mask(history().image().size);
+    detail::require(request.body.size() == mask.values.size(), request.body.size(),
+                    " labels do not fill the picture of ", mask.size);
+    std::ranges::transform(request.body, mask.values.begin(), [](std::uint8_t byte) {
+      return byte == unlabelled_byte ? ignored : std::uint16_t{byte};
+    });
+    const Names numbering = numberings_.of(request, folder_->classes());
+    response.set_header(
+        "X-Version", folder_->save(picture_, mask, request.get_header_value("X-Version"), numbering));
   }
 
   void send_object(const Request& request, Response& response) {
-    open(request);
     Clicks clicks;
     try {
       for (const Json& click : Json::parse(request.body)) {
@@ -153,35 +228,46 @@ class Annotator {
     } catch (const Json::exception& error) {
       detail::refuse("the clicks must be a list of {x, y, positive}: ", error.what());
     }
-    send(history_->mask_after(clicks), response);
+    send(history().mask_after(clicks), response);
   }
 
   AnnotationFolder* folder_;
   Network* network_;
   const ClickPredictorOptions* options_;
-  const Picture* picture_ = nullptr;
+  Numberings numberings_;
+  AnnotationPicture picture_;  ///< That of the latest request.
   std::optional<ClickHistory> history_;
 };
+
+std::string secret_for(const std::filesystem::path& folder, const Rank& rank) {
+  const std::filesystem::path file = detail::secret_file_of(folder);
+  if (const auto stored = detail::stored_secret(file)) return *stored;
+  rank.say("notice: cannot keep the address's secret in " + file.string() +
+           ", so a restart will change the address; set XDG_STATE_HOME to a folder of your own");
+  return detail::random_secret();
+}
 
 }  // namespace
 
 Work annotate(const AnnotateOptions& options, const Process& process) {
   detail::require(process.ranks == 1, "annotate runs on one rank, not ", process.ranks);
-  const TrainedModel model(options, process);
-  auto folder = std::make_shared<AnnotationFolder>(options.folder, options.classes);
-  if (folder->outsiders() > 0) {
-    process.say(detail::text("notice: left out ", detail::counted(folder->outsiders(), "link"),
-                             " to pictures outside the folder"));
-  }
-  return [&options, model, folder](const Rank& rank) {
-    LocalServer server(options.port);
+  detail::require(detail::is_folder(options.data.root), options.data.root.string(),
+                  " is no folder; give the one that holds the pictures");
+  return [&options, model = TrainedModel(options, process)](const Rank& rank) {
+    LocalServer server(options.port, secret_for(options.data.root, rank));
     const std::unique_ptr<Network> network = model.load(rank);
-    Annotator annotator(*folder, *network, options.clicking);
+    // It comes last, so that a call that is refused for another cause adds no class.
+    AnnotationFolder folder(options.data, options.added_classes);
+    if (folder.outsiders() > 0) {
+      rank.say(detail::text("notice: left out ", detail::counted(folder.outsiders(), "link"),
+                            " to pictures outside the folder"));
+    }
+    Annotator annotator(folder, *network, model.clicking());
     annotator.add_routes(server);
     const StopSignal stop;
-    rank.say(detail::text(detail::counted(std::ssize(folder->pictures()), "picture"), "; open ",
+    rank.say(detail::text(detail::counted(std::ssize(folder.pictures()), "picture"), "; open ",
                           server.url(), " and stop with Ctrl-C"));
-    if (options.json) print_json({{"url", server.url()}, {"pictures", folder->pictures().size()}});
+    if (options.json) print_json({{"url", server.url()}, {"pictures", folder.pictures().size()}});
     server.serve(StopSignal::received);
   };
 }

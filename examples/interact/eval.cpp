@@ -6,6 +6,7 @@
 #include "common/output.hpp"
 #include "encoding/comm/host_collectives.hpp"
 #include "interact/commands.hpp"
+#include "interact/data.hpp"
 #include "interact/model.hpp"
 
 namespace interact {
@@ -22,6 +23,7 @@ Json click_through(Network& network, const ObjectData& data, const ClickPredicto
     const Sample sample = data.load(index);
     detail::require(has_object(sample.mask), "the mask of ", sample.name,
                     " has no object to click on");
+    naming_large_image(data.image_file(index), [&] {
     ClickPredictor predictor(network, sample.image, clicking);
     for (const std::uint16_t id : object_ids(sample.mask)) {
       predictor.restore();
@@ -30,6 +32,7 @@ Json click_through(Network& network, const ObjectData& data, const ClickPredicto
           [&](const Click& click) { return predictor.click(click); }, clicker);
       trials.push_back({index, trial.seconds, trial.ious});
     }
+    });
   }
   return trials;
 }
@@ -90,11 +93,15 @@ void report_scores(const ClickScores& scores, const std::string& protocol, bool 
 
 Work eval(const EvalOptions& options, const Process& process) {
   const TrainedModel model(options, process);
-  const ObjectData data = open_split(options.data, options.split, ObjectUse::evaluation, process);
-  ClickPredictorOptions clicking = options.clicking;
+  const ObjectData data =
+      open_splits(as_recorded(options.data, model.source(), model.card(), WeightsUse::score),
+                  {options.split}, ObjectUse::evaluation, options, process)
+          .front();
+  if (options.clicker.max_clicks == 1) notice_single_click(options, process);
+  ClickPredictorOptions clicking = model.clicking();
   if (!options.has_zoom_size && data.layout() == "davis") clicking.zoom.size = 600;
   return [&options, model, data, clicking](const Rank& rank) {
-    rank.agree("their data", fingerprint_of(data));
+    rank.agree("their data", data.info().fingerprint);
     const Json own = click_through(*model.load(rank), data, clicking, options.clicker, rank);
     const ClickScores scores = gather_scores(own, options.clicker.max_clicks, rank);
     if (rank.leads) report_scores(scores, protocol_of(clicking, options.clicker), options.json);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "encoding/core/error.hpp"
+#include "encoding/interactive/address_secret.hpp"
 #include "encoding/io/image.hpp"
 
 namespace interact {
@@ -32,7 +33,7 @@ void fail(httplib::Response& response, int status, const std::string& message) {
 
 }  // namespace
 
-LocalServer::LocalServer(int port) : port_(port) {
+LocalServer::LocalServer(int port, std::string secret) : port_(port), secret_(std::move(secret)) {
   // The default, SO_REUSEPORT, would let two servers share a port and split the requests.
   server_.set_socket_options([](int socket) {
     const int yes = 1;
@@ -45,13 +46,16 @@ LocalServer::LocalServer(int port) : port_(port) {
   server_.set_default_headers(
       {{"Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'"},
        {"Cross-Origin-Resource-Policy", "same-origin"},
+       {"Referrer-Policy", "no-referrer"},
        {"X-Content-Type-Options", "nosniff"},
        {"Cache-Control", "no-store"}});
   server_.set_pre_routing_handler(
       [this](const httplib::Request& request, httplib::Response& response) {
-        if (is_own_page(request)) return httplib::Server::HandlerResponse::Unhandled;
+        if (is_own_page(request) && has_secret(request))
+          return httplib::Server::HandlerResponse::Unhandled;
         fail(response, 403,
-             "This server answers only its own page; type " + url() + " in the address bar.");
+             "This server answers only its own page. Paste the whole address that "
+             "encoding-interact printed, with its last slash, into the address bar.");
         return httplib::Server::HandlerResponse::Handled;
       });
   if (port == 0) port_ = server_.bind_to_any_port(loopback);
@@ -61,14 +65,19 @@ LocalServer::LocalServer(int port) : port_(port) {
 }
 
 std::string LocalServer::url() const {
-  return encoding::detail::text("http://", loopback, ':', port_, '/');
+  return encoding::detail::text("http://", loopback, ':', port_, '/', secret_, '/');
+}
+
+bool LocalServer::has_secret(const httplib::Request& request) const {
+  const std::string start = '/' + secret_ + '/';
+  return encoding::detail::is_same_secret(request.path.substr(0, start.size()), start);
 }
 
 void LocalServer::get(const std::string& pattern, httplib::Server::Handler handler) {
-  server_.Get(pattern, queued(std::move(handler)));
+  server_.Get('/' + secret_ + pattern, queued(std::move(handler)));
 }
 void LocalServer::post(const std::string& pattern, httplib::Server::Handler handler) {
-  server_.Post(pattern, queued(std::move(handler)));
+  server_.Post('/' + secret_ + pattern, queued(std::move(handler)));
 }
 
 httplib::Server::Handler LocalServer::queued(httplib::Server::Handler handler) {
@@ -102,7 +111,7 @@ void LocalServer::serve(const std::function<bool()>& should_stop) {
   }
   run_jobs([&] { return should_stop() || has_ended(0); });
   server_.stop();
-  if (!listening.get()) throw encoding::Error("the server at " + url() + " has failed");
+  if (!listening.get()) throw encoding::Error(encoding::detail::text("the server on port ", port_, " has failed"));
 }
 
 /// Jobs that were taken in are finished, so a stop loses no save.

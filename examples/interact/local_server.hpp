@@ -13,14 +13,16 @@
 
 namespace interact {
 
-/// It listens on loopback, and refuses requests that name another host or come from another
+/// It listens on loopback, with all routes under a secret path that other users of the machine do
+/// not know. It refuses requests that lack the secret, name another host or come from another
 /// origin. Handlers run one at a time on the thread that calls `serve`, which owns the network.
 /// An InputError of theirs is a 400 with its message.
 class LocalServer {
  public:
   /// With port 0, it takes a free one.
-  explicit LocalServer(int port);
+  LocalServer(int port, std::string secret);
 
+  /// It holds the secret, so no response or error message may show it.
   [[nodiscard]] std::string url() const;
 
   void get(const std::string& pattern, httplib::Server::Handler handler);
@@ -28,11 +30,13 @@ class LocalServer {
   void serve(const std::function<bool()>& should_stop);
 
  private:
+  [[nodiscard]] bool has_secret(const httplib::Request& request) const;
   httplib::Server::Handler queued(httplib::Server::Handler handler);
   void run_jobs(const std::function<bool()>& should_stop);
 
   httplib::Server server_;
   int port_;
+  std::string secret_;
   std::mutex mutex_;
   std::condition_variable has_job_;
   std::deque<std::packaged_task<void()>> jobs_;

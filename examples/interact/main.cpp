@@ -3,6 +3,7 @@
 #include <string>
 
 #include "common/command_line.hpp"
+#include "common/data_progress.hpp"
 #include "common/dataset_flags.hpp"
 #include "encoding/interactive/objects.hpp"
 #include "encoding/models/backbones/by_name.hpp"
@@ -187,6 +188,7 @@ class Program {
     add_path_flag(command, "--out", predict_.out, "A palette PNG, with 1 on the object");
     add_path_flag(command, "--logits", predict_.logits,
                   "An .npy file, height x width, of one pass with no zoom, flip or refinement");
+    add_overwrite_flag(command, predict_.overwrite);
     add_exif_flag(command, predict_.reading);
     add_clicking_flags(command, predict_);
     command.callback([this, &command] { run_alone(command, predict_, predict_mask); });
@@ -200,15 +202,19 @@ class Program {
                           "photos --add-classes cat,dog\n"
                           "  encoding-segment train --data-root photos --no-val --out run2");
     annotate_.clicking.max_size = 800;
-    add_path_flag(command, "folder", annotate_.folder, "The pictures; the masks go there too")
+    add_path_flag(command, "folder", annotate_.data.root, "The pictures; the masks go there too")
         ->required();
-    command.add_option("--add-classes", annotate_.classes, "Names for classes.txt, as cat,dog")
+    command.add_option("--add-classes", annotate_.added_classes, "Names for the class list, as cat,dog")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     command.add_option("--port", annotate_.port, "On 127.0.0.1; 0 for any free one")
         ->check(within(0, 65535))
         ->capture_default_str();
+    annotate_.data.progress = DataProgress();
+    add_exif_flag(command, annotate_.data.image);
+    command.option_defaults()->group("Masks, as for encoding-segment");
+    add_mask_flags(command, annotate_.data);
     add_clicking_flags(command, annotate_);
     command.callback([this, &command] { run_alone(command, annotate_, annotate); });
   }

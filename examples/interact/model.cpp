@@ -1,14 +1,11 @@
 #include "interact/model.hpp"
 
-#include "encoding/train/metadata.hpp"
-#include "encoding/train/transfer.hpp"
+#include <set>
+#include <string>
+
+#include "common/idle_flags.hpp"
 
 namespace interact {
-namespace {
-
-constexpr const char* spec_key = "encoding.fbrs";
-
-}  // namespace
 
 FbrsSpec with_flags(FbrsSpec spec, const ModelOptions& options) {
   if (!options.backbone.empty()) spec.backbone = detail::lower_case(options.backbone);
@@ -19,54 +16,35 @@ FbrsSpec with_flags(FbrsSpec spec, const ModelOptions& options) {
   return spec;
 }
 
-FbrsSpec spec_of(const WeightsSource& source, const ModelOptions& options) {
-  std::optional<FbrsSpec> spec = infer_fbrs_spec(source.state);
-  if (!spec) {
-    std::vector<std::string> names;
-    for (const NamedArray& array : source.state) names.push_back(detail::printable(array.name));
-    detail::refuse(
-        source.file.string(), " holds no f-BRS network on a ResNet: that has rgb_conv, ",
-        "feature_extractor and head, but this has ", detail::listed(names, 3),
-        "; give the weights of encoding-interact train. A backbone alone is for its --pretrained");
-  }
-  const auto recorded = [&](const nlohmann::json& json) {
-    return FbrsSpec{json.at("backbone"), json.at("output_stride"), spec->width};
-  };
-  return with_flags(
-      detail::read_entry(source.file, source.metadata, spec_key, recorded).value_or(*spec),
-      options);
-}
-
-Metadata metadata_of(const FbrsSpec& spec) {
-  return detail::versioned_entry(
-      spec_key, {{"backbone", spec.backbone}, {"output_stride", spec.output_stride}});
+FbrsCard card_of(const WeightsSource& source, const ModelOptions& options, const Process& process) {
+  FbrsCard card = fbrs_card_of(source.file, source);
+  std::set<std::string> settled;
+  if (options.output_stride) settled.insert("--output-stride");
+  if (!options.backbone.empty()) settled.insert("--backbone");
+  say_assumed(source.file, card.assumed, settled, process);
+  card.spec = with_flags(card.spec, options);
+  return card;
 }
 
 TrainedModel::TrainedModel(const ClickingOptions& options, const Process& process)
     : source_(std::make_shared<WeightsSource>(read_source(options.weights, process))),
-      spec_(spec_of(*source_, options.model)) {}
+      card_(card_of(*source_, options.model, process)),
+      clicking_(options.clicking) {
+  clicking_.normalization = card_.normalization;
+  notice_idle(options, process, {"--seed"}, "nothing in this command is random");
+  notice_idle(options, process, {"--workers"}, "only train has loader threads");
+}
 
 std::unique_ptr<Network> TrainedModel::load(const Rank& rank) const {
-  std::unique_ptr<Network> network = rank.make_network<Network>(spec_, 1);
+  std::unique_ptr<Network> network = rank.make_network<Network>(card_.spec, 1);
   load_exactly(*network, *source_, rank);
   release(*source_, rank);
   return network;
 }
 
-ObjectData open_split(DataOptions options, const std::string& split, ObjectUse use,
-                      const Process& process) {
-  detail::require(!options.root.empty(), "--data-root is required; see --help");
-  if (!process.leads) options.progress = nullptr;
-  ObjectData data = open_objects(options, split, use);
-  for (const std::string& notice : data.notices()) process.say("notice: " + notice);
-  return data;
-}
-
-std::string fingerprint_of(const ObjectData& data) {
-  detail::Digest digest;
-  digest.add(data.layout());
-  for (const std::string& name : data.names()) digest.add(name);
-  return digest.hex();
+void notice_single_click(const ClickingOptions& options, const Process& process) {
+  notice_idle(options, process, {"--mode", "--zoom-size", "--network-clicks"},
+              "it acts from an object's second click on");
 }
 
 }  // namespace interact

@@ -1,12 +1,11 @@
 #pragma once
 
-// Which network is meant, by the weights and the flags; and the data.
+// Which network is meant, by the weights and the flags.
 
 #include <memory>
-#include <string>
 
 #include "common/weights.hpp"
-#include "encoding/interactive/objects.hpp"
+#include "encoding/interactive/fbrs_card.hpp"
 #include "interact/network.hpp"
 #include "interact/options.hpp"
 
@@ -14,27 +13,32 @@ namespace interact {
 
 /// The spec with what the flags change of it.
 FbrsSpec with_flags(FbrsSpec spec, const ModelOptions& options);
-/// Refuses weights that are not f-BRS's.
-FbrsSpec spec_of(const WeightsSource& source, const ModelOptions& options);
-Metadata metadata_of(const FbrsSpec& spec);
+/// The weights' card, with what the flags change of it. It says what had to be assumed.
+FbrsCard card_of(const WeightsSource& source, const ModelOptions& options, const Process& process);
 
 /// The weights of --weights, which the ranks of a process share.
 class TrainedModel {
  public:
   TrainedModel(const ClickingOptions& options, const Process& process);
 
+  [[nodiscard]] const WeightsSource& source() const { return *source_; }
+  [[nodiscard]] const FbrsCard& card() const { return card_; }
+  /// The command's options, with the weights' normalisation.
+  [[nodiscard]] const ClickPredictorOptions& clicking() const { return clicking_; }
+
   /// All ranks call it, once.
   [[nodiscard]] std::unique_ptr<Network> load(const Rank& rank) const;
 
  private:
   std::shared_ptr<WeightsSource> source_;
-  FbrsSpec spec_;
+  FbrsCard card_;
+  ClickPredictorOptions clicking_;
 };
 
-/// `open_objects`, with its progress and its notices shown.
-ObjectData open_split(DataOptions options, const std::string& split, ObjectUse use,
-                      const Process& process);
-/// Equal where the layout and the samples' names are.
-std::string fingerprint_of(const ObjectData& data);
+/// What to change when clicking on a picture runs out of memory.
+inline constexpr const char* clicking_memory_advice = "give a smaller --max-size, or --no-flip";
+
+/// For a call in which no object gets a second click.
+void notice_single_click(const ClickingOptions& options, const Process& process);
 
 }  // namespace interact

@@ -54,8 +54,8 @@ struct PredictMaskOptions : ClickingOptions {
 };
 
 struct AnnotateOptions : ClickingOptions {
-  std::filesystem::path folder;
-  std::vector<std::string> classes;
+  DataOptions data;  ///< Its root is the folder of pictures.
+  std::vector<std::string> added_classes;
   int port = 8137;
 };
 

@@ -75,14 +75,18 @@ const make = (tag, properties) => Object.assign(document.createElement(tag), pro
 
 let folder;
 let position = 0;
-let chosenClass = 1;
-// The open picture: {id, width, height, version, saved, steps}. A step is the finished objects'
-// `labels`, and the current object's `clicks` and `mask`. Undo drops the last step.
+// The class list: {classes, colors, background, numbering}. Others may change it meanwhile.
+let legend;
+let chosenClass = -1;
+// The open picture: {id, width, height, version, numbering, saved, steps}. A step is the finished
+// objects' `labels`, and the current object's `clicks` and `mask`. Undo drops the last step.
 let open = null;
 const step = () => open.steps.at(-1);
 
 async function request(path, body, headers = {}) {
-  const post = {method: 'POST', body, headers: {'Content-Type': 'application/octet-stream', ...headers}};
+  // Under the page's own policy, no-referrer, some browsers send the Origin "null", which is refused.
+  const post = {method: 'POST', body, referrerPolicy: 'same-origin',
+                headers: {'Content-Type': 'application/octet-stream', ...headers}};
   const response = await fetch(path, body === undefined ? {} : post).catch(() => {
     throw new Error('The server does not answer. Start it again; this page keeps your work.');
   });
@@ -131,7 +135,8 @@ async function click(point) {
 
 async function save() {
   const labels = composed();
-  const response = await request(`pictures/${open.id}/labels`, labels, {'X-Version': open.version});
+  const response = await request(`pictures/${open.id}/labels`, labels,
+                                 {'X-Version': open.version, 'X-Numbering': open.numbering});
   open.version = response.headers.get('X-Version');
   open.saved = labels;
   folder.pictures[position].labelled = true;
@@ -159,6 +164,7 @@ async function go(target) {
   history.replaceState(null, '', '#' + id);
 
   const pixels = await bytesOf(await request(`pictures/${id}/pixels`));
+  listClasses(await (await request('classes')).json());
   const response = await request(`pictures/${id}/labels`);
   const labels = await bytesOf(response);
   const width = Number(response.headers.get('X-Width'));
@@ -170,7 +176,7 @@ async function go(target) {
   for (const canvas of [$('picture'), $('overlay')]) Object.assign(canvas, {width, height});
   $('picture').getContext('2d').putImageData(image, 0, 0);
   open = {id, width, height, version: response.headers.get('X-Version'), saved: labels,
-          steps: [{labels, clicks: []}]};
+          numbering: legend.numbering, steps: [{labels, clicks: []}]};
 }
 
 function fit() {
@@ -192,8 +198,8 @@ function draw() {
   const {width, height} = open;
   const {clicks, mask} = step();
   const labels = composed();
-  const colors = new Uint32Array(Uint8Array.from(folder.colors.flatMap(rgb => [...rgb, 255])).buffer);
-  colors[0] = 0;
+  const colors = new Uint32Array(Uint8Array.from(legend.colors.flatMap(rgb => [...rgb, 255])).buffer);
+  colors[legend.background] = 0;
   const overlay = new ImageData(width, height);
   const pixels = new Uint32Array(overlay.data.buffer);
   for (let i = 0; i < labels.length; ++i) {
@@ -211,7 +217,7 @@ function draw() {
 const titleOf = ({name, labelled}) => (labelled ? '\u2713 ' : '') + name;
 
 function choose(index) {
-  if (index >= folder.classes.length) return;
+  if (index >= legend.classes.length) return;
   chosenClass = index;
   $('classes').querySelectorAll('input')[index].checked = true;
 }
@@ -221,14 +227,21 @@ function list(description) {
   $('pictures').replaceChildren();
   for (const picture of folder.pictures) $('pictures').add(new Option(titleOf(picture)));
   $('pictures').selectedIndex = position;
-  $('classes').replaceChildren(...folder.classes.map((name, index) => {
+  listClasses(description);
+}
+
+function listClasses(latest) {
+  const chosenName = legend?.classes[chosenClass];
+  legend = latest;
+  $('classes').replaceChildren(...legend.classes.map((name, index) => {
     const label = make('label');
-    label.style.borderColor = `rgb(${folder.colors[index]})`;
+    label.style.borderColor = `rgb(${legend.colors[index]})`;
     label.append(make('input', {type: 'radio', name: 'class', onchange: () => act(() => choose(index))}),
                  ` ${index} ${name}`);
     return label;
   }));
-  choose(chosenClass);
+  const found = legend.classes.indexOf(chosenName);
+  choose(found >= 0 ? found : Number(legend.background === 0));
 }
 
 const onPicture = action => () => act(() => open && action());
@@ -260,8 +273,9 @@ $('add').onsubmit = event => {
   event.preventDefault();
   const name = $('new-class').value;
   act(async () => {
-    list(await (await request('classes', name)).json());
-    choose(folder.classes.length - 1);
+    const latest = await (await request('classes', name, {'X-Numbering': legend.numbering})).json();
+    listClasses(latest);
+    choose(latest.added);
     $('new-class').value = '';
     $('new-class').blur();
   });

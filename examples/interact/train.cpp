@@ -5,18 +5,21 @@
 
 #include "common/loading.hpp"
 #include "common/training.hpp"
+#include "encoding/data/data_record_file.hpp"
 #include "encoding/interactive/augmentation.hpp"
 #include "encoding/interactive/image_scores.hpp"
 #include "encoding/interactive/loader.hpp"
+#include "encoding/train/pretrained.hpp"
 #include "encoding/train/transfer.hpp"
 #include "interact/commands.hpp"
+#include "interact/data.hpp"
 #include "interact/model.hpp"
 
 namespace interact {
 namespace {
 
 struct TrainPlan : RunPlan {
-  FbrsSpec spec;
+  FbrsCard card;
   std::optional<ObjectData> train;
   std::optional<ObjectData> val;
   std::vector<double> scores;
@@ -29,32 +32,43 @@ ClickAugmentation augmentation_of(const TrainOptions& options, bool distorts) {
 }
 
 void open_data(TrainPlan& plan, const TrainOptions& options, const Process& process) {
-  const ObjectData& data = plan.train.emplace(
-      open_split(options.data, options.train_split, ObjectUse::training, process));
-  if (!options.scores.empty()) plan.scores = read_image_scores(options.scores, data.names());
-  if (options.no_val) return;
-  const std::string& layout = data.layout();
-  detail::require(layout == "folder" || layout == "coco" || layout == "sbd", "the layout ", layout,
-                  " has no split to validate on; add --no-val");
-  try {
-    DataOptions same = options.data;
-    same.dataset = layout;
-    plan.val = open_split(same, "val", ObjectUse::training, process);
-  } catch (const InputError& error) {
-    detail::refuse(error.what(), "\nthat is the split val, which --no-val does without");
+  DataOptions data = options.data;
+  if (plan.start != RunPlan::Start::scratch) {
+    const bool resumes = plan.start == RunPlan::Start::resume;
+    data = as_recorded(data, plan.source, plan.card,
+                       resumes ? WeightsUse::resume : WeightsUse::fine_tune);
   }
+  const std::vector<ObjectData> splits =
+      open_splits(data, split_names(options), ObjectUse::training, options, process);
+  plan.train = splits.front();
+  if (!options.no_val) plan.val = splits.back();
+  if (!options.scores.empty()) plan.scores = read_image_scores(options.scores, plan.train->names());
+
+  const DatasetInfo& info = plan.train->info();
+  plan.card.label_reading = info.record.reading_given.value_or(false) ? info.label_reading : "";
+  plan.card.class_names = data.classes.empty() ? std::vector<std::string>() : info.class_names;
 }
 
-/// Without --backbone, it is the one that --pretrained holds.
-void adopt_backbone(TrainPlan& plan, const ModelOptions& options) {
+/// The flags that decide a validation's crops and clicks.
+std::string validation_protocol(const TrainOptions& options) {
+  return detail::text("crops of ", options.crop, " at scales ", options.scale_range.front(), " to ",
+                      options.scale_range.back(), ", up to ", options.sampler.max_clicks,
+                      " clicks, seed ", options.seed);
+}
+
+/// The input is normalised as for the backbone of --pretrained, which is the default of --backbone.
+void adopt_backbone(TrainPlan& plan, const TrainOptions& options, const Process& process) {
+  const PretrainedBackbone backbone = describe_backbone(options.pretrained, process);
+  if (backbone.normalization) plan.card.normalization = with_channels(*backbone.normalization, 3);
   for (NamedArray& array : plan.source.state) {
     if (array.name.starts_with(detail::backbone_prefix) &&
         !detail::is_image_classifier(array.name)) {
       array.name.replace(0, detail::backbone_prefix.size(), detail::fbrs_backbone_prefix);
     }
   }
-  plan.spec.backbone = detail::infer_fbrs_backbone(plan.source.state).value_or(plan.spec.backbone);
-  plan.spec = with_flags(plan.spec, options);
+  FbrsSpec& spec = plan.card.spec;
+  spec.backbone = !backbone.name.empty() ? backbone.name : detail::infer_fbrs_backbone(plan.source.state).value_or(spec.backbone);
+  spec = with_flags(spec, options.model);
 }
 
 TrainPlan plan_training(TrainOptions options, const Process& process) {
@@ -63,8 +77,8 @@ TrainPlan plan_training(TrainOptions options, const Process& process) {
                   options.scale_range.front(), ' ', options.scale_range.back(),
                   "; give the lesser first");
   TrainPlan plan{begin_plan(options, process)};
-  plan.spec = plan.start == RunPlan::Start::scratch ? with_flags({}, options.model)
-                                                    : spec_of(plan.source, options.model);
+  plan.card = plan.start == RunPlan::Start::scratch ? FbrsCard{with_flags({}, options.model)}
+                                                    : card_of(plan.source, options.model, process);
   open_data(plan, options, process);
 
   // The recipe's rate does not follow the batch, and falls after five sixths of the run.
@@ -73,21 +87,23 @@ TrainPlan plan_training(TrainOptions options, const Process& process) {
   const Index global_batch = options.batch_size * process.ranks * options.accumulate;
   finish_plan(plan,
               {.samples = plan.train->size(),
-               .fingerprint = fingerprint_of(*plan.train),
-               .val_fingerprint = plan.val ? fingerprint_of(*plan.val) : "none",
+               .fingerprint = plan.train->info().fingerprint,
+               .val_fingerprint = plan.val ? plan.val->info().fingerprint : "none",
+.val_protocol = validation_protocol(options),
+.inputs = plan.train->info().paths,
                .default_epochs = 120,
                .default_rate = 5e-5 * 16 / static_cast<double>(global_batch),
                .folder = std::filesystem::path(plan.train->layout()) / "fbrs"},
               options, process);
   if (!has_period) plan.run.schedule.period = ceil_div(5 * plan.run.schedule.steps, 6);
-  if (plan.start == RunPlan::Start::backbone) adopt_backbone(plan, options.model);
-  plan.task.model = "f-BRS on " + plan.spec.backbone;
-  plan.task.metadata = metadata_of(plan.spec);
+  if (plan.start == RunPlan::Start::backbone) adopt_backbone(plan, options, process);
+  plan.task.model = "f-BRS on " + plan.card.spec.backbone;
+  plan.task.metadata = with_data_record(to_metadata(plan.card), plan.train->info().record);
   return plan;
 }
 
 /// Each image's target from its sampled clicks, in one plain pass.
-std::optional<Validation> validation_of(Network& network, const ObjectData& data,
+std::optional<Validation> validation_of(Network& network, const TrainPlan& plan,
                                         const TrainOptions& options, const Rank& rank) {
   struct Totals {
     double loss = 0;
@@ -95,7 +111,8 @@ std::optional<Validation> validation_of(Network& network, const ObjectData& data
     double targets = 0;
   };
   Totals own;
-  LoaderOptions loading = share_of(rank);
+  const ObjectData& data = plan.val.value();
+  LoaderOptions loading = share_of(rank, plan.card.normalization);
   loading.seed = options.seed;
   Progress progress({.unit = "image", .total = data.size(), .out = rank.leads ? stderr : nullptr});
   Index done = 0;
@@ -135,10 +152,10 @@ Work train(const TrainOptions& options, const Process& process) {
     announce(*plan, rank);
     auto batches = click_training_batches(
         *plan->train, augmentation_of(options, true),
-        {training_share(*plan, options, rank), options.sampler, plan->scores});
-    const auto network = rank.make_network<Network>(plan->spec, options.seed);
+        {training_share(*plan, options, rank, plan->card.normalization), options.sampler, plan->scores});
+    const auto network = rank.make_network<Network>(plan->card.spec, options.seed);
     run_plan(*plan, options, rank, *network, {.feed = feeder(batches, *network), .validate = [&] {
-                                                return validation_of(*network, plan->val.value(),
+                                                return validation_of(*network, *plan,
                                                                      options, rank);
                                               }});
   };

@@ -2,8 +2,10 @@
 
 // Interactive segmentation with f-BRS. It needs what data.hpp does, and L-BFGS-B.
 
+#include "encoding/interactive/annotation_folder.hpp"
 #include "encoding/interactive/augmentation.hpp"
 #include "encoding/interactive/clicker.hpp"
+#include "encoding/interactive/fbrs_card.hpp"
 #include "encoding/interactive/fbrs_engine.hpp"
 #include "encoding/interactive/image_scores.hpp"
 #include "encoding/interactive/loader.hpp"

@@ -3,6 +3,7 @@
 import http.client
 import json
 import math
+import os
 import shutil
 import signal
 import statistics
@@ -12,6 +13,7 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from urllib.parse import urlsplit
 
 sys.dont_write_bytecode = True
 from browser import Browser  # noqa: E402
@@ -19,6 +21,7 @@ from browser import Browser  # noqa: E402
 BIN = Path(sys.argv.pop(1)).resolve()
 SCRATCH = tempfile.TemporaryDirectory()
 WORK = Path(SCRATCH.name)
+os.environ["XDG_STATE_HOME"] = str(WORK / "state")
 SIDE = 48
 MARKUP = "<img src=x onerror=\"document.title='run'\"> & 道路"
 MACHINE = ["--device=cpu", "--threads=1"]
@@ -61,7 +64,8 @@ class Annotation(unittest.TestCase):
         for step in (self.server.stdout.close, self.server.wait, self.server.kill):
             self.addCleanup(step)
         self.url = json.loads(self.server.stdout.readline())["url"]
-        self.port = int(self.url.strip("/").rsplit(":")[-1])
+        self.port = urlsplit(self.url).port
+        self.prefix = urlsplit(self.url).path.removesuffix("/")
 
     def restart(self) -> None:
         self.server.kill()
@@ -70,9 +74,10 @@ class Annotation(unittest.TestCase):
 
     def ask(self, path: str, body=None, headers=None, status: int = 200) -> bytes:
         connection = http.client.HTTPConnection("127.0.0.1", self.port)
-        connection.request("GET" if body is None else "POST", path, body, headers or {})
+        connection.request("GET" if body is None else "POST", self.prefix + path, body, headers or {})
         response = connection.getresponse()
         content = response.read()
+        self.headers = response.headers
         connection.close()
         self.assertEqual(response.status, status, content)
         return content
@@ -97,6 +102,36 @@ class Annotation(unittest.TestCase):
         self.assertIn("--port", run("encoding-interact", "annotate", self.folder, f"--port={self.port}", *MODEL, code=2))
         self.server.send_signal(signal.SIGINT)
         self.assertEqual(self.server.wait(), 0)
+
+    def test_nothing_is_served_without_the_secret(self) -> None:
+        url, secret, picture = self.url, self.prefix[1:], self.paths()[0]
+        self.assertRegex(url, r"^http://127.0.0.1:\d+/[0-9a-f]{32}/$")
+        self.assertEqual(self.headers["Referrer-Policy"], "no-referrer")
+        self.assertNotIn(secret.encode(), self.ask("/folder", None, {"Host": "example.test"}, 403))
+        for self.prefix in ("", "/" + secret[:-1], "/" + secret[::-1], "/" + secret + "0"):
+            for path in ("/", "/page.js", "/folder", picture + "pixels"):
+                self.assertNotIn(secret, self.ask(path, status=403).decode() + str(self.headers))
+            self.ask("/classes", b"", status=403)
+        self.restart()
+        self.assertEqual(self.url, url)
+        holders = [file for file in WORK.rglob("*") if file.is_file() and file.stat().st_size < 1000
+                   and secret.encode() in file.read_bytes()]
+        self.assertEqual([(file.parent, file.stat().st_mode & 0o777) for file in holders],
+                         [(WORK / "state/encoding", 0o600)])
+
+    def test_a_class_list_that_is_edited_meanwhile(self) -> None:
+        target = self.paths()[0] + "labels"
+        headers = {"X-Version": "none", "X-Numbering": json.loads(self.ask("/classes"))["numbering"]}
+        classes = self.folder / "classes.txt"
+        classes.write_text("background\ndog\ncat\n")
+        self.assertIn(b"reordered", self.ask(target, b"\1" * SIDE * SIDE, headers, 400))
+        self.restart()
+        self.assertIn(b"has changed", self.ask(target, b"\1" * SIDE * SIDE, headers, 400))
+        classes.write_text("# ours\nbackground\ncat\ndog\nowl\n")
+        self.ask(target, b"\1" * SIDE * SIDE, headers)
+        self.assertEqual(json.loads(self.ask("/classes", b"owl", headers))["added"], 3)
+        self.assertEqual(json.loads(self.ask("/classes", b"fox"))["added"], 4)
+        self.assertEqual(classes.read_text(), "# ours\nbackground\ncat\ndog\nowl\nfox\n")
 
     def test_saved_work_outlives_bad_requests_and_a_kill_and_trains(self) -> None:
         first, second, _ = self.paths()
@@ -125,7 +160,7 @@ class Annotation(unittest.TestCase):
         copy.parent.mkdir(parents=True)
         copy.write_bytes((self.folder / "b.png").read_bytes()[::-1])
         self.assertIn("would share the mask", run(
-            "encoding-interact", "annotate", self.folder, f"--port={self.port}", *MODEL, code=2))
+            "encoding-interact", "annotate", self.folder, "--port=0", *MODEL, code=2))
 
     @unittest.skipUnless(shutil.which("chromium"), "Chromium is not installed")
     def test_the_page_in_a_browser(self) -> None:

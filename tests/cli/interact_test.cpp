@@ -1,9 +1,11 @@
 #include <doctest/doctest.h>
 
+#include <fstream>
 #include <string>
 #include <vector>
 
 #include "cli/program.hpp"
+#include "encoding/io/export_weights.hpp"
 #include "encoding/io/mask_file.hpp"
 
 namespace encoding::testing {
@@ -91,7 +93,68 @@ TEST_CASE("interact: predict's mask follows its logits where nothing refines the
   space.refused(predict + "--click 3", {"--click", "X,Y"});
   space.refused(predict + clicks + "--backbone resnet34",
                 {"is not for f-BRS with --backbone resnet34"});
-  space.refused(predict + clicks + "--out data/images/odd.png", {"is an input"});
+  space.refused(predict + clicks + "--out data/images/odd.png", {"an input"});
+}
+
+TEST_CASE("interact: predict replaces only its own unedited files") {
+  const Workspace& space = trained_fbrs();
+  const std::string predict = "$interact predict data/images/val/0.png --click 3,3" + fbrs_weights;
+  for (int call = 0; call < 2; ++call) space.run(predict + "--out own.png --logits own.npy");
+  fs::copy_file(space / "data/masks/val/0.png", space / "truth.png");
+  space.refused(predict + "--out truth.png --logits more.npy", {"truth.png", "--overwrite"});
+  CHECK(content_of(space / "truth.png") == content_of(space / "data/masks/val/0.png"));
+  CHECK_FALSE(fs::exists(space / "more.npy"));
+  space.refused(predict + "--logits truth.png", {"truth.png", "--overwrite"});
+  space.run(predict + "--out truth.png --overwrite");
+  CHECK(content_of(space / "truth.png") == content_of(space / "own.png"));
+  space.refused(predict + "--logits run/model_best.safetensors --overwrite", {"an input"});
+  space.refused(predict + "--out both.png --logits ./both.png", {"both.png", "two names"});
+}
+
+TEST_CASE("interact: eval takes the split and the label reading from the weights") {
+  const Workspace space(Workspace::Empty{});
+  std::ofstream(space / "map.txt") << "7 1\n";
+  for (int i = 0; i < 10; ++i) space.put(detail::text(i, ".png"), {8, 8}, 7);
+  space.run(train_fbrs + "--val-fraction 0.3 --label-map map.txt --batch-size 2 --max-steps 1 "
+                         "--no-val --out run");
+  const std::string eval = "$interact eval --data-root data --max-clicks 2 --json" + fbrs_weights;
+  const Index held_out = space.run(eval).json()["objects"];
+  const Index trained_on = space.run(eval + "--split train").json()["objects"];
+  CHECK(held_out + trained_on == 10);
+  CHECK(space.report_shows("run", detail::text(trained_on, " images")));
+  space.refused(eval + "--val-fraction 0.6", {"--val-fraction", "0.3"});
+  space.put("0.png", {8, 8}, 9);
+  space.put("9.png", {8, 8}, 9);
+  space.refused(eval + "--split trainval", {"9"});
+}
+
+TEST_CASE("interact: an exported .pth reads back the same, and a foreign one is assumed for") {
+  const Workspace& space = trained_fbrs();
+  const Weights weights = read_safetensors(space / "run/model_best.safetensors");
+  export_weights(space / "own.pth", weights.state, weights.metadata);
+  export_weights(space / "foreign.pth", weights.state);
+  const auto logits = [&](const std::string& flags, const std::string& assumed) {
+    const Outcome outcome = space.run(
+        "$interact predict data/images/val/0.png --click 3,3 --logits pth.npy --threads 1 " + flags);
+    CHECK((outcome.err.find("assumed") == std::string::npos) == assumed.empty());
+    check_says(outcome, {assumed});
+    return content_of(space / "pth.npy");
+  };
+  const std::string wanted = logits("--weights run/model_best.safetensors", "");
+  CHECK(logits("--weights own.pth", "") == wanted);
+  CHECK(logits("--weights foreign.pth", "output stride 8 (--output-stride)") != wanted);
+  CHECK(logits("--weights foreign.pth --output-stride 16", "normalisation") == wanted);
+}
+
+TEST_CASE("interact: idle flags and a picture that is too large are named") {
+  const Workspace& space = trained_fbrs();
+  const std::string predict = "$interact predict data/images/val/0.png --click 3,3" + fbrs_weights;
+  space.run(predict + "--logits idle.npy --threshold 0.7 --seed 3",
+            {"--threshold has no effect", "--zoom-size has no effect", "--seed has no effect"});
+  space.run(predict + "--out idle.png --mode rgb-brs", {"--mode has no effect"});
+  write_png(space / "wide.png", Image({2000, 2000}, 3));
+  space.expect(1, "$interact predict wide.png --click 3,3 --out x.png --memory-limit 150MB" + fbrs_weights,
+               {"out of memory", "wide.png", "--max-size"});
 }
 
 TEST_CASE("interact: --pretrained brings its backbone, and is no network by itself") {

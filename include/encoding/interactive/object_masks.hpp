@@ -108,9 +108,9 @@ inline Mask single_object(Mask objects, std::uint16_t id) {
   return objects;
 }
 
-/// A mask of classes as one of objects: each patch of one class, joined by edges or corners. Class
-/// 0 is the background. Patches past the 65,534th are ignored.
-inline Mask connected_objects(const Mask& classes) {
+/// A mask of classes as one of objects: each patch of one class, joined by edges or corners,
+/// but for the background's. Patches past the 65,534th are ignored.
+inline Mask connected_objects(const Mask& classes, Index background = 0) {
   const Size size = classes.size;
   Mask objects(size);
   std::uint16_t id = 0;
@@ -118,7 +118,7 @@ inline Mask connected_objects(const Mask& classes) {
   for (Index seed = 0; seed < size.area(); ++seed) {
     const std::uint16_t label = classes.values[seed];
     if (label == ignored) objects.values[seed] = ignored;
-    if (label == 0 || objects.values[seed] != 0) continue;
+    if (label == background || objects.values[seed] != 0) continue;
     if (id != ignored) ++id;
     objects.values[seed] = id;
     for (open.push_back(seed); !open.empty();) {
