@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "classify/scoring.hpp"
+#include "encoding/data/data_record_file.hpp"
 #include "encoding/train/progress.hpp"
 
 namespace classify {
@@ -44,6 +45,7 @@ Work eval(const EvalOptions& options, const Process& process) {
   const ClassifierSpec& spec = model->card.spec;
   DataOptions data = options.data;
   if (!names_imagenet_in_words(model->card, data)) data.recorded_classes = model->card.class_names;
+  data.recorded = data_record_in(model->file, model->metadata);
   data.image = reading_for(*model, data.image);
   const ClassificationData split = open_splits(data, {options.split}, process).front();
   require(split.class_count() == spec.classes, model->file.string(), " has ", spec.classes,

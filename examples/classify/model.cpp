@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/idle_flags.hpp"
+#include "encoding/data/data_record_file.hpp"
 #include "encoding/io/text_lines.hpp"
 #include "encoding/train/recognize_classifier.hpp"
 
@@ -155,7 +156,7 @@ ImageOptions reading_for(const Model& model, ImageOptions given) {
   require(given.channels == 0 || given.channels == channels, model.file.string(), " takes ",
           channels, " channels, but --channels is ", given.channels);
   if (channels != 3) given.channels = channels;
-  return given;
+  return data_record_in(model.file, model.metadata).value_or(DataRecord()).applied_to(given);
 }
 
 std::unique_ptr<Network> load_network(Model& model, const Rank& rank) {

@@ -6,7 +6,9 @@
 #include "classify/scoring.hpp"
 #include "common/idle_flags.hpp"
 #include "common/training.hpp"
-#include "encoding/train/recognize_classifier.hpp"
+#include "encoding/data/data_record_file.hpp"
+#include "encoding/train/match_classes.hpp"
+#include "encoding/train/pretrained.hpp"
 #include "encoding/train/report/class_scores.hpp"
 
 namespace classify {
@@ -23,7 +25,7 @@ struct TrainPlan : RunPlan {
 
 void open_data(TrainPlan& plan, const TrainOptions& options, const Process& process) {
   ClassifierCard& card = plan.card;
-  DataOptions data = options.data;
+  DataOptions data = data_for(plan, options.data);
   if (data.image.channels == 0 && card.spec.in_channels != 3) {
     data.image.channels = card.spec.in_channels;
   }
@@ -77,12 +79,13 @@ TrainPlan plan_training(const TrainOptions& options, const Process& process) {
   const double published_rate = 1.6 / static_cast<double>(options.batch_size * options.accumulate);
   finish_plan(plan,
               {.model = text(model, ", ", card.spec.classes, " classes"),
-               .metadata = to_metadata(card),
+               .metadata = with_data_record(to_metadata(card), plan.splits.front().info().record),
                .channels = card.spec.in_channels,
                .samples = plan.splits.front().size(),
                .fingerprint = plan.splits.front().fingerprint(),
                .val_fingerprint = options.no_val ? "none" : plan.splits.back().fingerprint(),
                .val_protocol = describe(card.framing),
+               .inputs = plan.splits.front().info().paths,
                .default_epochs = is_own ? 50 : 120,
                .default_rate = is_own ? 0.01 : published_rate,
                .folder = std::filesystem::path(dataset) / model},

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "common/idle_flags.hpp"
+#include "encoding/core/standard_error.hpp"
+#include "encoding/data/data_record_file.hpp"
 #include "encoding/train/transfer.hpp"
 
 namespace program {
@@ -143,6 +145,15 @@ RunPlan begin_plan(const TrainingOptions& options, const Process& process) {
 std::vector<std::string> split_names(const TrainingOptions& options) {
   if (options.no_val || options.train_split == "val") return {options.train_split};
   return {options.train_split, "val"};
+}
+
+DataOptions data_for(const RunPlan& plan, DataOptions given) {
+  // Each rank loads its own samples, so each reports those that it passes over.
+  given.skipped = [](const std::string& notice) { detail::print_error_line("notice: " + notice); };
+  if (plan.start == Start::scratch) return given;
+  given.recorded = data_record_in(plan.source.file, plan.source.metadata);
+  given.weights_use = plan.start == Start::resume ? WeightsUse::resume : WeightsUse::fine_tune;
+  return given;
 }
 
 void adapt_channels(RunPlan& plan, Index own, Index wanted) {

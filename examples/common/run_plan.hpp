@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/weights.hpp"
+#include "encoding/data/options.hpp"
 #include "encoding/train/run.hpp"
 #include "encoding/train/stop_signal.hpp"
 
@@ -56,6 +57,8 @@ inline std::string validation_setting(const std::string& fingerprint, const std:
 RunPlan begin_plan(const TrainingOptions& options, const Process& process);
 /// The split to train on, and last the one to validate on, if that is another.
 std::vector<std::string> split_names(const TrainingOptions& options);
+/// The data's options, with what the weights that the run starts from recorded of their own data.
+DataOptions data_for(const RunPlan& plan, DataOptions given);
 /// Fits weights that take `own` input channels to the data's, or refuses them.
 void adapt_channels(RunPlan& plan, Index own, Index wanted);
 /// Settles the batch, the schedule and the folder, and reads the file of --pretrained.

@@ -8,6 +8,7 @@
 
 #include "common/output.hpp"
 #include "encoding/comm/host_collectives.hpp"
+#include "encoding/data/data_record_file.hpp"
 #include "encoding/io/export_onnx.hpp"
 #include "encoding/io/export_weights.hpp"
 #include "encoding/io/hub.hpp"
@@ -154,6 +155,9 @@ void release(WeightsSource& source, const Rank& rank) {
 ExportFile::ExportFile(std::filesystem::path out, const WeightsSource& source,
                        const CommandOptions& options)
     : out_(std::move(out)), json_(options.json) {
+  if (const auto record = data_record_in(source.file, source.metadata)) {
+    data_record_ = with_data_record({}, *record);
+  }
   const std::filesystem::path format = out_.extension();
   detail::require(is_onnx() || format == ".pth" || format == ".pt" || format == ".safetensors",
                   "cannot tell a format from the name ", out_.string(),
@@ -166,7 +170,7 @@ ExportFile::ExportFile(std::filesystem::path out, const WeightsSource& source,
 
 void ExportFile::write(StateDict state, const Metadata& metadata) const {
   outputs_->write(out_, [&](const std::filesystem::path& draft) {
-    export_weights(draft, std::move(state), metadata);
+    export_weights(draft, std::move(state), with_record(metadata));
   });
   announce();
 }
@@ -174,9 +178,14 @@ void ExportFile::write(StateDict state, const Metadata& metadata) const {
 void ExportFile::write(const detail::Traceable& model, Index channels,
                        const Metadata& metadata) const {
   outputs_->write(out_, [&](const std::filesystem::path& draft) {
-    detail::write_onnx(draft, model, {.channels = channels, .metadata = metadata});
+    detail::write_onnx(draft, model, {.channels = channels, .metadata = with_record(metadata)});
   });
   announce();
+}
+
+Metadata ExportFile::with_record(Metadata metadata) const {
+  metadata.insert(data_record_.begin(), data_record_.end());
+  return metadata;
 }
 
 void ExportFile::announce() const {

@@ -60,10 +60,12 @@ class ExportFile {
   void write(const detail::Traceable& model, Index channels, const Metadata& metadata) const;
 
  private:
+  [[nodiscard]] Metadata with_record(Metadata metadata) const;
   void announce() const;
 
   std::filesystem::path out_;
   bool json_;
+  Metadata data_record_;  // that of the source, if it has one
   std::shared_ptr<const Outputs> outputs_;
 };
 

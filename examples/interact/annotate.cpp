@@ -112,9 +112,11 @@ class Annotator {
       folder_->refresh();
       send(description(), response);
     });
-    server.get("/classes", [this](const Request&, Response& response) { send(legend(), response); });
-    server.post("/classes",
-                [this](const Request& request, Response& response) { add_class(request, response); });
+    server.get("/classes",
+               [this](const Request&, Response& response) { send(legend(), response); });
+    server.post("/classes", [this](const Request& request, Response& response) {
+      add_class(request, response);
+    });
     const auto on_picture = [this](void (Annotator::*handle)(const Request&, Response&)) {
       return [this, handle](const Request& request, Response& response) {
         find_picture(request.matches[1]);
@@ -215,7 +217,8 @@ class Annotator {
     });
     const Names numbering = numberings_.of(request, folder_->classes());
     response.set_header(
-        "X-Version", folder_->save(picture_, mask, request.get_header_value("X-Version"), numbering));
+        "X-Version",
+        folder_->save(picture_, mask, request.get_header_value("X-Version"), numbering));
   }
 
   void send_object(const Request& request, Response& response) {

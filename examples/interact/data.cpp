@@ -26,14 +26,10 @@ void notice_idle_data_flags(const std::string& layout, const CommandOptions& com
 
 }  // namespace
 
-DataOptions as_recorded(DataOptions options, const WeightsSource& source, const FbrsCard& card,
-                        WeightsUse use) {
+DataOptions as_recorded(DataOptions options, const WeightsSource& source, const FbrsCard& card) {
   options.recorded = data_record_in(source.file, source.metadata);
-  options.weights_use = use;
-  if (use == WeightsUse::score) {  // A resumed run gets its flags back instead.
-    options.recorded_reading = card.label_reading;
-    options.recorded_classes = card.class_names;
-  }
+  options.recorded_reading = card.label_reading;
+  options.recorded_classes = card.class_names;
   return options;
 }
 

@@ -12,9 +12,9 @@
 
 namespace interact {
 
-/// The options, with what some weights record of how their data was read and split.
-DataOptions as_recorded(DataOptions options, const WeightsSource& source, const FbrsCard& card,
-                        WeightsUse use);
+/// The options for scoring some weights, with what those record of how their data was read and
+/// split.
+DataOptions as_recorded(DataOptions options, const WeightsSource& source, const FbrsCard& card);
 
 /// `open_object_splits`, with its progress and its notices shown.
 std::vector<ObjectData> open_splits(DataOptions data, const std::vector<std::string>& splits,

@@ -24,14 +24,14 @@ Json click_through(Network& network, const ObjectData& data, const ClickPredicto
     detail::require(has_object(sample.mask), "the mask of ", sample.name,
                     " has no object to click on");
     naming_large_image(data.image_file(index), [&] {
-    ClickPredictor predictor(network, sample.image, clicking);
-    for (const std::uint16_t id : object_ids(sample.mask)) {
-      predictor.restore();
-      const ClickTrial trial = simulate_clicks(
-          single_object(sample.mask, id),
-          [&](const Click& click) { return predictor.click(click); }, clicker);
-      trials.push_back({index, trial.seconds, trial.ious});
-    }
+      ClickPredictor predictor(network, sample.image, clicking);
+      for (const std::uint16_t id : object_ids(sample.mask)) {
+        predictor.restore();
+        const ClickTrial trial = simulate_clicks(
+            single_object(sample.mask, id),
+            [&](const Click& click) { return predictor.click(click); }, clicker);
+        trials.push_back({index, trial.seconds, trial.ious});
+      }
     });
   }
   return trials;
@@ -93,10 +93,9 @@ void report_scores(const ClickScores& scores, const std::string& protocol, bool 
 
 Work eval(const EvalOptions& options, const Process& process) {
   const TrainedModel model(options, process);
-  const ObjectData data =
-      open_splits(as_recorded(options.data, model.source(), model.card(), WeightsUse::score),
-                  {options.split}, ObjectUse::evaluation, options, process)
-          .front();
+  const ObjectData data = open_splits(as_recorded(options.data, model.source(), model.card()),
+                                      {options.split}, ObjectUse::evaluation, options, process)
+                              .front();
   if (options.clicker.max_clicks == 1) notice_single_click(options, process);
   ClickPredictorOptions clicking = model.clicking();
   if (!options.has_zoom_size && data.layout() == "davis") clicking.zoom.size = 600;

@@ -111,7 +111,8 @@ void LocalServer::serve(const std::function<bool()>& should_stop) {
   }
   run_jobs([&] { return should_stop() || has_ended(0); });
   server_.stop();
-  if (!listening.get()) throw encoding::Error(encoding::detail::text("the server on port ", port_, " has failed"));
+  if (!listening.get())
+    throw encoding::Error(encoding::detail::text("the server on port ", port_, " has failed"));
 }
 
 /// Jobs that were taken in are finished, so a stop loses no save.

@@ -204,7 +204,9 @@ class Program {
     annotate_.clicking.max_size = 800;
     add_path_flag(command, "folder", annotate_.data.root, "The pictures; the masks go there too")
         ->required();
-    command.add_option("--add-classes", annotate_.added_classes, "Names for the class list, as cat,dog")
+    command
+        .add_option("--add-classes", annotate_.added_classes,
+                    "Names for the class list, as cat,dog")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);

@@ -2,10 +2,13 @@
 
 // Which network is meant, by the weights and the flags.
 
+#include <concepts>
+#include <filesystem>
 #include <memory>
 
 #include "common/weights.hpp"
 #include "encoding/interactive/fbrs_card.hpp"
+#include "encoding/train/evaluate.hpp"
 #include "interact/network.hpp"
 #include "interact/options.hpp"
 
@@ -35,8 +38,15 @@ class TrainedModel {
   ClickPredictorOptions clicking_;
 };
 
-/// What to change when clicking on a picture runs out of memory.
-inline constexpr const char* clicking_memory_advice = "give a smaller --max-size, or --no-flip";
+/// Runs `work`, and names the picture and the flags to change if memory runs out.
+template <std::invocable Work>
+void naming_large_image(const std::filesystem::path& picture, const Work& work) {
+  try {
+    work();
+  } catch (...) {
+    detail::rethrow_naming_image(picture.string() + "; give a smaller --max-size, or --no-flip");
+  }
+}
 
 /// For a call in which no object gets a second click.
 void notice_single_click(const ClickingOptions& options, const Process& process);

@@ -38,8 +38,9 @@ void write_prediction(Network& network, const Image& image, const ClickPredictor
     json["logits"] = options.logits.string();
   }
   if (!options.out.empty()) {
-    outputs.write(options.out,
-                  [&](const std::filesystem::path& draft) { write_png(draft, mask, voc_palette()); });
+    outputs.write(options.out, [&](const std::filesystem::path& draft) {
+      write_png(draft, mask, voc_palette());
+    });
     const Index pixels = std::ranges::count(mask.values, 1);
     rank.say(detail::text("wrote ", options.out.string(), ": the object has ", pixels, " pixels"));
     json["file"] = options.out.string();
@@ -64,21 +65,24 @@ std::shared_ptr<const Outputs> checked_outputs(const PredictMaskOptions& options
   for (const std::filesystem::path& file : {options.out, options.logits}) {
     if (!file.empty()) outputs->check(file);
   }
-  detail::require(options.out.empty() || options.logits.empty() ||
-                      weakly_canonical(absolute(options.out)) != weakly_canonical(absolute(options.logits)),
-                  "--out and --logits are both ", options.out.string(), "; give two names");
+  detail::require(
+      options.out.empty() || options.logits.empty() ||
+          weakly_canonical(absolute(options.out)) != weakly_canonical(absolute(options.logits)),
+      "--out and --logits are both ", options.out.string(), "; give two names");
   return outputs;
 }
 
 void notice_idle_flags(const PredictMaskOptions& options, const Process& process) {
   if (options.out.empty()) {
-    notice_idle(options, process,
-                {"--mode", "--no-flip", "--zoom-size", "--max-size", "--network-clicks", "--threshold"},
-                "it is for the mask of --out, and --logits are those of one plain pass");
+    notice_idle(
+        options, process,
+        {"--mode", "--no-flip", "--zoom-size", "--max-size", "--network-clicks", "--threshold"},
+        "it is for the mask of --out, and --logits are those of one plain pass");
   } else if (options.clicks.size() == 1) {
     notice_single_click(options, process);
   }
-  if (process.ranks > 1) notice_idle(options, process, {"--ranks"}, "one rank predicts the picture");
+  if (process.ranks > 1)
+    notice_idle(options, process, {"--ranks"}, "one rank predicts the picture");
 }
 
 }  // namespace
@@ -92,8 +96,8 @@ Work predict_mask(const PredictMaskOptions& options, const Process& process) {
   const WeightsSource& source = model.source();
   const auto outputs = checked_outputs(options, source.file);
   const DataRecord record = data_record_in(source.file, source.metadata).value_or(DataRecord());
-  const auto image = std::make_shared<const Image>(
-      read_image(options.image, record.applied_to(options.reading)));
+  const auto image =
+      std::make_shared<const Image>(read_image(options.image, record.applied_to(options.reading)));
   detail::naming_file(options.image, [&] {
     for (const Click& click : options.clicks) detail::require_click_inside(click, image->size);
   });

@@ -32,12 +32,7 @@ ClickAugmentation augmentation_of(const TrainOptions& options, bool distorts) {
 }
 
 void open_data(TrainPlan& plan, const TrainOptions& options, const Process& process) {
-  DataOptions data = options.data;
-  if (plan.start != RunPlan::Start::scratch) {
-    const bool resumes = plan.start == RunPlan::Start::resume;
-    data = as_recorded(data, plan.source, plan.card,
-                       resumes ? WeightsUse::resume : WeightsUse::fine_tune);
-  }
+  const DataOptions data = data_for(plan, options.data);
   const std::vector<ObjectData> splits =
       open_splits(data, split_names(options), ObjectUse::training, options, process);
   plan.train = splits.front();
@@ -59,7 +54,8 @@ std::string validation_protocol(const TrainOptions& options) {
 /// The input is normalised as for the backbone of --pretrained, which is the default of --backbone.
 void adopt_backbone(TrainPlan& plan, const TrainOptions& options, const Process& process) {
   const PretrainedBackbone backbone = describe_backbone(options.pretrained, process);
-  if (backbone.normalization) plan.card.normalization = with_channels(*backbone.normalization, 3);
+  if (backbone.normalization)
+    plan.card.normalization = adapt_normalization(*backbone.normalization, 3);
   for (NamedArray& array : plan.source.state) {
     if (array.name.starts_with(detail::backbone_prefix) &&
         !detail::is_image_classifier(array.name)) {
@@ -67,7 +63,9 @@ void adopt_backbone(TrainPlan& plan, const TrainOptions& options, const Process&
     }
   }
   FbrsSpec& spec = plan.card.spec;
-  spec.backbone = !backbone.name.empty() ? backbone.name : detail::infer_fbrs_backbone(plan.source.state).value_or(spec.backbone);
+  spec.backbone = !backbone.name.empty()
+                      ? backbone.name
+                      : detail::infer_fbrs_backbone(plan.source.state).value_or(spec.backbone);
   spec = with_flags(spec, options.model);
 }
 
@@ -89,8 +87,8 @@ TrainPlan plan_training(TrainOptions options, const Process& process) {
               {.samples = plan.train->size(),
                .fingerprint = plan.train->info().fingerprint,
                .val_fingerprint = plan.val ? plan.val->info().fingerprint : "none",
-.val_protocol = validation_protocol(options),
-.inputs = plan.train->info().paths,
+               .val_protocol = validation_protocol(options),
+               .inputs = plan.train->info().paths,
                .default_epochs = 120,
                .default_rate = 5e-5 * 16 / static_cast<double>(global_batch),
                .folder = std::filesystem::path(plan.train->layout()) / "fbrs"},
@@ -150,14 +148,14 @@ Work train(const TrainOptions& options, const Process& process) {
   auto plan = std::make_shared<TrainPlan>(plan_training(options, process));
   return [&options, plan](const Rank& rank) {
     announce(*plan, rank);
-    auto batches = click_training_batches(
-        *plan->train, augmentation_of(options, true),
-        {training_share(*plan, options, rank, plan->card.normalization), options.sampler, plan->scores});
+    auto batches =
+        click_training_batches(*plan->train, augmentation_of(options, true),
+                               {training_share(*plan, options, rank, plan->card.normalization),
+                                options.sampler, plan->scores});
     const auto network = rank.make_network<Network>(plan->card.spec, options.seed);
-    run_plan(*plan, options, rank, *network, {.feed = feeder(batches, *network), .validate = [&] {
-                                                return validation_of(*network, *plan,
-                                                                     options, rank);
-                                              }});
+    run_plan(*plan, options, rank, *network,
+             {.feed = feeder(batches, *network),
+              .validate = [&] { return validation_of(*network, *plan, options, rank); }});
   };
 }
 

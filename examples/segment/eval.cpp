@@ -119,7 +119,8 @@ void notice_idle_flags(const EvalOptions& options, const ScoringProtocol& protoc
 }  // namespace
 
 Work eval(const EvalOptions& options, const Process& process) {
-  auto model = std::make_shared<Model>(read_model(options.weights, options.model, process));
+  auto model =
+      std::make_shared<Model>(read_model(options.weights, options.model, process, options.given));
   SegmenterCard& card = model->card;
   DataOptions data = options.data;
   data.recorded = data_record_in(model->file, model->metadata);

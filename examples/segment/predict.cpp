@@ -192,7 +192,8 @@ std::string run_jobs(Network& network, const std::vector<Job>& jobs, const Model
 
 Work predict(const PredictFilesOptions& options, const Process& process) {
   const std::vector<Job> jobs = list_jobs(options);
-  auto model = std::make_shared<Model>(read_model(options.weights, options.model, process));
+  auto model =
+      std::make_shared<Model>(read_model(options.weights, options.model, process, options.given));
   require(
       !options.submission || !model->card.dataset.empty(), model->file.string(),
       " does not say which benchmark it is for; write a submission with eval --dataset NAME --out");

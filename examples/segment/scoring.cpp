@@ -31,7 +31,7 @@ PictureBatch load_picture(const Split& split, Index index, const ScoringProtocol
     batch.labels.resize(size.area());
     std::ranges::transform(sample.mask.values, batch.labels.begin(),
                            [](std::int32_t label) { return label == ignored ? -1 : label; });
-    batch.picture = {std::move(sample.image), split.image_file(index), protocol};
+    batch.picture = {std::move(sample.image), split.image_files[index], protocol};
     return batch;
   } catch (const std::bad_alloc&) {
     detail::rethrow_naming_image(split.names[index]);

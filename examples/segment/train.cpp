@@ -6,6 +6,8 @@
 #include "common/training.hpp"
 #include "encoding/data/data_record_file.hpp"
 #include "encoding/io/text_lines.hpp"
+#include "encoding/train/match_classes.hpp"
+#include "encoding/train/pretrained.hpp"
 #include "encoding/train/report/class_scores.hpp"
 #include "encoding/train/report/gallery.hpp"
 #include "encoding/train/segmenter_card_file.hpp"
@@ -30,10 +32,9 @@ struct TrainPlan : RunPlan {
 
 void open_data(TrainPlan& plan, const TrainOptions& options, const Process& process) {
   SegmenterCard& card = plan.card;
-  DataOptions data = options.data;
-  if (plan.start != Start::scratch) {
-    data.recorded = data_record_in(plan.source.file, plan.source.metadata);
-    data.weights_use = plan.start == Start::resume ? WeightsUse::resume : WeightsUse::fine_tune;
+  DataOptions data = data_for(plan, options.data);
+  if (data.image.channels == 0 && card.spec.in_channels != 3) {
+    data.image.channels = card.spec.in_channels;
   }
   if (plan.start == Start::resume) {
     data.recorded_reading = card.label_reading;
@@ -52,8 +53,9 @@ void open_data(TrainPlan& plan, const TrainOptions& options, const Process& proc
   if (info.channels != card.spec.in_channels) {
     adapt_channels(plan, card.spec.in_channels, info.channels);
     card.spec.in_channels = info.channels;
-    card.normalization = Normalization::imagenet(info.channels);
+    card.normalization = adapt_normalization(card.normalization, info.channels);
   }
+  match_classes(plan.source.state, card.class_names, info.class_names);
   card.set_classes(info);
   card.dataset = detail::lower_case(data.dataset);
   card.base_size = options.augment.base_size;
@@ -101,11 +103,8 @@ std::string protocol_in_format_1(const TrainPlan& plan) {
 TrainPlan plan_training(const TrainOptions& options, const Process& process) {
   train_transform(options.augment);  // It refuses bad flags before the data is read.
   TrainPlan plan{begin_plan(options, process)};
-  if (plan.start == Start::scratch) {
-    plan.card.spec = new_spec(options.model, options.data.dataset);
-  } else {
-    plan.card = recognize(plan.source, options.model, process);
-  }
+  plan.card = plan.start == Start::scratch ? new_card(options, process)
+                                           : recognize(plan.source, options.model, process);
   open_data(plan, options, process);
   const SegmenterSpec& spec = plan.card.spec;
   const DatasetInfo& info = plan.train.info;

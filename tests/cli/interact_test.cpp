@@ -115,8 +115,9 @@ TEST_CASE("interact: eval takes the split and the label reading from the weights
   const Workspace space(Workspace::Empty{});
   std::ofstream(space / "map.txt") << "7 1\n";
   for (int i = 0; i < 10; ++i) space.put(detail::text(i, ".png"), {8, 8}, 7);
-  space.run(train_fbrs + "--val-fraction 0.3 --label-map map.txt --batch-size 2 --max-steps 1 "
-                         "--no-val --out run");
+  space.run(train_fbrs +
+            "--val-fraction 0.3 --label-map map.txt --batch-size 2 --max-steps 1 "
+            "--no-val --out run");
   const std::string eval = "$interact eval --data-root data --max-clicks 2 --json" + fbrs_weights;
   const Index held_out = space.run(eval).json()["objects"];
   const Index trained_on = space.run(eval + "--split train").json()["objects"];
@@ -135,7 +136,8 @@ TEST_CASE("interact: an exported .pth reads back the same, and a foreign one is 
   export_weights(space / "foreign.pth", weights.state);
   const auto logits = [&](const std::string& flags, const std::string& assumed) {
     const Outcome outcome = space.run(
-        "$interact predict data/images/val/0.png --click 3,3 --logits pth.npy --threads 1 " + flags);
+        "$interact predict data/images/val/0.png --click 3,3 --logits pth.npy --threads 1 " +
+        flags);
     CHECK((outcome.err.find("assumed") == std::string::npos) == assumed.empty());
     check_says(outcome, {assumed});
     return content_of(space / "pth.npy");
@@ -153,8 +155,9 @@ TEST_CASE("interact: idle flags and a picture that is too large are named") {
             {"--threshold has no effect", "--zoom-size has no effect", "--seed has no effect"});
   space.run(predict + "--out idle.png --mode rgb-brs", {"--mode has no effect"});
   write_png(space / "wide.png", Image({2000, 2000}, 3));
-  space.expect(1, "$interact predict wide.png --click 3,3 --out x.png --memory-limit 150MB" + fbrs_weights,
-               {"out of memory", "wide.png", "--max-size"});
+  space.expect(
+      1, "$interact predict wide.png --click 3,3 --out x.png --memory-limit 150MB" + fbrs_weights,
+      {"out of memory", "wide.png", "--max-size"});
 }
 
 TEST_CASE("interact: --pretrained brings its backbone, and is no network by itself") {

@@ -127,17 +127,5 @@ TEST_CASE("recognize_backbone: our own record and a config's normalisation serve
   CHECK(adapt_normalization({}, 1) == Normalization::imagenet(1));
 }
 
-TEST_CASE("match_classes: a last layer's rows follow their names") {
-  const NamedArray body{"pretrained.bn1.bias", {3}, {7, 8, 9}};
-  StateDict state{body, {"fc.weight", {3, 2}, {1, 1, 2, 2, 3, 3}}, {"fc.bias", {3}, {1, 2, 3}}};
-  match_classes(state, {"b", "c", "a"}, {"a", "b", "c"});
-  CHECK(same_tensors(
-      state, {body, {"fc.weight", {3, 2}, {3, 3, 1, 1, 2, 2}}, {"fc.bias", {3}, {3, 1, 2}}}));
-  match_classes(state, {}, {"a", "b", "c"});
-  CHECK(state.size() == 3);
-  match_classes(state, {"a", "b", "c"}, {"a", "b", "d"});
-  CHECK(same_tensors(state, {body}));
-}
-
 }  // namespace
 }  // namespace encoding::testing

@@ -20,6 +20,11 @@ inline bool is_background(std::string_view name) {
   return lower == "background" || lower == "_background_" || lower == "__background__";
 }
 
+inline std::optional<Index> background_class(const std::vector<std::string>& names) {
+  const auto found = std::ranges::find_if(names, is_background);
+  return found == names.end() ? std::nullopt : std::optional<Index>(found - names.begin());
+}
+
 /// Cuts up to `count` numbers off the front of a line, with what separates them from the rest.
 inline std::vector<std::string_view> take_numbers(std::string_view& rest, std::size_t count) {
   std::vector<std::string_view> numbers;

@@ -39,8 +39,8 @@ inline Metadata to_metadata(const FbrsCard& card) {
                                                     {"output_stride", card.spec.output_stride},
                                                     {"mean", card.normalization.mean},
                                                     {"deviation", card.normalization.deviation},
-{"label_reading", card.label_reading},
-{"class_names", card.class_names}});
+                                                    {"label_reading", card.label_reading},
+                                                    {"class_names", card.class_names}});
 }
 
 /// The card that the weights record, or else what their tensors tell. Throws an InputError if they

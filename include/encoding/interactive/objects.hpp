@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,8 +22,9 @@ namespace detail {
 struct ObjectContents {
   std::string layout;
   std::vector<std::string> names;
+  std::vector<std::string> image_files;
   std::function<Sample(Index)> load;
-  std::vector<std::string> notices;
+  DatasetInfo info;
 };
 
 }  // namespace detail
@@ -38,7 +40,12 @@ class ObjectData {
   [[nodiscard]] const std::string& layout() const { return contents_->layout; }
   [[nodiscard]] const std::vector<std::string>& names() const { return contents_->names; }
   /// What the user should hear once, a line each.
-  [[nodiscard]] const std::vector<std::string>& notices() const { return contents_->notices; }
+  [[nodiscard]] const std::vector<std::string>& notices() const { return contents_->info.notices; }
+  /// The record, the fingerprint and the set's paths; for the layout `folder`, its classes too.
+  [[nodiscard]] const DatasetInfo& info() const { return contents_->info; }
+  [[nodiscard]] const std::string& image_file(Index index) const {
+    return contents_->image_files.at(index);
+  }
   [[nodiscard]] Sample load(Index index) const {
     detail::require(index >= 0 && index < size(), "there is no sample ", index, " among ", size());
     return contents_->load(index);
@@ -92,11 +99,23 @@ inline ObjectContents listed_objects(Listing listing, const DataOptions& options
     return options.skip_bad && problem.skippable;
   });
   if (!listing.problems.empty()) throw InputError(summarize(listing.problems));
-  ObjectContents contents{.notices = std::move(listing.notices)};
-  if (skipped > 0) contents.notices.push_back(text("left out ", counted(skipped, "bad sample")));
-  for (const Entry& entry : listing.entries) contents.names.push_back(entry.name);
+  const Exif exif = options.recorded.value_or(DataRecord()).applied_to(options.image).exif;
+  ObjectContents contents{
+      .info = {.notices = std::move(listing.notices), .record = {.exif = exif}}};
+  if (skipped > 0)
+    contents.info.notices.push_back(text("left out ", counted(skipped, "bad sample")));
+  std::set<std::filesystem::path> paths;
+  for (const Entry& entry : listing.entries) {
+    contents.names.push_back(entry.name);
+    contents.image_files.push_back(entry.image);
+    for (const std::filesystem::path file : {entry.image, entry.labels}) {
+      const bool in_root = equivalent(absolute(file).parent_path(), options.root);
+      paths.insert(in_root ? file : file.parent_path());
+    }
+  }
+  contents.info.paths.assign(paths.begin(), paths.end());
   contents.load = [entries = std::move(listing.entries), read = std::move(read),
-                   exif = options.image.exif](Index index) {
+                   exif](Index index) {
     const Entry& entry = entries[index];
     Photograph photograph = read_photograph(entry.image, 3);
     SampleFacts facts;
@@ -156,19 +175,27 @@ inline ObjectContents coco_objects(const DataOptions& options, const std::string
                         [](const Entry& entry, Size size) { return entry.draw(size); });
 }
 
-inline ObjectContents folder_objects(DataOptions options, const std::string& split) {
+/// All splits are opened together, so that their masks are decoded by the same rule.
+inline std::vector<ObjectContents> folder_objects(DataOptions options, const Names& splits) {
   options.dataset = "folder";
   options.image.channels = 3;
   if (options.recorded_classes.empty()) options.recorded_classes = {"background", "object"};
-  const SegmentationData data = open_dataset(options, split);
-  ObjectContents contents{.notices = data.info().notices};
-  for (Index i = 0; i < data.size(); ++i) contents.names.push_back(data.name(i));
-  contents.load = [data](Index index) {
-    Sample sample = data.load(index);
-    sample.mask = connected_objects(sample.mask);
-    return sample;
-  };
-  return contents;
+  std::vector<ObjectContents> opened;
+  for (const SegmentationData& data : open_datasets(options, splits)) {
+    ObjectContents& contents = opened.emplace_back(ObjectContents{.info = data.info()});
+    for (Index i = 0; i < data.size(); ++i) {
+      contents.names.push_back(data.name(i));
+      contents.image_files.push_back(data.image_file(i));
+    }
+    const bool by_name = data.info().record.rules > 1;
+    const Index background = by_name ? background_class(data.info().class_names).value_or(0) : 0;
+    contents.load = [data, background](Index index) {
+      Sample sample = data.load(index);
+      sample.mask = connected_objects(sample.mask, background);
+      return sample;
+    };
+  }
+  return opened;
 }
 
 /// Reads every sample, and keeps the good ones or refuses the bad.
@@ -188,7 +215,7 @@ inline ObjectContents checked_objects(ObjectContents all, const DataOptions& opt
       });
   std::vector<Problem> problems;
   std::vector<Index> kept;
-  ObjectContents good{.notices = std::move(all.notices)};
+  ObjectContents good{.info = std::move(all.info)};
   for (Index i = 0; i < std::ssize(findings); ++i) {
     const std::string& name = all.names[i];
     if (!findings[i].fault.empty()) {
@@ -200,45 +227,72 @@ inline ObjectContents checked_objects(ObjectContents all, const DataOptions& opt
     } else {
       kept.push_back(i);
       good.names.push_back(name);
+      good.image_files.push_back(all.image_files[i]);
     }
   }
   if (!problems.empty() && !options.skip_bad) throw InputError(summarize(problems));
   if (!problems.empty())
-    good.notices.push_back(text("left out ", counted(std::ssize(problems), "bad sample")));
+    good.info.notices.push_back(text("left out ", counted(std::ssize(problems), "bad sample")));
   require(std::ranges::any_of(findings, &Finding::has_object), options.root.string(),
           ": no mask has an object; 0 is the background, and objects have other values");
   good.load = [load = std::move(all.load), kept](Index index) { return load(kept[index]); };
   return good;
 }
 
+inline std::vector<ObjectContents> unchecked_objects(const std::string& layout,
+                                                     const DataOptions& options,
+                                                     const Names& splits, ObjectUse use) {
+  if (layout == "folder") return folder_objects(options, splits);
+  const auto* const single =
+      std::ranges::find(single_object_layouts, layout, &SingleObjectLayout::name);
+  require(single != single_object_layouts.end() || layout == "sbd" || layout == "coco",
+          "unknown data set '", layout, "'; --dataset takes auto, ", listed(object_layouts()));
+  std::vector<ObjectContents> opened;
+  for (const std::string& split : splits) {
+    opened.push_back(layout == "sbd"    ? sbd_objects(options, split, use)
+                     : layout == "coco" ? coco_objects(options, split)
+                                        : single_objects(*single, options));
+  }
+  return opened;
+}
+
+inline std::string fingerprint(const ObjectContents& contents) {
+  Digest digest;
+  digest.add(contents.layout);
+  for (const std::string& name : contents.names) digest.add(name);
+  // Checkpoints of format 1 hold the digest of the names alone.
+  if (contents.layout == "folder" && contents.info.record.rules > 1)
+    digest.add(contents.info.fingerprint);
+  return digest.hex();
+}
+
 }  // namespace detail
 
 /// `options.dataset` is one of `object_layouts()`, or `auto` to go by the folders. The four
 /// benchmarks have no splits. Unless `options.check` is off, every sample is read first.
+inline std::vector<ObjectData> open_object_splits(const DataOptions& options,
+                                                  const std::vector<std::string>& splits,
+                                                  ObjectUse use) {
+  detail::require(!splits.empty(), "open_object_splits: no split is named");
+  const std::string layout = options.dataset == "auto"
+                                 ? detail::guess_object_layout(options.root, splits.front())
+                                 : options.dataset;
+  std::vector<ObjectData> opened;
+  for (detail::ObjectContents& contents : detail::unchecked_objects(layout, options, splits, use)) {
+    detail::require(!contents.names.empty(), options.root.string(),
+                    ": there is no image with a mask");
+    if (options.check) contents = detail::checked_objects(std::move(contents), options, use);
+    contents.layout = layout;
+    contents.info.fingerprint = detail::fingerprint(contents);
+    opened.emplace_back(std::move(contents));
+  }
+  return opened;
+}
+
+/// Opens one split, as `open_object_splits` does.
 inline ObjectData open_objects(const DataOptions& options, const std::string& split,
                                ObjectUse use) {
-  const std::string layout = options.dataset == "auto"
-                                 ? detail::guess_object_layout(options.root, split)
-                                 : options.dataset;
-  const auto* const single =
-      std::ranges::find(detail::single_object_layouts, layout, &detail::SingleObjectLayout::name);
-  detail::ObjectContents contents;
-  if (single != detail::single_object_layouts.end()) {
-    contents = detail::single_objects(*single, options);
-  } else if (layout == "sbd") {
-    contents = detail::sbd_objects(options, split, use);
-  } else if (layout == "coco") {
-    contents = detail::coco_objects(options, split);
-  } else {
-    detail::require(layout == "folder", "unknown data set '", layout, "'; --dataset takes auto, ",
-                    detail::listed(object_layouts()));
-    contents = detail::folder_objects(options, split);
-  }
-  detail::require(!contents.names.empty(), options.root.string(),
-                  ": there is no image with a mask");
-  if (options.check) contents = detail::checked_objects(std::move(contents), options, use);
-  contents.layout = layout;
-  return ObjectData(std::move(contents));
+  return open_object_splits(options, {split}, use).front();
 }
 
 }  // namespace encoding

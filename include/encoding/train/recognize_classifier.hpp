@@ -105,29 +105,4 @@ inline RecognizedClassifier recognize_classifier(const std::filesystem::path& fi
   return found;
 }
 
-/// Prepares a classifier that has the classes `own` for fine-tuning on `wanted`. If they are the
-/// same in another order, the last layer's rows move with their names. If they are other classes,
-/// the layer is dropped, so that it starts afresh. Weights with no names stay as they are.
-inline void match_classes(StateDict& state, const std::vector<std::string>& own,
-                          const std::vector<std::string>& wanted) {
-  const auto is_last_layer = [](const NamedArray& array) {
-    return array.name.starts_with("fc.") || array.name.starts_with("head.6.");
-  };
-  if (own.size() != wanted.size() || own == wanted) return;
-  if (!std::ranges::is_permutation(own, wanted)) {
-    std::erase_if(state, is_last_layer);
-    return;
-  }
-  for (NamedArray& array : state) {
-    if (!is_last_layer(array) || array.values.size() % own.size() != 0) continue;
-    const Index width = std::ssize(array.values) / std::ssize(own);
-    std::vector<float> rows;
-    for (const std::string& name : wanted) {
-      const auto row = array.values.begin() + (std::ranges::find(own, name) - own.begin()) * width;
-      rows.insert(rows.end(), row, row + width);
-    }
-    array.values = std::move(rows);
-  }
-}
-
 }  // namespace encoding

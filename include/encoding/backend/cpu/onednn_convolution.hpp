@@ -50,8 +50,9 @@ class OneDnnConvolution {
     });
   }
 
-  /// oneDNN's threads spin at a barrier in this pass, which beside a busy program costs a whole time
-  /// slice. So in a small problem each of our threads gives some images to oneDNN on one thread.
+  /// oneDNN's threads spin at a barrier in this pass, which beside a busy program costs a whole
+  /// time slice. So in a small problem each of our threads gives some images to oneDNN on one
+  /// thread.
   // NOLINTNEXTLINE(readability-non-const-parameter): oneDNN writes through it
   void backward_weights(const Convolution& convolution, Source x, Source dy, float* d_weights) {
     const bool is_small = padded_flop(convolution) < small_flop;
@@ -63,7 +64,8 @@ class OneDnnConvolution {
     const ExactTeam team(is_small ? 1 : threads_);
     const onednn::Plan& chosen = plan(team, {part, onednn::Pass::backward_weights, x.type});
     std::vector<std::unique_ptr<Storage>> sums;
-    for (Index share = 0; share < shares; ++share) sums.push_back(runner_.buffer(chosen.packed.bytes()));
+    for (Index share = 0; share < shares; ++share)
+      sums.push_back(runner_.buffer(chosen.packed.bytes()));
     std::vector<std::exception_ptr> errors(sums.size());
     parallel_for(threads_, shares, [&](Index share, int /*thread*/) {
       const auto images_of = [&](Source all, const Shape& shape) {
