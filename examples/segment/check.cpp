@@ -3,14 +3,16 @@
 #include <cstdint>
 #include <filesystem>
 #include <iomanip>
-#include <iostream>
 #include <memory>
 #include <numeric>
+#include <sstream>
 #include <string>
 #include <vector>
 
 #include "common/output.hpp"
+#include "encoding/core/standard_error.hpp"
 #include "encoding/data.hpp"
+#include "encoding/io/outputs.hpp"
 #include "segment/data_flags.hpp"
 
 namespace segment {
@@ -26,6 +28,7 @@ struct CheckOptions {
   bool no_val = false;
   bool all = false;
   bool json = false;
+  bool overwrite = false;
   std::filesystem::path draw;
   Index draw_count = 16;
   std::uint64_t seed = 1;
@@ -36,11 +39,21 @@ void print_report(const CheckReport& report) {
               {"problems", Json::array()},
               {"notices", report.notices},
               {"classes", report.class_names},
-              {"label_reading", report.label_reading}};
+              {"label_reading", report.label_reading},
+              {"layout", report.layout}};
+  const auto json_of = [](Size size) {
+    return Json{{"width", size.width}, {"height", size.height}};
+  };
   for (const SplitReport& split : report.splits) {
     result["splits"][split.name] = {{"images", split.images},
                                     {"pixels_per_class", split.pixels_per_class},
-                                    {"ignored", split.ignored}};
+                                    {"ignored", split.ignored},
+                                    {"images_from", split.images_from},
+                                    {"labels_from", split.labels_from},
+                                    {"sizes",
+                                     {{"smallest", json_of(split.sizes.smallest)},
+                                      {"median", json_of(split.sizes.median)},
+                                      {"largest", json_of(split.sizes.largest)}}}};
   }
   for (const Problem& problem : report.problems) {
     result["problems"].push_back({{"kind", problem.kind},
@@ -51,20 +64,31 @@ void print_report(const CheckReport& report) {
   print_json(result);
 }
 
-void print_frequencies(const CheckReport& report) {
+std::string describe(const SizeRange& sizes) {
+  if (sizes.smallest == sizes.largest) return detail::text("all ", sizes.median);
+  return detail::text(sizes.smallest, " to ", sizes.largest, ", median ", sizes.median);
+}
+
+void print_table(const CheckReport& report) {
+  std::ostringstream table;
+  if (!report.layout.empty()) table << "layout: " << report.layout << '\n';
   for (const SplitReport& split : report.splits) {
     const auto& pixels = split.pixels_per_class;
     const Index labelled = std::accumulate(pixels.begin(), pixels.end(), Index{0});
-    std::cout << split.name << ": " << detail::counted(split.images, "image") << ", " << labelled
-              << " labelled pixels, " << split.ignored << " ignored\n";
+    table << split.name << ": " << detail::counted(split.images, "image") << ", " << labelled
+          << " labelled pixels, " << split.ignored << " ignored\n";
+    if (split.images == 0) continue;
+    table << "  images: " << split.images_from << " (" << describe(split.sizes) << ")\n";
+    if (!split.labels_from.empty()) table << "  labels: " << split.labels_from << '\n';
     if (labelled == 0) continue;
-    std::cout << "  class          pixels    share  name\n" << std::fixed << std::setprecision(2);
+    table << "  class          pixels    share  name\n" << std::fixed << std::setprecision(2);
     for (std::size_t i = 0; i < pixels.size(); ++i) {
-      std::cout << std::setw(7) << i << std::setw(16) << pixels[i] << std::setw(8)
-                << 100 * static_cast<double>(pixels[i]) / static_cast<double>(labelled) << "%  "
-                << report.class_names[i] << (pixels[i] == 0 ? " (absent)\n" : "\n");
+      table << std::setw(7) << i << std::setw(16) << pixels[i] << std::setw(8)
+            << 100 * static_cast<double>(pixels[i]) / static_cast<double>(labelled) << "%  "
+            << report.class_names[i] << (pixels[i] == 0 ? " (absent)\n" : "\n");
     }
   }
+  print(table.str());
 }
 
 /// The first samples of a training run with this seed, as the network would see them.
@@ -72,19 +96,47 @@ void draw_samples(const CheckOptions& options, const std::string& split) {
   const SegmentationData data = open_dataset(options.data, split);
   const AnyTransform transform = train_transform(options.augment);
   const Sampler sampler(data.size(), {}, options.seed);
+  const Outputs outputs({"drawings", options.overwrite, data.info().paths});
+  const auto file_of = [&](Index step) {
+    const std::string stem =
+        std::filesystem::path(data.name(sampler.indices(step).front())).filename();
+    return options.draw / detail::text(std::setfill('0'), std::setw(3), step, '-', stem, ".png");
+  };
+  for (Index step = 0; step < options.draw_count; ++step) outputs.check(file_of(step));
   for (Index step = 0; step < options.draw_count; ++step) {
     const Index index = sampler.indices(step).front();
     Random random = sampler.random(step, index);
-    const Sample sample = transform(data.load(index), random);
-    const std::string stem = std::filesystem::path(sample.name).filename();
-    write_png(options.draw / detail::text(std::setfill('0'), std::setw(3), step, '-', stem, ".png"),
-              side_by_side(sample, data.info()));
+    const Image drawing = side_by_side(transform(data.load(index), random), data.info());
+    outputs.write(file_of(step),
+                  [&](const std::filesystem::path& draft) { write_png(draft, drawing); });
   }
-  std::cerr << "drew " << detail::counted(options.draw_count, "sample") << " in "
-            << options.draw.string() << '\n';
+  detail::print_error_line(detail::text("drew ", detail::counted(options.draw_count, "sample"),
+                                        " in ", options.draw.string()));
+}
+
+void notice_idle_flags(const CLI::App& command, const CheckOptions& options) {
+  for (const CLI::Option* const flag : command.get_options()) {
+    if (flag->count() == 0) continue;
+    const std::string name = flag->get_name();
+    const bool is_for_drawing = flag->get_group() == "Augmentation" || name == "--draw-count" ||
+                                name == "--seed" || name == "--overwrite";
+    const auto idle = [&](const char* why) {
+      detail::print_error_line("notice: " + name + " has no effect: " + why);
+    };
+    if (is_for_drawing && options.draw.empty()) {
+      idle("it needs --draw");
+    } else if (name == "--base-size" && options.augment.pipeline == Pipeline::mmseg) {
+      idle("--pipeline mmseg resizes to --img-scale");
+    } else if (name == "--device" || name == "--ranks" || name == "--precision") {
+      idle("check runs no network");
+    } else if (name == "--no-check") {
+      idle("check reads every sample");
+    }
+  }
 }
 
 void check(CheckOptions options) {
+  train_transform(options.augment);  // It refuses bad flags before the data is read.
   if (!options.train_split.empty() || options.no_val) {
     options.splits = {options.train_split.empty() ? "train" : options.train_split};
     if (!options.no_val && options.train_split != "val") options.splits.emplace_back("val");
@@ -93,16 +145,15 @@ void check(CheckOptions options) {
   if (options.json) {
     print_report(report);
   } else {
-    print_frequencies(report);
+    print_table(report);
   }
-  std::cout.flush();
-  for (const std::string& notice : report.notices) std::cerr << "notice: " << notice << '\n';
+  for (const std::string& notice : report.notices) detail::print_error_line("notice: " + notice);
   if (!report.problems.empty()) {
     const Index most = options.all ? std::ssize(report.problems) : 50;
     throw InputError(summarize(report.problems, most) +
                      (std::ssize(report.problems) > most ? "\n--all lists every one" : ""));
   }
-  if (!options.json) std::cout << "no problems\n";
+  if (!options.json) print("no problems\n");
   if (!options.draw.empty()) draw_samples(options, report.splits.front().name);
 }
 
@@ -128,16 +179,21 @@ void add_check_command(CommandLine& line) {
       ->check(within(0, 4096));
   add_path_flag(command, "--draw", options->draw,
                 "Draw augmented samples with their masks into this folder");
+  command.add_flag("--overwrite", options->overwrite,
+                   "Let --draw replace files that are not its own drawings");
   command.add_option("--draw-count", options->draw_count, "How many")
       ->check(at_least(1))
       ->capture_default_str();
   command.add_option("--seed", options->seed, "The seed of their order and augmentation")
       ->capture_default_str();
-  command.add_option("--device,--ranks,--precision",
-                     "Without effect here, so that all commands take them");
+  for (const char* flag : {"--device", "--ranks", "--precision"})
+    command.add_option(flag, "Without effect here, so that all commands take it");
   add_data_flags(command, options->data);
   add_augment_flags(command, options->augment);
-  command.callback([options] { check(*options); });
+  command.callback([options, &command] {
+    notice_idle_flags(command, *options);
+    check(*options);
+  });
 }
 
 }  // namespace segment

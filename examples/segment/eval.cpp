@@ -146,7 +146,7 @@ Work eval(const EvalOptions& options, const Process& process) {
           "--confusion takes at most ", Confusion::most_matrix_classes, " classes, not ",
           card.spec.classes);
   if (!card.dataset.empty() && card.class_names != info.class_names) {
-    process.say("notice: the weights and the data name their classes differently");
+    process.say("notice: the weights name their classes differently; they are matched by position");
   }
   card.set_classes(info);
   card.dataset = detail::lower_case(data.dataset);

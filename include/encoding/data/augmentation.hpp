@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -43,6 +44,11 @@ inline AnyTransform train_transform(const AugmentOptions& options = {}) {
       scale.min_ratio > 0 && scale.min_ratio <= scale.max_ratio && scale.max_ratio <= 100,
       "--ratio-range is ", scale.min_ratio, ' ', scale.max_ratio,
       ", but must rise from above 0 to at most 100");
+  detail::require(min_of(scale.frame.height, scale.frame.width) > 0 &&
+                      max_of(scale.frame.height, scale.frame.width) <= 1'000'000,
+                  "--img-scale is ", scale.frame, ", but each side must be 1 to 1000000");
+  detail::require(std::isfinite(options.rotation.degrees), "--rotate is ", options.rotation.degrees,
+                  ", but must be a number of degrees");
   const bool mmseg = options.pipeline == Pipeline::mmseg;
   const double share = options.max_class_share.value_or(mmseg ? 0.75 : 1);
   AnyTransform colors = compose();

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <filesystem>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -14,6 +17,9 @@ struct SplitReport {
   Index images = 0;
   std::vector<Index> pixels_per_class;
   Index ignored = 0;
+  std::string images_from;  ///< The folder that holds all its images.
+  std::string labels_from;  ///< That of its masks, or its annotation file; empty if it has none.
+  SizeRange sizes;
 };
 
 /// What `check_dataset` found. The data can be trained on if there are no problems.
@@ -23,7 +29,22 @@ struct CheckReport {
   std::vector<SplitReport> splits;
   std::vector<Problem> problems;
   std::vector<std::string> notices;
+  std::string layout;  ///< Its name in docs/data.md.
 };
+
+namespace detail {
+
+/// The deepest folder that holds one file of each entry. Annotations that all share stand for it.
+inline std::string common_place(const std::vector<Entry>& entries, std::string Entry::* file) {
+  if (entries.empty()) return {};
+  std::string_view common = entries.front().*file;
+  for (const Entry& entry : entries)
+    common = {common.begin(), std::ranges::mismatch(common, entry.*file).in1};
+  const bool is_shared = file == &Entry::labels && entries.front().draw && is_file(common);
+  return is_shared ? std::string(common) : std::filesystem::path(common).parent_path().string();
+}
+
+}  // namespace detail
 
 /// Reads every sample, in parallel and through the cache, and reports all problems at once. With no
 /// splits named, it takes those of `train` and `val` that there are.
@@ -31,15 +52,20 @@ inline CheckReport check_dataset(DataOptions options, const std::vector<std::str
   options.check = true;
   try {
     detail::Examination examination(options, splits);
-    CheckReport report{examination.info().class_names,
+    CheckReport report{examination.info.class_names,
                        to_text(examination.reading),
                        {},
                        std::move(examination.problems),
-                       std::move(examination.notices)};
+                       std::move(examination.notices),
+                       examination.source().layout_name};
     for (detail::ExaminedSplit& split : examination.splits) {
       split.pixels_per_class.resize(report.class_names.size());
-      report.splits.push_back({split.name, std::ssize(split.listing.entries),
-                               std::move(split.pixels_per_class), split.ignored_pixels});
+      const std::vector<detail::Entry>& entries = split.listing.entries;
+      report.splits.push_back({split.name, std::ssize(entries), std::move(split.pixels_per_class),
+                               split.ignored_pixels,
+                               detail::common_place(entries, &detail::Entry::image),
+                               detail::common_place(entries, &detail::Entry::labels),
+                               split.sizes(examination.options.image.exif)});
       detail::append(report.notices, std::move(split.listing.notices));
     }
     return report;

@@ -15,7 +15,8 @@ inline constexpr int data_rules = 2;
 /// What weights record of how their data was read and split. It holds no name and no path.
 struct DataRecord {
   int rules = data_rules;
-  /// The part of `train` that was held out for validation. Empty if that is not known.
+  /// The part of `train` that was held out for validation. Empty if the set had its own `val`,
+  /// or if that is not known.
   std::optional<double> val_fraction;
   Exif exif = Exif::automatic;
   /// Whether options gave the label reading, rather than the set's own files. Empty if not known.

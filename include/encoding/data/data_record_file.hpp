@@ -39,8 +39,9 @@ inline DataRecord data_record_from_flags(const nlohmann::json& flags) {
     return given ? lower_case(trimmed(flags[flag].back().get<std::string>())) : otherwise;
   };
   const std::string fraction = value("--val-fraction", "0");
+  const auto held_out = parse_number<double>(fraction.substr(fraction.starts_with('+') ? 1 : 0));
   return {.rules = 1,
-          .val_fraction = parse_number<double>(fraction.substr(fraction.starts_with('+') ? 1 : 0)),
+          .val_fraction = held_out == 0.0 ? std::nullopt : held_out,
           .exif = exif_named(value("--exif", "automatic")),
           .reading_given = flags.contains("--label-map") || flags.contains("--ignore-index") ||
                            value("--reduce-zero-label", "false") != "false"};

@@ -11,6 +11,7 @@
 #include "encoding/data/examination.hpp"
 #include "encoding/data/options.hpp"
 #include "encoding/data/sample.hpp"
+#include "encoding/data/substitutes.hpp"
 
 namespace encoding {
 namespace detail {
@@ -20,6 +21,7 @@ struct OpenSplit {
   std::vector<Entry> entries;
   LabelReading reading;
   ImageOptions image;
+  Substitutes substitutes;
 };
 
 /// It leaves out folders and times, which differ between the copies on two machines.
@@ -52,7 +54,14 @@ class SegmentationData {
 
   /// Reads a sample. It is judged again, so no label outside the classes gets through unchecked.
   [[nodiscard]] Sample load(Index index) const {
-    const detail::Entry& where = entry(index);
+    static_cast<void>(entry(index));
+    return split_->substitutes.load(index, size(), [this](Index chosen) {
+      return detail::naming_if_too_large(image_file(chosen), [&] { return read(entry(chosen)); });
+    });
+  }
+
+ private:
+  [[nodiscard]] Sample read(const detail::Entry& where) const {
     const Exif exif = split_->image.exif;
     detail::SampleFiles files(where, split_->image);
     const auto problems = detail::sample_problems(where, files.facts, split_->reading, exif);
@@ -70,7 +79,6 @@ class SegmentationData {
     return sample;
   }
 
- private:
   [[nodiscard]] const detail::Entry& entry(Index index) const {
     detail::require(index >= 0 && index < size(), "there is no sample ", index, " among ", size());
     return split_->entries[index];
@@ -79,28 +87,37 @@ class SegmentationData {
   std::shared_ptr<const detail::OpenSplit> split_;
 };
 
+namespace detail {
+
+inline std::vector<SegmentationData> open_examined(Examination examination) {
+  if (!examination.problems.empty()) throw InputError(summarize(examination.problems));
+  const DataOptions& options = examination.options;
+  std::vector<SegmentationData> opened;
+  for (ExaminedSplit& split : examination.splits) {
+    OpenSplit open{examination.info, std::move(split.listing.entries), examination.reading,
+                   options.image, Substitutes(options, split.name)};
+    DatasetInfo& info = open.info;
+    info.channels = options.image.channels == 0 ? 3 : options.image.channels;
+    info.labelled = !open.entries.front().labels.empty();
+    info.label_reading = to_text(open.reading);
+    info.fingerprint = fingerprint(open);
+    info.median_size = split.sizes(options.image.exif).median;
+    info.notices = std::exchange(examination.notices, {});
+    append(info.notices, split.listing.notices);
+    opened.emplace_back(std::move(open));
+  }
+  return opened;
+}
+
+}  // namespace detail
+
 /// Opens splits under one label reading. Unless `options.check` is off, every sample is read first,
 /// or found in the cache. An InputError lists all problems. The first split carries the notices
 /// that concern the whole set.
 inline std::vector<SegmentationData> open_datasets(const DataOptions& options,
                                                    const std::vector<std::string>& splits) {
   detail::require(!splits.empty(), "open_datasets: no split is named");
-  detail::Examination examination(options, splits);
-  if (!examination.problems.empty()) throw InputError(summarize(examination.problems));
-  std::vector<SegmentationData> opened;
-  for (detail::ExaminedSplit& split : examination.splits) {
-    detail::OpenSplit open{examination.info(), std::move(split.listing.entries),
-                           examination.reading, options.image};
-    DatasetInfo& info = open.info;
-    info.channels = options.image.channels == 0 ? 3 : options.image.channels;
-    info.labelled = !open.entries.front().labels.empty();
-    info.label_reading = to_text(open.reading);
-    info.fingerprint = detail::fingerprint(open);
-    info.notices = std::exchange(examination.notices, {});
-    detail::append(info.notices, split.listing.notices);
-    opened.emplace_back(std::move(open));
-  }
-  return opened;
+  return detail::open_examined({options, splits});
 }
 
 /// Opens one split: `train`, `val`, `trainval`, `test`, or any other that the set has.
@@ -124,7 +141,7 @@ struct Folder : SegmentationData {
       : SegmentationData(open_dataset(detail::located(options, "folder", root), split)) {}
 };
 
-/// COCO with PASCAL VOC's 21 classes, or a file in its format with categories of its own.
+/// COCO with PASCAL VOC's 21 classes, or an export in its format with the categories that it has.
 struct Coco : SegmentationData {
   Coco(const std::filesystem::path& root, std::string_view split, const DataOptions& options = {})
       : SegmentationData(open_dataset(detail::located(options, "coco", root), split)) {}

@@ -1,66 +1,82 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>
-#include <string_view>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
-#include "encoding/data/audit.hpp"
-#include "encoding/data/reading_choice.hpp"
+#include "encoding/data/examined_split.hpp"
+#include "encoding/data/reading_doubts.hpp"
+#include "encoding/data/sources/find_source.hpp"
 #include "encoding/data/splits.hpp"
 
 namespace encoding::detail {
 
-/// A split's usable samples, and what they hold if they were read.
-struct ExaminedSplit {
-  std::string name;
-  Listing listing;
-  std::vector<SampleFacts> facts;
-  std::vector<Index> pixels_per_class;
-  Index ignored_pixels = 0;
+/// What `DataOptions::recorded_classes` are to a set that names its own classes.
+enum class RecordedClasses : std::uint8_t {
+  binding,  ///< The weights predict them, so the set's are matched to them.
+  idle      ///< The weights know no classes.
 };
 
 /// Lists some splits of a data set, reads their samples, chooses the label reading and judges them.
 class Examination {
  public:
   /// With no names it takes `train` and `val`, or the one of them that there is.
-  Examination(const DataOptions& options, const Names& names)
-      : options_(options),
-        source_(find_source(options, names.empty() ? Names{"train", "val"} : names)),
-        choice_(source_, options) {
-    notices = source_.info.notices;
+  Examination(const DataOptions& given, const Names& names,
+              RecordedClasses recorded_classes = RecordedClasses::binding)
+      : options(with_recorded_images(given)),
+        set_(find_source(options, or_usual(names)), options, or_usual(names)),
+        choice_(source(), options) {
+    info = source().info;
+    notices = std::exchange(info.notices, {});
+    append(notices, set_.hold_out().notices);
+    if (!options.check && options.skip_bad)
+      notices.emplace_back("--no-check has no effect: --skip-bad must read every sample");
     list(names);
-    const bool thorough = options.check || options.skip_bad;
     for (ExaminedSplit& split : splits) {
-      if (thorough) split.facts = read(split.listing.entries, split.name);
+      if (is_thorough()) split.facts = read(split.listing.entries, split.name);
     }
-    choose_reading(thorough);
+    choose_reading();
     for (ExaminedSplit& split : splits) judge(split);
-    advise_on_numbering();
+    advise();
     append(notices, palettes_.notices());
-    note_shared_images();
-    note_mixed_binary_masks();
+    append(notices, set_.left_out_notices());
+    if (splits.size() == 2)
+      append(notices, shared_picture_notices(splits[0].hashed(), splits[1].hashed()));
+    info.paths = set_.paths();
+    info.record = {.rules = label_rules(options),
+                   .val_fraction = set_.fraction_to_record(options),
+                   .exif = options.image.exif,
+                   .reading_given = choice_.given(),
+                   .plain_reading_fits = explains(choice_.plain(), census_.all())};
+    if (recorded_classes == RecordedClasses::binding && problems.empty()) take_recorded_classes();
   }
 
-  [[nodiscard]] const DatasetInfo& info() const { return source_.info; }
+  [[nodiscard]] const DataSource& source() const { return set_.source(); }
 
+  DataOptions options;  ///< With what the weights' record adds.
+  DatasetInfo info;     ///< What all splits share.
   std::vector<ExaminedSplit> splits;
   LabelReading reading;
   std::vector<Problem> problems;
   Names notices;  ///< On the whole set. Each split has its own as well.
 
  private:
+  static Names or_usual(const Names& names) {
+    return names.empty() ? Names{"train", "val"} : names;
+  }
+  [[nodiscard]] bool is_thorough() const { return options.check || options.skip_bad; }
+
   void list(const Names& names) {
     std::vector<Problem> missing;
-    for (const std::string& name : names.empty() ? Names{"train", "val"} : names) {
-      if (auto listing = list_split(source_, name, options_.val_fraction)) {
+    for (const std::string& name : or_usual(names)) {
+      if (auto listing = set_.list(name)) {
         splits.push_back({name, std::move(*listing)});
       } else {
-        missing.push_back(missing_split(source_, name));
+        missing.push_back(set_.missing(name));
       }
     }
     if (names.empty() && splits.size() == 1) {
@@ -72,165 +88,153 @@ class Examination {
   }
 
   std::vector<SampleFacts> read(const std::vector<Entry>& entries, const std::string& name) {
-    auto all = survey(entries, source_, name, options_, choice_.label_bound());
-    for (const SampleFacts& facts : all) {
-      for (const LabelCount& count : facts.counts) {
-        if (labels_.size() < 2 * choice_.label_bound() || count.label.value >= 0)
-          labels_.insert(count.label);
-      }
+    auto all = survey(entries, source(), name, options, choice_.label_bound());
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      census_.add(all[i], 2 * choice_.label_bound());
+      binary_masks_.add(entries[i].labels, all[i]);
     }
     return all;
   }
 
-  void choose_reading(bool thorough) {
-    if (!thorough && !choice_.stated() && !splits.empty()) {  // A few masks tell ids from colours.
-      const std::vector<Entry>& entries = splits[0].listing.entries;
-      std::vector<Entry> few;
-      for (std::size_t i = 0; i < entries.size(); i += entries.size() / 16 + 1)
-        few.push_back(entries[i]);
-      read(few, "a few masks");
+  [[nodiscard]] bool doubts_recorded_reading() const {
+    return choice_.is_recorded() &&
+           may_be_numbered_plainly(choice_.choose({}), choice_.plain(), census_.all(), options);
+  }
+
+  void choose_reading() {
+    for (ExaminedSplit& split : splits) {
+      // A few samples tell ids from colours, and the pictures' size.
+      if (!is_thorough()) split.spot_checks = read(split.a_few_entries(), "a few of " + split.name);
     }
     for (const std::string name : {"val", "train"}) {
-      const bool done = thorough && std::ranges::count(splits, name, &ExaminedSplit::name) > 0;
-      if (done || !choice_.may_be_binary(labels_)) continue;
-      if (const auto other = list_split(source_, name, options_.val_fraction))
-        read(other->entries, name);
+      const bool done = is_thorough() && std::ranges::count(splits, name, &ExaminedSplit::name) > 0;
+      if (done || !(choice_.may_be_binary(census_.substantial()) || doubts_recorded_reading()))
+        continue;
+      if (const auto other = set_.list(name)) read(other->entries, name);
     }
-    reading = choice_.choose(labels_);
-    if (!choice_.is_binary(labels_)) return;
+    reading = choice_.choose_by_weight(census_);
+    const std::string root = source().root;
+    if (doubts_recorded_reading() && explains(reading, census_.all())) {
+      problems.push_back({"another numbering", root,
+                          text("the weights read their masks as '", options.recorded_reading,
+                               "', but those in ", root, " look numbered from 0"),
+                          how_to_state_a_reading});
+    } else if (choice_.is_binary(census_.substantial())) {
+      judge_black_and_white();
+    } else if (reading.classes == 2 && !choice_.stated() && !choice_.given() &&
+               reading.target({255}) == ignored && binary_masks_.is_mixed()) {
+      const Problem mixed = binary_masks_.problem();
+      if (100 * census_.pixels_of(255) >= census_.pixels_of(1)) {
+        problems.push_back(mixed);
+      } else {
+        notices.push_back(text("255 is ignored in ", mixed.message, "; ", mixed.fix));
+      }
+    }
+  }
+
+  void judge_black_and_white() {
+    const bool has_strays = !choice_.is_binary(census_.all());
     if (reading.classes == 2) {
+      if (has_strays) return;  // Their files are named.
       notices.push_back(text("all masks hold only 0 and 255, so 255 is read as class 1 (",
-                             info().class_names[1], "); --ignore-index 255 would ignore it"));
+                             info.class_names[1], "); --ignore-index 255 would ignore it"));
       return;
     }
+    Index occurring = 0;
+    for (int value = 0; value < reading.classes; ++value)
+      occurring += Index{census_.pixels_of(value) > 0};
+    if (occurring == reading.classes) return;  // The objects are small, and 255 is unlabelled.
     problems.push_back(
-        {"only 0 and 255", source_.root,
-         text("the masks in ", source_.root.string(), " hold only 0 and 255, but there are ",
-              reading.classes, " classes"),
+        {"only 0 and 255", source().root,
+         text("the masks in ", source().root.string(), " hold only 0 and 255",
+              has_strays ? ", but for a few pixels" : "", ", and there are ", reading.classes,
+              " classes"),
          "say which class 255 is with --label-map FILE, or pass --ignore-index 255"});
   }
 
   void judge(ExaminedSplit& split) {
-    Listing& listing = split.listing;
-    const bool was_empty = listing.entries.empty() && listing.problems.empty();
-    if (!split.facts.empty()) keep_sound_samples(split);
-    Names skipped;
-    for (Problem& problem : std::exchange(listing.problems, {})) {
-      if (options_.skip_bad && problem.skippable) {
-        skipped.push_back(problem.file);
-      } else {
-        listing.problems.push_back(std::move(problem));
-      }
-    }
-    if (!skipped.empty()) {
-      listing.notices.push_back(text("--skip-bad passed over ",
-                                     counted(std::ssize(skipped), "problem"), " in ", split.name,
-                                     ": ", listed(skipped, 3)));
-    }
-    if (listing.entries.empty() && listing.problems.empty()) {
-      listing.problems.push_back(
-          {"empty split", listing.place,
-           text(listing.place, " gives no ", was_empty ? "" : "usable ", "sample for ", split.name,
-                listing.notices.empty() ? "" : " (" + listed(listing.notices, 3, "; ") + ")",
-                layout_help(source_.root, source_.layout)),
-           split.name == "val" ? "add samples, or train with --no-val" : "add samples"});
-    } else if (listing.problems.empty() && split.ignored_pixels > 0 &&
-               std::ranges::max(split.pixels_per_class) == 0) {
-      listing.problems.push_back(
-          {"nothing is labelled", listing.place,
-           text("every pixel in the masks of ", listing.place, " is ignored"),
-           "check --ignore-index and --label-map against the masks' values"});
-    }
-    const auto& pixels = split.pixels_per_class;
-    if (listing.problems.empty() && std::ranges::count(pixels, 0) + 1 == std::ssize(pixels)) {
-      listing.notices.push_back(
-          text(split.name, ": the only class that occurs is ",
-               info().class_names[std::ranges::max_element(pixels) - pixels.begin()]));
-    }
-    append(problems, listing.problems);
+    const bool was_empty = split.listing.entries.empty() && split.listing.problems.empty();
+    const bool watches_palettes = !choice_.stated() && reading.colors.empty();
+    split.keep_sound_samples(reading, options, watches_palettes ? &palettes_ : nullptr);
+    if (options.skip_bad) split.pass_over_skippable_problems();
+    split.judge_as_a_whole(source(), was_empty, set_.hold_out().divides(split.name));
+    append(problems, split.listing.problems);
   }
 
-  void keep_sound_samples(ExaminedSplit& split) {
-    Listing& listing = split.listing;
-    split.pixels_per_class.resize(reading.classes);
-    std::vector<Entry> entries = std::exchange(listing.entries, {});
-    std::vector<SampleFacts> all = std::exchange(split.facts, {});
-    for (std::size_t i = 0; i < entries.size(); ++i) {
-      std::vector<Problem> own = sample_problems(entries[i], all[i], reading, options_.image.exif);
-      if (options_.skip_bad && !own.empty() && own[0].skippable) own.resize(1);
-      if (own.empty() && !choice_.stated() && reading.colors.empty()) {
-        if (auto clash = palettes_.add(entries[i].labels, all[i])) own.push_back(std::move(*clash));
-      }
-      if (!own.empty()) {
-        append(listing.problems, std::move(own));
-        continue;
-      }
-      for (const auto& [label, pixels] : all[i].counts) {
-        const std::uint16_t target = reading.target(label).value_or(ignored);
-        (target == ignored ? split.ignored_pixels : split.pixels_per_class[target]) += pixels;
-      }
-      listing.entries.push_back(std::move(entries[i]));
-      split.facts.push_back(std::move(all[i]));
-    }
-    for (const std::string& notice : image_notices(split.facts, options_.image)) {
-      listing.notices.push_back(split.name + ": " + notice);
-    }
-  }
-
-  /// Two tools may have saved the second of two classes, one as 1 and the other as 255.
-  void note_mixed_binary_masks() {
-    if (reading.classes != 2 || choice_.stated() || options_.ignore_index) return;
-    if (reading.target({255}) != ignored) return;
-    Names white;
-    for (const ExaminedSplit& split : splits) {
-      for (std::size_t i = 0; i < split.facts.size(); ++i) {
-        const auto holds = [&](int value) {
-          return std::ranges::any_of(split.facts[i].counts,
-                                     [&](const auto& one) { return one.label.value == value; });
-        };
-        if (holds(255) && holds(1)) return;
-        if (holds(255)) white.push_back(split.listing.entries[i].labels);
-      }
-    }
-    if (white.empty()) return;
-    notices.push_back(text("255 is ignored in ", counted(std::ssize(white), "mask"), " with no 1 (",
-                           listed(white, 1),
-                           "); if it means class 1 there, pass --label-map FILE "
-                           "with the lines '1 1' and '255 1'"));
-  }
-
-  void note_shared_images() {
-    if (splits.size() != 2 || splits[0].name == splits[1].name) return;
-    std::unordered_set<std::string_view> images;
-    for (const Entry& entry : splits[1].listing.entries) images.insert(entry.image);
-    const Index shared = std::ranges::count_if(splits[0].listing.entries, [&](const Entry& entry) {
-      return images.contains(entry.image);
-    });
-    if (shared == 0) return;
-    notices.push_back(text(splits[0].name, " and ", splits[1].name, " share ",
-                           counted(shared, "image"), ", which flatters the scores"));
-  }
-
-  /// Masks that count from 1 are never shifted unasked, but the user is told the ways out.
-  void advise_on_numbering() {
-    const auto fits = [&](const StoredLabel& label) {
+  /// Rewrites the fix for labels with no class, where the whole set tells more than one mask does.
+  void advise() {
+    const auto fits_from_one = [&](const StoredLabel& label) {
       return label.value > 0 && (label.value <= reading.classes || reading.target(label));
     };
-    if (choice_.stated() || !std::ranges::all_of(labels_, fits)) return;
-    for (Problem& problem : problems) {
-      if (problem.kind != "label outside the classes") continue;
-      problem.fix = text(
+    std::string fix;
+    if (choice_.is_recorded()) {
+      fix = text("the weights read their masks as '", options.recorded_reading,
+                 "'; mend the mask, or ", how_to_state_a_reading);
+    } else if (!choice_.stated() && reading == black_and_white_reading()) {
+      fix =
+          "the other pixels are 0 and 255, and 255 is class 1; mend the mask, or give each value "
+          "its class with --label-map FILE, or pass --ignore-index 255 if 255 means unlabelled";
+    } else if (!choice_.stated() && std::ranges::all_of(census_.all(), fits_from_one)) {
+      fix = text(
           "0 never occurs, so the masks may count from 1: add a first line to classes.txt "
           "for 0, or shift them with --reduce-zero-label or --label-map FILE; if ",
           reading.classes, " means unlabelled, pass --ignore-index ", reading.classes);
     }
+    for (Problem& problem : problems) {
+      if (fix.empty()) break;
+      if (problem.kind == "label outside the classes") problem.fix = fix;
+      if (problem.kind == "stray values between 0 and 255") {
+        problem.fix =
+            "if JPEG compression or smoothed edges made them, export the masks again, lossless and "
+            "without smoothing; otherwise note that " +
+            fix;
+      }
+    }
   }
 
-  DataOptions options_;
-  DataSource source_;
+  /// Gives the classes the weights' numbers, by their names.
+  void take_recorded_classes() {
+    const Names& trained = options.recorded_classes;
+    const Names own = info.class_names;
+    if (trained.empty() || own == trained) return;
+    const auto positions = class_positions(own, trained);
+    Names unknown;
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      const auto shows = [&](const ExaminedSplit& split) { return split.may_show(i); };
+      if (!positions[i] && std::ranges::any_of(splits, shows)) unknown.push_back(own[i]);
+    }
+    const bool is_renamed = !unknown.empty() && agree_in_order(own, trained);
+    if (is_renamed && (info.benchmark || resumes(options) || !options.recorded)) return;
+    if (info.benchmark && (own.size() != trained.size() || !unknown.empty())) return;
+    if (!unknown.empty()) {
+      if (!options.recorded) return;
+      problems.push_back(
+          {"unknown class", source().root,
+           text(source().root.string(), " has ", own.size(), " classes and the weights have ",
+                trained.size(), ", which lack ", listed(unknown), "; theirs are ", listed(trained)),
+           "give the classes the weights' names, in the class list or in --classes FILE; to learn "
+           "new ones, fine-tune with train --resume FILE --ft"});
+      return;
+    }
+    reading = renumbered(reading, positions, std::ssize(trained));
+    for (ExaminedSplit& split : splits) split.renumber(positions, reading.classes);
+    if (info.benchmark) {
+      const std::vector<std::uint16_t> ids = info.prediction_ids;
+      for (std::size_t i = 0; i < ids.size(); ++i)
+        info.prediction_ids[positions[i].value_or(0)] = ids[i];
+    } else {
+      const DatasetInfo plain = plain_classes(trained);
+      info.prediction_ids = plain.prediction_ids;
+      info.palette = plain.palette;
+    }
+    info.class_names = trained;
+  }
+
+  Splits set_;
   ReadingChoice choice_;
-  LabelSet labels_;
+  LabelCensus census_;
   PaletteWatch palettes_;
+  MixedBinaryWatch binary_masks_;
 };
 
 }  // namespace encoding::detail

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <new>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -32,6 +34,16 @@ inline Index steps_per_epoch(Index samples, const LoaderOptions& options) {
 
 namespace detail {
 
+template <class Work>
+auto naming_sizes_if_too_large(const std::string& what, const Work& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    throw OutOfMemory(text("out of memory while preparing ", what,
+                           "; lower --crop-size, --base-size, --batch-size or --workers"));
+  }
+}
+
 /// Turns positions into a batch. Copies share the data set and the transform, so neither needs to
 /// be copyable.
 template <Dataset Data, Transform Change>
@@ -42,9 +54,13 @@ auto batch_maker(Data data, Change transform, const Normalization& normalization
     std::vector<Sample> samples;
     for (const Index index : indices) {
       Random random = chance_of(index);
-      samples.push_back(parts->second(parts->first.load(index), random));
+      Sample sample = parts->first.load(index);
+      const std::string name = sample.name;
+      samples.push_back(naming_sizes_if_too_large(
+          "the sample " + name, [&] { return parts->second(std::move(sample), random); }));
     }
-    Batch batch = make_batch(samples, normalization);
+    Batch batch =
+        naming_sizes_if_too_large("a batch", [&] { return make_batch(samples, normalization); });
     batch.indices = indices;
     return batch;
   };

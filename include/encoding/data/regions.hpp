@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -119,14 +120,37 @@ inline std::vector<Index> region_toggles(const Region& region, Size size) {
   return toggles;
 }
 
-enum class Overlap : std::uint8_t { first_wins, last_wins };
+/// Which of two objects shows where they overlap.
+enum class Overlap : std::uint8_t { first_wins, last_wins, smaller_wins };
+
+/// For each region, the pixels of the whole object that it is a part of.
+inline std::vector<Index> object_area_by_region(const Drawing& drawing, Size size) {
+  const std::vector<Region>& regions = drawing.regions;
+  std::vector<Index> areas;
+  Index area = 0;
+  for (std::size_t i = 0; i < regions.size(); ++i) {
+    const std::vector<Index> toggles = region_toggles(regions[i], size);
+    for (std::size_t run = 0; run < toggles.size(); run += 2)
+      area += toggles[run + 1] - toggles[run];
+    if (i + 1 == regions.size() || !regions[i + 1].continues)
+      areas.resize(i + 1, std::exchange(area, 0));
+  }
+  return areas;
+}
 
 /// Paints each region with its category's label, on 0. A negative label leaves the region out.
 inline Mask paint(const Drawing& drawing, std::span<const int> labels, Overlap overlap,
                   Size image_size = {}) {
   const Size size = drawing.size == Size{} ? image_size : drawing.size;
+  std::vector<std::size_t> order(drawing.regions.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (overlap == Overlap::smaller_wins) {
+    const std::vector<Index> areas = object_area_by_region(drawing, size);
+    std::ranges::stable_sort(order, {}, [&](std::size_t i) { return -areas[i]; });
+  }
   Mask mask(size);
-  for (const Region& region : drawing.regions) {
+  for (const std::size_t position : order) {
+    const Region& region = drawing.regions[position];
     const int label = labels[region.category];
     if (label < 0) continue;
     const std::vector<Index> toggles = region_toggles(region, size);
@@ -135,7 +159,7 @@ inline Mask paint(const Drawing& drawing, std::span<const int> labels, Overlap o
       Index y = toggles[run] % size.height;
       for (Index i = toggles[run]; i < toggles[run + 1]; ++i) {
         std::uint16_t& pixel = mask.values[y * size.width + x];
-        if (pixel == 0 || overlap == Overlap::last_wins) pixel = static_cast<std::uint16_t>(label);
+        if (pixel == 0 || overlap != Overlap::first_wins) pixel = static_cast<std::uint16_t>(label);
         if (++y == size.height) {
           y = 0;
           ++x;

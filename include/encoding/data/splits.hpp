@@ -1,73 +1,132 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "encoding/data/cache.hpp"
+#include "encoding/data/footprint.hpp"
 #include "encoding/data/hold_out.hpp"
-#include "encoding/data/sources/benchmarks.hpp"
-#include "encoding/data/sources/coco.hpp"
-#include "encoding/data/sources/folder.hpp"
+#include "encoding/data/source.hpp"
 
 namespace encoding::detail {
 
-/// Finds the data set that the options name.
-inline DataSource find_source(DataOptions options, const Names& splits) {
-  using Finder = DataSource (*)(const DataOptions&, const Names&);
-  const std::map<std::string, Finder> finders{
-      {"ade20k", ade20k_source},         {"citys", citys_source},
-      {"cityscapes", citys_source},      {"coco", coco_source},
-      {"folder", folder_source},         {"pascal_aug", pascal_aug_source},
-      {"pascal_voc", pascal_voc_source}, {"pcontext", pcontext_source}};
-  const auto finder = finders.find(lower_case(options.dataset));
-  require(finder != finders.end(), "--dataset ", options.dataset,
-          " is unknown; choose folder, coco, pascal_voc, pascal_aug, pcontext, ade20k or citys");
-  require_val_fraction(options.val_fraction);
-  options.root = data_root(options);
-  return finder->second(options, splits);
-}
+/// The splits of a data set, as they are on disk or made from others: `trainval`, and `val` out of
+/// `train`. Each is listed once.
+class Splits {
+ public:
+  /// `wanted` are the splits that will be opened.
+  Splits(DataSource source, const DataOptions& options, const Names& wanted)
+      : source_(std::move(source)),
+        hold_out_(choose_hold_out(options, wanted, [this] { return has("val"); })) {}
 
-/// The part of `all` that is held out for validation, or else the rest.
-inline Listing carve(Listing all, double fraction, bool for_val) {
-  Names names;
-  for (const Entry& entry : all.entries) names.push_back(entry.name);
-  const std::vector<bool> is_held = held_out(names, fraction);
-  for (std::size_t i = 0; Entry & entry : std::exchange(all.entries, {})) {
-    if (is_held[i++] == for_val) all.entries.push_back(std::move(entry));
-  }
-  return for_val ? Listing{all.place, std::move(all.entries)} : all;
-}
+  [[nodiscard]] const DataSource& source() const { return source_; }
+  [[nodiscard]] const HoldOut& hold_out() const { return hold_out_; }
 
-/// A split as it is on disk, or made from others: `trainval`, and `val` out of `train`.
-inline std::optional<Listing> list_split(const DataSource& source, const std::string& split,
-                                         double val_fraction) {
-  if (val_fraction > 0 && (split == "train" || split == "val")) {
-    require(!source.list("val"), source.root.string(), " has a val split; drop --val-fraction");
-    std::optional<Listing> all = source.list("train");
-    if (!all) return std::nullopt;
-    return carve(std::move(*all), val_fraction, split == "val");
+  /// Nothing, if there is no such split.
+  std::optional<Listing> list(const std::string& split) {
+    if (hold_out_.divides(split)) {
+      require(!has("val"), source_.root.string(), " has a val split; drop --val-fraction");
+      const std::optional<Listing>& all = on_disk("train");
+      return all ? std::optional(carve(*all, split == "val")) : std::nullopt;
+    }
+    std::optional<Listing> listing = on_disk(split);
+    if (listing || split != "trainval") return listing;
+    listing = on_disk("train");
+    if (std::optional<Listing> val = on_disk("val"); listing && val) {
+      append(listing->entries, std::move(val->entries));
+      append(listing->problems, std::move(val->problems));
+      append(listing->notices, std::move(val->notices));
+    }
+    return listing;
   }
-  std::optional<Listing> listing = source.list(split);
-  if (listing || split != "trainval") return listing;
-  listing = source.list("train");
-  if (std::optional<Listing> val = source.list("val"); listing && val) {
-    append(listing->entries, std::move(val->entries));
-    append(listing->problems, std::move(val->problems));
-    append(listing->notices, std::move(val->notices));
-  }
-  return listing;
-}
 
-inline Problem missing_split(const DataSource& source, const std::string& split) {
-  return {"missing split", source.root,
-          text(source.root.string(), " has no split '", split, "' with images and labels",
-               layout_help(source.root, source.layout)),
-          split == "val" ? "add it, hold a part of train out with --val-fraction 0.1, train with "
-                           "--no-val, or score another with --split"
-                         : "add it, or name another with --train-split or --split"};
-}
+  [[nodiscard]] Problem missing(const std::string& split) const {
+    return {"missing split", source_.root,
+            text(source_.root.string(), " has no split '", split, "' with images and labels",
+                 layout_help(source_.root, source_.layout)),
+            split == "val" ? "add it, hold a part of train out with --val-fraction 0.1, train with "
+                             "--no-val, or score another with --split"
+                           : "add it, or name another with --train-split or --split"};
+  }
+
+  /// `DataRecord::val_fraction`.
+  std::optional<double> fraction_to_record(const DataOptions& options) {
+    list_usual_splits();
+    return hold_out_.to_record(options, source_.info.benchmark || listings_["val"].has_value());
+  }
+
+  /// `DatasetInfo::paths`.
+  std::vector<std::filesystem::path> paths() {
+    list_usual_splits();
+    Footprint footprint(source_.root);
+    for (const auto& path : source_.info.paths) footprint.add(path.native());
+    for_each_listed_file([&](const std::string& file) { footprint.add(file); });
+    return footprint.paths();
+  }
+
+  /// A notice of the labelled files that neither a usual split nor an opened one has, if any.
+  Names left_out_notices() {
+    if (!source_.labelled_files) return {};
+    list_usual_splits();
+    std::set<std::string> left = source_.labelled_files();
+    for_each_listed_file([&](const std::string& file) { left.erase(file); });
+    if (left.empty()) return {};
+    return {text("left out ", counted(std::ssize(left), "labelled file"),
+                 " that no split of train, val and test has: ", listed(left, 3),
+                 "; move them into one, or name theirs with --train-split or --split")};
+  }
+
+ private:
+  const std::optional<Listing>& on_disk(const std::string& split) {
+    auto found = listings_.find(split);
+    if (found == listings_.end()) found = listings_.emplace(split, source_.list(split)).first;
+    return found->second;
+  }
+  bool has(const std::string& split) { return on_disk(split).has_value(); }
+
+  /// Those of a public set are too large to list for nothing, and its folders are known.
+  void list_usual_splits() {
+    if (source_.info.benchmark) return;
+    for (const char* split : {"train", "val", "test"}) {
+      try {
+        on_disk(split);
+      } catch (const InputError&) {
+        continue;  // A fault in a split is reported when that split is opened.
+      }
+    }
+  }
+
+  template <class Visit>
+  void for_each_listed_file(const Visit& visit) const {
+    for (const auto& [name, listing] : listings_) {
+      if (!listing) continue;
+      visit(listing->place);
+      for (const Problem& problem : listing->problems) visit(problem.file);
+      for (const Entry& entry : listing->entries) {
+        visit(entry.image);
+        visit(entry.labels);
+      }
+    }
+  }
+
+  /// The part of `all` that is held out for validation, or else the rest.
+  [[nodiscard]] Listing carve(Listing all, bool for_val) const {
+    Names names;
+    for (const Entry& entry : all.entries) names.push_back(entry.name);
+    const std::vector<bool> is_held = hold_out_.select(names);
+    for (std::size_t i = 0; Entry & entry : std::exchange(all.entries, {})) {
+      if (is_held[i++] == for_val) all.entries.push_back(std::move(entry));
+    }
+    return for_val ? Listing{all.place, std::move(all.entries)} : all;
+  }
+
+  DataSource source_;
+  std::map<std::string, std::optional<Listing>> listings_;
+  HoldOut hold_out_;
+};
 
 }  // namespace encoding::detail

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "encoding/data/cache.hpp"
+#include "encoding/data/picture_facts.hpp"
 #include "encoding/data/source.hpp"
 
 // The pass that reads every file. It records facts and judges none, so that its cache outlives a
@@ -25,13 +26,14 @@ struct SampleFacts {
   bool dim = false;
   bool lossy = false;
   int palette_hash = 0;
+  Index pixel_hash = 0;  ///< Set only by `survey`.
   std::vector<LabelCount> counts;
   std::vector<Problem> problems;  ///< Files that could not be read.
 
   [[nodiscard]] std::vector<Index> to_row() const {
-    std::vector<Index> row{image_size.height, image_size.width, mask_size.height,
-                           mask_size.width,   orientation,      stored_channels,
-                           Index{dim},        Index{lossy},     palette_hash};
+    std::vector<Index> row{image_size.height, image_size.width, mask_size.height, mask_size.width,
+                           orientation,       stored_channels,  Index{dim},       Index{lossy},
+                           palette_hash,      pixel_hash};
     for (const auto& [label, pixels] : counts)
       row.insert(row.end(), {label.value, label.color, pixels});
     return row;
@@ -40,8 +42,8 @@ struct SampleFacts {
   static SampleFacts from_row(const std::vector<Index>& row) {
     const auto narrow = [&](std::size_t i) { return static_cast<int>(row.at(i)); };
     SampleFacts facts{{narrow(0), narrow(1)}, {narrow(2), narrow(3)}, narrow(4), narrow(5),
-                      narrow(6) != 0,         narrow(7) != 0,         narrow(8)};
-    for (std::size_t i = 9; i + 2 < row.size(); i += 3) {
+                      narrow(6) != 0,         narrow(7) != 0,         narrow(8), row.at(9)};
+    for (std::size_t i = 10; i + 2 < row.size(); i += 3) {
       facts.counts.push_back({{narrow(i), narrow(i + 1)}, row[i + 2]});
     }
     return facts;
@@ -100,7 +102,8 @@ inline std::vector<SampleFacts> survey(const std::vector<Entry>& entries, const 
                                        std::size_t most_labels) {
   const Cache cache(options, "check-" + options.dataset, source.root / split);
   Digest settings;
-  settings.add(options.image.channels, Index{options.image.exif == Exif::ignore});
+  settings.add(options.image.channels, Index{options.image.exif == Exif::ignore},
+               label_rules(options));
   for (const std::string& name : source.info.class_names) settings.add(name);
 
   std::vector<Digest> keys(entries.size(), settings);
@@ -108,8 +111,15 @@ inline std::vector<SampleFacts> survey(const std::vector<Entry>& entries, const 
     const Entry& entry = entries[i];
     // Two images of one annotation file may share a name, but not a position.
     keys[i].add(entry.draw ? i : 0).add_file(entry.image).add_file(entry.labels);
+    if (entry.renumbering) {
+      for (const int value : *entry.renumbering) keys[i].add(value);
+    }
     if (const auto* const row = cache.find(keys[i])) return SampleFacts::from_row(*row);
-    SampleFacts facts = SampleFiles(entry, options.image).facts;
+    SampleFacts facts = naming_if_too_large(entry.image, [&] {
+      SampleFiles files(entry, options.image);
+      files.facts.pixel_hash = pixel_hash(files.photograph.image);
+      return std::move(files.facts);
+    });
     if (facts.counts.size() > most_labels) {
       facts.counts = {facts.counts.begin(), facts.counts.begin() + static_cast<Index>(most_labels)};
     }

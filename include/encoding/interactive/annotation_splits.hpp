@@ -16,19 +16,6 @@
 
 namespace encoding::detail {
 
-inline std::filesystem::path find_class_list(const DataOptions& options) {  // TEMP
-  return !options.classes.empty()
-             ? options.classes
-             : find_under(options.root, {"classes.txt", "labelmap.txt", "class_names.txt",
-                                         "labels.txt", "_classes.csv", "train/_classes.csv",
-                                         "valid/_classes.csv", "class_dict.csv"});
-}
-inline std::filesystem::path find_color_list(const DataOptions& options) {  // TEMP
-  return is_color_list(options.classes)
-             ? options.classes
-             : find_under(options.root, {"labelmap.txt", "class_dict.csv"});
-}
-
 /// Whether the path is the folder or under it, going by their names alone.
 inline bool is_under(const std::filesystem::path& path, const std::filesystem::path& folder) {
   return !folder.empty() &&
@@ -155,13 +142,8 @@ class AnnotationLayout {
   }
 
  private:
-  [[nodiscard]] std::optional<PairedFolders> locate(const std::string& split) const {  // TEMP
-    if (auto found = FolderLayout(options_).find(split)) return found;
-    DataOptions probe = options_;
-    probe.mask_dir = ".";
-    auto found = FolderLayout(probe).find(split);
-    if (found) found->masks.clear();
-    return found;
+  [[nodiscard]] std::optional<PairedFolders> locate(const std::string& split) const {
+    return FolderLayout(options_).locate(split);
   }
 
   [[nodiscard]] std::filesystem::path relative(const std::filesystem::path& folder) const {

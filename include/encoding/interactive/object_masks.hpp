@@ -66,16 +66,15 @@ inline Mask paint_objects(const Drawing& annotations, Size image_size) {
   const Size size = drawing.size == Size{} ? image_size : drawing.size;
   std::vector<int> ids;
   std::vector<Index> areas;
-  for (Region& region : drawing.regions) {
+  const std::vector<Index> area_by_region = object_area_by_region(drawing, size);
+  for (std::size_t i = 0; Region & region : drawing.regions) {
+    const Index area = area_by_region[i++];
     if (!region.continues || ids.empty()) {
       require(std::ssize(ids) + 1 < ignored, "an image has over ", ids.size(), " objects");
       ids.push_back(region.is_crowd ? ignored : static_cast<int>(ids.size()) + 1);
-      areas.push_back(region.is_crowd ? size.area() : 0);
+      areas.push_back(region.is_crowd ? size.area() + area : area);
     }
     region.category = static_cast<int>(ids.size()) - 1;
-    const std::vector<Index> toggles = region_toggles(region, size);
-    for (std::size_t run = 0; run < toggles.size(); run += 2)
-      areas.back() += toggles[run + 1] - toggles[run];
   }
   std::ranges::stable_sort(drawing.regions, {},
                            [&](const Region& region) { return areas[region.category]; });

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <set>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -99,21 +99,19 @@ inline ObjectContents listed_objects(Listing listing, const DataOptions& options
     return options.skip_bad && problem.skippable;
   });
   if (!listing.problems.empty()) throw InputError(summarize(listing.problems));
-  const Exif exif = options.recorded.value_or(DataRecord()).applied_to(options.image).exif;
-  ObjectContents contents{
-      .info = {.notices = std::move(listing.notices), .record = {.exif = exif}}};
+  const Exif exif = with_recorded_images(options).image.exif;
+  ObjectContents contents{.info = {.notices = std::move(listing.notices),
+                                   .record = {.rules = label_rules(options), .exif = exif}}};
   if (skipped > 0)
     contents.info.notices.push_back(text("left out ", counted(skipped, "bad sample")));
-  std::set<std::filesystem::path> paths;
+  Footprint footprint(options.root);
   for (const Entry& entry : listing.entries) {
     contents.names.push_back(entry.name);
     contents.image_files.push_back(entry.image);
-    for (const std::filesystem::path file : {entry.image, entry.labels}) {
-      const bool in_root = equivalent(absolute(file).parent_path(), options.root);
-      paths.insert(in_root ? file : file.parent_path());
-    }
+    footprint.add(entry.image);
+    footprint.add(entry.labels);
   }
-  contents.info.paths.assign(paths.begin(), paths.end());
+  contents.info.paths = footprint.paths();
   contents.load = [entries = std::move(listing.entries), read = std::move(read),
                    exif](Index index) {
     const Entry& entry = entries[index];
@@ -155,9 +153,11 @@ inline ObjectContents sbd_objects(const DataOptions& options, const std::string&
   });
 }
 
-inline ObjectContents coco_objects(const DataOptions& options, const std::string& split) {
+/// The images of a split that show an object.
+inline std::optional<Listing> list_coco_objects(const DataOptions& options,
+                                                const std::string& split) {
   const std::filesystem::path path = find_coco_file(options.root, split);
-  if (path.empty()) refuse_root(options.root, text("the split '", split, "' of ", coco_layout));
+  if (path.empty()) return std::nullopt;
   const std::shared_ptr<const CocoFile> file = read_coco_file(path);
   Index bare = 0;
   Listing listing = list_coco_images(
@@ -171,8 +171,38 @@ inline ObjectContents coco_objects(const DataOptions& options, const std::string
   if (bare > 0)
     listing.notices.push_back(
         text(file->path, ": left out ", counted(bare, "image"), " with no object"));
-  return listed_objects(std::move(listing), options,
-                        [](const Entry& entry, Size size) { return entry.draw(size); });
+  return listing;
+}
+
+inline std::vector<ObjectContents> coco_objects(DataOptions options, const Names& splits) {
+  // Version 1 of the rules held nothing of this layout out, whatever the option said.
+  if (options.recorded && options.recorded->rules == 1 &&
+      options.weights_use != WeightsUse::fine_tune) {
+    options.recorded->val_fraction.reset();
+    if (resumes(options)) options.val_fraction = 0;
+  }
+  DataSource source{.root = options.root, .layout = std::string(coco_layout)};
+  source.list = [options](const std::string& split) { return list_coco_objects(options, split); };
+  const std::filesystem::path val = find_coco_file(options.root, "val");
+  if (!val.stem().string().ends_with("2017") && !val.stem().string().ends_with("2014"))
+    source.labelled_files = [root = options.root] { return coco_files_under(root); };
+  source.info.benchmark = !source.labelled_files;
+  Splits set(std::move(source), options, splits);
+  std::vector<ObjectContents> opened;
+  for (const std::string& split : splits) {
+    std::optional<Listing> listing = set.list(split);
+    if (!listing) throw InputError(summarize({set.missing(split)}));
+    opened.push_back(
+        listed_objects(std::move(*listing), options,
+                       [](const Entry& entry, Size size) { return entry.draw(size); }));
+  }
+  append(opened.front().info.notices, set.hold_out().notices);
+  append(opened.front().info.notices, set.left_out_notices());
+  for (ObjectContents& contents : opened) {
+    contents.info.record.val_fraction = set.fraction_to_record(options);
+    contents.info.paths = set.paths();
+  }
+  return opened;
 }
 
 /// All splits are opened together, so that their masks are decoded by the same rule.
@@ -180,8 +210,9 @@ inline std::vector<ObjectContents> folder_objects(DataOptions options, const Nam
   options.dataset = "folder";
   options.image.channels = 3;
   if (options.recorded_classes.empty()) options.recorded_classes = {"background", "object"};
+  options.skipped = nullptr;
   std::vector<ObjectContents> opened;
-  for (const SegmentationData& data : open_datasets(options, splits)) {
+  for (const SegmentationData& data : open_examined({options, splits, RecordedClasses::idle})) {
     ObjectContents& contents = opened.emplace_back(ObjectContents{.info = data.info()});
     for (Index i = 0; i < data.size(); ++i) {
       contents.names.push_back(data.name(i));
@@ -243,15 +274,15 @@ inline std::vector<ObjectContents> unchecked_objects(const std::string& layout,
                                                      const DataOptions& options,
                                                      const Names& splits, ObjectUse use) {
   if (layout == "folder") return folder_objects(options, splits);
+  if (layout == "coco") return coco_objects(options, splits);
   const auto* const single =
       std::ranges::find(single_object_layouts, layout, &SingleObjectLayout::name);
-  require(single != single_object_layouts.end() || layout == "sbd" || layout == "coco",
-          "unknown data set '", layout, "'; --dataset takes auto, ", listed(object_layouts()));
+  require(single != single_object_layouts.end() || layout == "sbd", "unknown data set '", layout,
+          "'; --dataset takes auto, ", listed(object_layouts()));
   std::vector<ObjectContents> opened;
   for (const std::string& split : splits) {
-    opened.push_back(layout == "sbd"    ? sbd_objects(options, split, use)
-                     : layout == "coco" ? coco_objects(options, split)
-                                        : single_objects(*single, options));
+    opened.push_back(layout == "sbd" ? sbd_objects(options, split, use)
+                                     : single_objects(*single, options));
   }
   return opened;
 }
@@ -282,6 +313,9 @@ inline std::vector<ObjectData> open_object_splits(const DataOptions& options,
     detail::require(!contents.names.empty(), options.root.string(),
                     ": there is no image with a mask");
     if (options.check) contents = detail::checked_objects(std::move(contents), options, use);
+    contents.load = [load = std::move(contents.load), size = std::ssize(contents.names),
+                     substitutes = detail::Substitutes(options, splits[opened.size()])](
+                        Index index) { return substitutes.load(index, size, load); };
     contents.layout = layout;
     contents.info.fingerprint = detail::fingerprint(contents);
     opened.emplace_back(std::move(contents));

@@ -12,8 +12,10 @@
 
 #include "encoding/data/cache.hpp"
 #include "encoding/data/classification/sample.hpp"
-#include "encoding/data/classification/sources.hpp"
+#include "encoding/data/classification/splits.hpp"
 #include "encoding/data/parallel_map.hpp"
+#include "encoding/data/picture_facts.hpp"
+#include "encoding/data/substitutes.hpp"
 #include "encoding/io/image_file.hpp"
 
 namespace encoding {
@@ -22,8 +24,14 @@ namespace encoding {
 class ClassificationData {
  public:
   ClassificationData(detail::ClassListing listing, std::vector<std::string> class_names,
-                     const ImageOptions& reading) {
-    Content content{std::move(listing), std::move(class_names), reading};
+                     const ImageOptions& reading, DatasetInfo info = {},
+                     detail::Substitutes substitutes = {}) {
+    Content content{.listing = std::move(listing),
+                    .class_names = std::move(class_names),
+                    .reading = reading,
+                    .info = std::move(info),
+                    .substitutes = std::move(substitutes)};
+    std::vector<Size> sizes;
     std::map<std::string, std::int32_t> labels;
     detail::Digest digest;
     for (std::int32_t label = 0; const std::string& name : content.class_names) {
@@ -32,9 +40,11 @@ class ClassificationData {
     }
     for (const detail::ClassEntry& entry : content.listing.entries) {
       content.labels.push_back(labels.at(entry.class_name));
+      if (entry.size != Size{}) sizes.push_back(entry.size);
       digest.add(std::filesystem::path(entry.file).filename().string(), entry.class_name);
     }
     content.fingerprint = digest.hex();
+    content.info.median_size = detail::size_range(std::move(sizes)).median;
     content_ = std::make_shared<const Content>(std::move(content));
   }
 
@@ -55,9 +65,11 @@ class ClassificationData {
   [[nodiscard]] const DatasetInfo& info() const { return content_->info; }
 
   [[nodiscard]] LabelledImage load(Index index) const {
-    const detail::ClassEntry& entry = content_->listing.entries.at(index);
-    return {entry.record < 0 ? read_image(entry.file, content_->reading) : unpack(entry.record),
-            content_->labels[index], entry.file};
+    return content_->substitutes.load(index, size(), [this](Index chosen) -> LabelledImage {
+      const detail::ClassEntry& entry = content_->listing.entries.at(chosen);
+      return {entry.record < 0 ? read_image(entry.file, content_->reading) : unpack(entry.record),
+              content_->labels[chosen], entry.file};
+    });
   }
 
  private:
@@ -68,6 +80,7 @@ class ClassificationData {
     std::vector<std::int32_t> labels;
     std::string fingerprint;
     DatasetInfo info;
+    detail::Substitutes substitutes;
   };
 
   [[nodiscard]] Image unpack(Index record) const {
@@ -90,11 +103,20 @@ namespace detail {
 inline void drop_unreadable(ClassListing& listing, const DataOptions& options,
                             const std::string& split) {
   const Cache cache(options, "check-classes-" + split, listing.place);
-  std::vector<Digest> keys(listing.entries.size(), Digest().add(options.image.channels));
+  std::vector<Digest> keys(
+      listing.entries.size(),
+      Digest().add(options.image.channels, Index{options.image.exif == Exif::ignore}));
   const auto inspect = [&](Index i) -> std::string {
-    const std::string& file = listing.entries[i].file;
+    ClassEntry& entry = listing.entries[i];
     try {
-      if (cache.find(keys[i].add_file(file)) == nullptr) read_image(file, options.image);
+      if (const auto* const row = cache.find(keys[i].add_file(entry.file))) {
+        entry.size = {row->at(0), row->at(1)};
+        entry.pixel_hash = row->at(2);
+        return {};
+      }
+      const Image image = read_image(entry.file, options.image);
+      entry.size = image.size;
+      entry.pixel_hash = pixel_hash(image);
       return {};
     } catch (const InputError& error) {
       return error.what();
@@ -110,10 +132,21 @@ inline void drop_unreadable(ClassListing& listing, const DataOptions& options,
           bad_sample("unreadable file", all[i].file, faults[i], "replace the file"));
       continue;
     }
-    if (keys[i].settled()) rows[keys[i].value()] = {};
+    if (keys[i].settled())
+      rows[keys[i].value()] = {all[i].size.height, all[i].size.width, all[i].pixel_hash};
     listing.entries.push_back(std::move(all[i]));
   }
   cache.replace(rows);
+}
+
+inline HashedSplit hashed(const ClassListing& listing, const std::string& split) {
+  HashedSplit result{split};
+  for (const ClassEntry& entry : listing.entries) {
+    const bool was_read = entry.size != Size{};
+    result.pictures.emplace_back(was_read ? entry.pixel_hash : Digest().add(entry.file).value(),
+                                 entry.file);
+  }
+  return result;
 }
 
 inline std::set<std::string> classes_with_images(const ClassListing& listing) {
@@ -174,13 +207,15 @@ inline void compare_classes(ClassListing& listing, const std::vector<std::string
 ///
 ///     auto splits = open_classification_data({.root = "flowers"}, {"train", "val"});
 inline std::vector<ClassificationData> open_classification_data(
-    const DataOptions& options, const std::vector<std::string>& splits) {
+    const DataOptions& given, const std::vector<std::string>& splits) {
+  const DataOptions options = detail::with_recorded_images(given);
+  const detail::ClassSplits set(options, splits);
   std::vector<std::string> names = options.recorded_classes;
   const std::string owner = names.empty() && !splits.empty() ? splits.front() : "the weights";
   std::vector<detail::ClassListing> listings;
   std::vector<Problem> problems;
   for (const std::string& split : splits) {
-    detail::ClassListing& listing = listings.emplace_back(detail::list_class_split(options, split));
+    detail::ClassListing& listing = listings.emplace_back(set.list(split));
     const Index channels = options.image.channels;
     detail::require(!listing.records || channels == 0 || channels == 3,
                     "CIFAR-10 has 3 channels, not ", channels);
@@ -194,8 +229,15 @@ inline std::vector<ClassificationData> open_classification_data(
   }
   if (!problems.empty() && !options.skip_bad) throw InputError(summarize(problems));
 
+  DatasetInfo info = set.info(options);
+  if (listings.size() == 2) {
+    detail::append(info.notices,
+                   detail::shared_picture_notices(detail::hashed(listings[0], splits[0]),
+                                                  detail::hashed(listings[1], splits[1])));
+  }
   std::vector<ClassificationData> opened;
   for (detail::ClassListing& listing : listings) {
+    detail::append(listing.notices, std::exchange(info.notices, {}));
     std::vector<std::string> skipped;
     for (const Problem& problem : listing.problems) skipped.push_back(problem.message);
     detail::require(!listing.entries.empty(), listing.place.string(), " leaves no image for ",
@@ -204,7 +246,8 @@ inline std::vector<ClassificationData> open_classification_data(
     if (!skipped.empty()) {
       listing.notices.push_back("--skip-bad left out:\n  " + detail::listed(skipped, 8, "\n  "));
     }
-    opened.emplace_back(std::move(listing), names, options.image);
+    opened.emplace_back(std::move(listing), names, options.image, info,
+                        detail::Substitutes(options, splits[opened.size()]));
   }
   return opened;
 }

@@ -4,15 +4,14 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <set>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "encoding/data/folders.hpp"
-#include "encoding/data/hold_out.hpp"
 #include "encoding/data/problem.hpp"
 #include "encoding/io/find_images.hpp"
 #include "encoding/io/list_file.hpp"
@@ -23,6 +22,8 @@ struct ClassEntry {
   std::string file;
   std::string class_name;
   Index record = -1;  // of CIFAR: the position in `ClassListing::records`
+  Size size;          // upright; empty if the image was not read
+  Index pixel_hash = 0;
 };
 
 /// A split as it is on disk.
@@ -47,11 +48,25 @@ inline std::string class_of_folder(const std::filesystem::path& folder) {
   return clean_name(folder.filename().native());
 }
 
+/// Whether a folder holds training runs and no image, as `runs` does in a set that was trained on
+/// from its own root.
+inline bool holds_only_runs(const std::filesystem::path& folder) {
+  if (has_file(folder, has_image_extension)) return false;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator next(folder, error), end;
+       !error && next != end; next.increment(error)) {
+    const std::filesystem::path name = next->path().filename();
+    if (name == ".lock" || name == "log.jsonl" || name.extension() == ".safetensors") return true;
+  }
+  return false;
+}
+
 /// In bytewise order.
 inline Names classes_of_folders(const std::filesystem::path& parent) {
   std::set<std::string> names;
   for (const auto& entry : folder_entries(parent)) {
-    if (is_folder(entry.path())) names.insert(class_of_folder(entry.path()));
+    if (is_folder(entry.path()) && !holds_only_runs(entry.path()))
+      names.insert(class_of_folder(entry.path()));
   }
   return {names.begin(), names.end()};
 }
@@ -72,6 +87,7 @@ inline ClassListing list_class_folders(const std::filesystem::path& folder) {
                                             path + " is in no class folder", "move it into one"));
       continue;
     }
+    if (holds_only_runs(entry.path())) continue;
     const std::vector<std::filesystem::path> files = find_files(entry.path(), is_image);
     const std::string name = class_of_folder(entry.path());
     for (const auto& file : files) listing.entries.push_back({file, name});
@@ -167,46 +183,6 @@ inline ClassListing list_cifar_split(const std::filesystem::path& given, const s
     records += bytes;
   }
   listing.records = std::make_shared<const std::string>(std::move(records));
-  return listing;
-}
-
-/// Keeps the part of each class that is held out for validation, or else the rest.
-inline void carve_classes(ClassListing& listing, double fraction, bool for_val) {
-  std::map<std::string, std::vector<std::size_t>> classes;
-  for (std::size_t i = 0; i < listing.entries.size(); ++i) {
-    classes[listing.entries[i].class_name].push_back(i);
-  }
-  std::vector<bool> is_held(listing.entries.size());
-  for (const auto& [name, members] : classes) {
-    Names files;
-    for (const std::size_t i : members) {
-      files.push_back(std::filesystem::path(listing.entries[i].file).filename());
-    }
-    const std::vector<bool> own = held_out(files, fraction);
-    for (std::size_t i = 0; i < members.size(); ++i) is_held[members[i]] = own[i];
-  }
-  for (std::size_t i = 0; ClassEntry & entry : std::exchange(listing.entries, {})) {
-    if (is_held[i++] == for_val) listing.entries.push_back(std::move(entry));
-  }
-  if (!for_val) return;
-  listing.problems.clear();  // They are told for `train`.
-  listing.notices.clear();
-}
-
-inline ClassListing list_class_split(const DataOptions& options, const std::string& split) {
-  const std::string dataset = lower_case(options.dataset);
-  const bool has_folders = dataset == "folder" || dataset == "imagenet";
-  require(has_folders || dataset == "minc" || dataset == "cifar10", "--dataset ", options.dataset,
-          " is unknown; choose folder, imagenet, minc or cifar10");
-  require_val_fraction(options.val_fraction);
-  const std::filesystem::path root = data_root(options);
-  const auto list =
-      has_folders ? list_folder_split : (dataset == "minc" ? list_minc_split : list_cifar_split);
-  if (options.val_fraction == 0 || (split != "train" && split != "val")) return list(root, split);
-  require(!has_folders || find_under(unpacked_root(root, "ILSVRC2012"), split_names("val")).empty(),
-          root.string(), " has a val split; drop --val-fraction");
-  ClassListing listing = list(root, "train");
-  carve_classes(listing, options.val_fraction, split == "val");
   return listing;
 }
 

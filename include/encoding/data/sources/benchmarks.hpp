@@ -20,13 +20,24 @@ inline DataSource benchmark(const DataOptions& options, const Names& places, con
                             std::string layout) {
   require(options.classes.empty(), "--dataset ", options.dataset,
           " has its own classes; drop --classes, or use --dataset folder");
+  std::filesystem::path root = options.root;
   for (const std::string& place : places) {
-    const std::filesystem::path root = find_under(options.root, {place});
-    if (!root.empty() && !find_under(root, marks).empty()) return {root, std::move(layout)};
+    const std::filesystem::path inner = find_under(options.root, {place});
+    if (inner.empty() || find_under(inner, marks).empty()) continue;
+    root = inner;
+    break;
   }
-  if (find_under(options.root, marks).empty())
-    refuse_root(options.root, places[0] + "/ with " + layout);
-  return {options.root, std::move(layout)};
+  if (find_under(root, marks).empty()) refuse_root(options.root, places[0] + "/ with " + layout);
+  DataSource source{.root = root, .layout = std::move(layout), .layout_name = options.dataset};
+  note_idle_flags(source,
+                  {{"--image-dir", !options.image_dir.empty()},
+                   {"--mask-dir", !options.mask_dir.empty() && options.dataset != "pascal_voc"},
+                   {"--image-suffix", !options.image_suffix.empty()},
+                   {"--mask-suffix", !options.mask_suffix.empty()}});
+  // An unlabelled split has no masks to show where the others are.
+  for (const char* masks : {"SegmentationClass", "annotations", "gtFine", "gtFine_trainvaltest"})
+    source.info.paths.push_back(find_under(root, {masks}));
+  return source;
 }
 
 struct BenchmarkClasses {
@@ -46,7 +57,11 @@ inline std::vector<int> id_range(int first, int last) {
 }
 
 inline void set_classes(DataSource& source, const BenchmarkClasses& classes) {
-  DatasetInfo& info = source.info = plain_classes(names_in(classes.names));
+  DatasetInfo named = plain_classes(names_in(classes.names));
+  named.benchmark = true;
+  named.notices = std::move(source.info.notices);
+  named.paths = std::move(source.info.paths);
+  DatasetInfo& info = source.info = std::move(named);
   info.default_epochs = classes.epochs;
   info.default_rate = classes.rate;
   std::ranges::copy(classes.written_ids.empty() ? classes.stored_ids : classes.written_ids,

@@ -25,24 +25,33 @@ inline Names names_in(std::string_view table) {
   return {parts.begin(), parts.end()};
 }
 
-/// Whether every id has COCO's name. Beside all 80 of them, other ids do no harm.
-inline bool has_coco_categories(const CocoFile& file) {
+/// Whether the file is COCO's own, which is trained on PASCAL VOC's classes. It has all 80
+/// categories, and the options, its name or its images' names say COCO too. Version 1 of the rules
+/// took any file for it whose ids had COCO's names, and that holds for its weights.
+inline bool is_coco_itself(const CocoFile& file, const DataOptions& options) {
   const Names names = names_in(coco_names);
   const auto alike = std::ranges::count_if(file.categories, [&](const CocoCategory& category) {
     const std::size_t id = parse_number<std::size_t>(category.id).value_or(0);
     return id < names.size() && !names[id].empty() && names[id] == category.name;
   });
-  return alike == 80 || (alike > 0 && alike == std::ssize(file.categories));
+  if (label_rules(options) == 1 || (options.recorded && options.recorded->rules == 1 &&
+                                    options.recorded_classes == names_in(voc_names))) {
+    return alike == 80 || (alike > 0 && alike == std::ssize(file.categories));
+  }
+  const auto has_coco_name = [](const CocoImage& image) {
+    const std::size_t zeros = 12 - min_of<std::size_t>(image.id.size(), 12);
+    return image.file_name.ends_with(std::string(zeros, '0') + image.id + ".jpg");
+  };
+  return alike == 80 &&
+         (options.dataset == "coco" || std::ranges::all_of(file.images, has_coco_name));
 }
 
 inline std::string class_name(const CocoCategory& category) {
   return category.name.empty() ? category.id : category.name;
 }
 
-/// Background, then the categories by id; or the recorded classes, if they have all those names.
-/// Splits are matched by name, as tools number each anew.
-inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>& files,
-                              const Names& recorded) {
+/// Background, then the categories by id. Splits are matched by name, as tools number each anew.
+inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>& files) {
   std::set<std::string> used;
   std::set<std::string> parents;
   for (const auto& file : files) {
@@ -63,9 +72,7 @@ inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>
         names.push_back(name);
     }
   }
-  const auto is_recorded = [&](const auto& name) { return std::ranges::count(recorded, name) > 0; };
-  const bool fits = std::ranges::all_of(names, is_recorded) && recorded[0] == names[0];
-  return fits ? recorded : names;
+  return names;
 }
 
 struct CocoPainting {
@@ -139,27 +146,32 @@ inline std::vector<Index> well_covered(const CocoPainting& painting, const DataO
 inline std::vector<int> coco_labels(const CocoFile& file, const Names& classes, bool as_voc) {
   std::vector<int> labels;
   for (const CocoCategory& category : file.categories) {
+    const std::string name = class_name(category);
     const Index position =
         as_voc ? std::ranges::find(coco_ids_of_voc, parse_number(category.id).value_or(0)) -
                      coco_ids_of_voc.begin() + 1
-               : std::ranges::find(classes, class_name(category)) - classes.begin();
-    labels.push_back(position < std::ssize(classes) ? static_cast<int>(position) : -1);
+               : std::ranges::find(classes, name) - classes.begin();
+    if (!as_voc && is_background(name)) {
+      labels.push_back(0);
+    } else {
+      labels.push_back(position < std::ssize(classes) ? painted_code(position, classes) : -1);
+    }
   }
   return labels;
 }
 
 /// The background, and the categories that a class list names.
-inline Names chosen_coco_classes(const std::filesystem::path& path,
+inline Names chosen_coco_classes(const DataOptions& options,
                                  const std::vector<std::shared_ptr<const CocoFile>>& files) {
-  Names names = parse_lines(path, parse_class_list);
-  if (!is_background(names[0])) names.insert(names.begin(), "background");
-  std::set<std::string> known{names[0]};
+  const std::filesystem::path& path = options.classes;
+  Names names = with_background(parse_lines(path, parse_class_list), options);
+  std::set<std::string> known;
   for (const auto& file : files) {
     for (const CocoCategory& category : file->categories) known.insert(class_name(category));
   }
   for (const std::string& name : names) {
-    require(known.contains(name), path.string(), ": '", name, "' is no category of ",
-            files[0]->path, "; they are ", listed(known, 100));
+    require(known.contains(name) || is_background(name), path.string(), ": '", name,
+            "' is no category of ", files[0]->path, "; they are ", listed(known, 100));
   }
   return names;
 }
@@ -180,7 +192,8 @@ inline DataSource coco_source(const DataOptions& options, const Names& splits) {
     files = std::move(found);
   };
   read({splits.front(), "val", "train"}, 1);
-  const bool as_voc = options.classes.empty() && has_coco_categories(*files[0]);
+  const bool is_coco = is_coco_itself(*files[0], options);
+  const bool as_voc = is_coco && options.classes.empty();
   if (!as_voc && options.classes.empty()) read({"train", "val", "test", splits.front()}, 4);
 
   DataSource source{root, std::string(coco_layout)};
@@ -188,24 +201,29 @@ inline DataSource coco_source(const DataOptions& options, const Names& splits) {
     source.info = plain_classes(names_in(voc_names));
     source.info.default_epochs = 30;
     source.info.default_rate = 0.004;
-    if (files[0]->categories.size() < 80) {
-      source.info.notices.emplace_back(
-          "the categories have COCO's ids and names, so they are read as PASCAL VOC's 21 classes; "
-          "--classes FILE chooses others");
-    }
+    source.info.benchmark = true;
+    source.info.paths = {find_under(root, {"annotations"}), find_under(root, {"images"})};
+    for (const char* split : {"train", "val", "test"})
+      source.info.paths.push_back(find_under(root, for_split({"*2017", "*2014"}, split)));
   } else {
-    source.info =
-        plain_classes(options.classes.empty() ? own_coco_classes(files, options.recorded_classes)
-                                              : chosen_coco_classes(options.classes, files));
+    source.info = plain_classes(options.classes.empty() ? own_coco_classes(files)
+                                                        : chosen_coco_classes(options, files));
+    if (!is_coco) source.labelled_files = [root] { return coco_files_under(root); };
   }
+  source.layout_name = as_voc ? "COCO" : "COCO JSON";
+  note_idle_flags(source, {{"--mask-dir", !options.mask_dir.empty()},
+                           {"--image-suffix", !options.image_suffix.empty()},
+                           {"--mask-suffix", !options.mask_suffix.empty()}});
   const Names& classes = source.info.class_names;
   require(classes.size() > 1, files[0]->path, ": it has no category; export it with its labels");
-  source.reading = LabelReading::counting_from(0, std::ssize(classes));
-  source.list = [root, options, classes, as_voc,
+  source.reading = painted_reading(classes);
+  const Overlap overlap =
+      is_coco || label_rules(options) == 1 ? Overlap::first_wins : Overlap::smaller_wins;
+  source.list = [root, options, classes, as_voc, overlap,
                  files](const std::string& split) -> std::optional<Listing> {
     const auto path = find_coco_file(root, split);
     if (path.empty()) return std::nullopt;
-    CocoPainting painting{read_coco_file(path)};
+    CocoPainting painting{.file = read_coco_file(path), .overlap = overlap};
     painting.labels = coco_labels(*painting.file, classes, as_voc);
     const bool labelled =
         split != "test" || std::ranges::any_of(painting.file->categories, &CocoCategory::used);

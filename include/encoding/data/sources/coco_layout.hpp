@@ -1,13 +1,17 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "encoding/data/source.hpp"
 
@@ -37,6 +41,28 @@ inline bool names_split(const std::filesystem::path& path, const std::string& sp
   });
 }
 
+inline bool is_coco_file(const std::filesystem::path& path) {
+  return lower_case(path.extension().string()) == ".json" && is_file(path) &&
+         starts_with_keys(path, {"images", "annotations", "categories", "licenses"});
+}
+
+/// The annotation files in the root and in its folders. A folder of many JSON files is LabelMe's.
+inline std::set<std::string> coco_files_under(const std::filesystem::path& root) {
+  constexpr std::size_t most_in_a_folder = 64;
+  std::set<std::string> found;
+  std::vector<std::filesystem::path> folders{root};
+  for (const auto& entry : folder_entries(root)) folders.push_back(entry.path());
+  for (const std::filesystem::path& folder : folders) {
+    if (::access(folder.c_str(), R_OK | X_OK) != 0) continue;
+    const std::vector<std::filesystem::path> files = files_ending_in(folder, ".json");
+    if (files.size() > most_in_a_folder) continue;
+    for (const std::filesystem::path& file : files) {
+      if (::access(file.c_str(), R_OK) == 0 && is_coco_file(file)) found.insert(file);
+    }
+  }
+  return found;
+}
+
 /// An annotation file of any name: the only one that names the split or, for `train`, none.
 inline std::filesystem::path find_freely_named_file(const std::filesystem::path& root,
                                                     const std::string& split) {
@@ -45,8 +71,7 @@ inline std::filesystem::path find_freely_named_file(const std::filesystem::path&
   for (const auto& folder : {root, find_under(root, {"annotations"})}) {
     for (const auto& entry : folder_entries(folder)) {
       const std::filesystem::path& path = entry.path();
-      if (lower_case(path.extension().string()) != ".json" || !is_file(path)) continue;
-      if (!starts_with_keys(path, {"images", "annotations", "categories", "licenses"})) continue;
+      if (!is_coco_file(path)) continue;
       if (names_split(path, split)) named.push_back(path);
       if (!names_split(path, "val") && !names_split(path, "test")) unnamed.push_back(path);
     }

@@ -57,15 +57,15 @@ struct LabelMeSplit {
   void add(Entry entry, LabelMeFile file, const Names& classes) {
     std::vector<int> labels;
     for (const std::string& name : file.labels) {
-      const auto found = is_background(name) ? classes.begin() : std::ranges::find(classes, name);
-      if (found == classes.end() && name != "__ignore__") {
+      const auto found =
+          is_background(name) ? background_class(classes) : find_class(classes, name);
+      if (!found && name != "__ignore__") {
         listing.problems.push_back({"unknown class", entry.labels,
                                     text(entry.labels, ": the label '", name, "' is no class"),
                                     "correct the label, or add it to the class list"});
         return;
       }
-      labels.push_back(found == classes.end() ? ignored
-                                              : static_cast<int>(found - classes.begin()));
+      labels.push_back(found ? painted_code(*found, classes) : ignored);
     }
     if (!entry.labels.empty()) {
       entry.draw = [drawing = std::make_shared<const Drawing>(std::move(file.drawing)),
@@ -97,12 +97,12 @@ inline DataSource labelme_source(DataSource paired, Names classes, const DataOpt
   std::erase_if(labels,
                 [](const auto& name) { return is_background(name) || name == "__ignore__"; });
   if (classes.empty()) classes.assign(labels.begin(), labels.end());
-  if (classes.empty() || !is_background(classes[0])) classes.insert(classes.begin(), "background");
+  classes = with_background(std::move(classes), options);
 
   std::map<std::string, Listing> listings;
   for (auto& [name, split] : parsed) listings[name] = std::move(split).drawn(classes);
   paired.info = plain_classes(classes);
-  paired.reading = LabelReading::counting_from(0, std::ssize(classes));
+  paired.reading = painted_reading(classes);
   paired.reading->values[ignored] = ignored;
   paired.list = [listings](const std::string& split) {
     return listings.contains(split) ? std::optional(listings.at(split)) : std::nullopt;

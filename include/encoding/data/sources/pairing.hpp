@@ -24,6 +24,7 @@ struct PairedFolders {
   /// What follows the shared name. Without an extension, any image's may follow.
   std::string image_suffix;
   std::string mask_suffix;
+  Names passed_over;  ///< Other folders that could have been the masks.
 };
 
 using FilesByName = std::map<std::string, std::vector<std::string>>;
@@ -125,6 +126,11 @@ class Pairing {
 
   Listing list() && {
     listing_.place = folders_.list.empty() ? folders_.images : folders_.list;
+    if (!folders_.passed_over.empty()) {
+      listing_.notices.push_back(text("the masks are ", folders_.masks.string(), ", and not ",
+                                      listed(folders_.passed_over),
+                                      "; --mask-dir chooses another"));
+    }
     if (folders_.list.empty()) {
       add_all();
     } else {
