@@ -19,6 +19,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${ENCODING_BUILD_DIR:-$root/build}
 # shellcheck source=cmake/apt.sh
 source "$root/cmake/apt.sh"
+# shellcheck source=cmake/build_jobs.sh
+source "$root/cmake/build_jobs.sh"
 
 options=()
 targets=()
@@ -104,9 +106,5 @@ fi
 [[ -z $DNNL_ROOT ]] || options+=("-DDNNL_ROOT=$(realpath -m "$DNNL_ROOT")")
 cmake -S "$root" -B "$build" --log-level=WARNING "${options[@]}" | sed '/^-- /d'
 
-# A unit that holds whole models needs up to 2 GiB to compile.
-jobs=$(awk -v cores="$(env -u OMP_NUM_THREADS nproc)" \
-  '/^MemAvailable/ { fit = int($2 / 2097152); print (fit < 1 ? 1 : fit < cores ? fit : cores) }' \
-  /proc/meminfo)
-cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}" \
+cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(build_jobs)}" \
   --target "${targets[@]:-programs}"

@@ -77,16 +77,34 @@ TEST_CASE("all that is wrong with class folders is named at once, and can be ski
                  {"folder for each class", "if train is a class"});
 }
 
-TEST_CASE("a validation part comes out of each class, and leaves it an image") {
+TEST_CASE("a validation part goes by name, and leaves each class an image") {
   const ClassFolders data(
       {"a/1.png", "a/2.png", "a/3.png", "a/4.png", "b/1.png", "b/2.png", "c/1.png"});
   const auto splits = data.open({.val_fraction = 0.5});
-  CHECK(splits[1].labels() == std::vector<std::int32_t>{0, 0, 1});
+  CHECK(std::set(splits[0].labels().begin(), splits[0].labels().end()).size() == 3);
+  CHECK(data.open({.recorded = DataRecord{.val_fraction = 0.5}})[1].fingerprint() ==
+        splits[1].fingerprint());
+  CHECK(data.open({.val_fraction = 1e-9})[1].size() == 1);
+  CHECK(data.open({.recorded = DataRecord{.rules = 1, .val_fraction = 0.5}})[1].labels() ==
+        std::vector<std::int32_t>{0, 0, 1});
   std::set<std::string> names;
   for (const ClassificationData& split : splits) {
     for (Index i = 0; i < split.size(); ++i) CHECK(names.insert(split.load(i).name).second);
   }
   CHECK(names.size() == 7);
+}
+
+TEST_CASE("a folder of runs is no class, and images in no split are named") {
+  const ClassFolders flat({"a/1.png", "a/2.png", "b/1.png", "b/2.png"});
+  flat.put("runs/folder/resnet18/default/log.jsonl", "");
+  const ClassificationData train = flat.open({.val_fraction = 0.5})[0];
+  CHECK(train.class_names() == NameList{"a", "b"});
+  CHECK(train.info().paths == std::vector{flat / "a", flat / "b"});
+
+  const ClassFolders split({"train/a/1.png", "train/b/1.png", "val/a/1.png", "june/a/1.png"});
+  std::filesystem::copy(split / "train/b", split / "val/b");
+  check_mentions(detail::listed(split.open()[0].notices()),
+                 {"left out", "june", "share 1 image", "val/b/1.png"});
 }
 
 TEST_CASE("MINC-2500 goes by its lists, however they were saved") {

@@ -170,7 +170,8 @@ TEST_CASE("COCO: own categories are alike in every split and export") {
   root.options.recorded_classes = {"background", "weed", "stone", "crop"};
   CHECK(root.targets(0, "val") == Targets(56, 1));
   root.options.recorded_classes = {"background", "weed"};
-  CHECK(root.targets(0, "val") == Targets(56, 2));
+  CHECK(root.targets(0, "val") == Targets(56, 1));
+  root.options.recorded_classes.clear();
   root.options.classes = root.write("chosen.txt", "crop\n");
   CHECK(root.targets() == triangle_mask());
   root.write("chosen.txt", "corp\n");
@@ -234,14 +235,21 @@ TEST_CASE("COCO: its own categories give VOC's classes, first come, over 1000 pi
     return detail::text(R"({"size": [40, 40], "counts": [0,)", length, "]}");
   };
   const auto write = [&](int second_area, const std::string& dog) {
+    Names categories;
+    for (int id = 0; const std::string& name : detail::names_in(detail::coco_names)) {
+      if (!name.empty()) {
+        categories.push_back(
+            detail::text(R"({"id": )", id, R"(, "name": ")", id == 18 ? dog : name, "\"}"));
+      }
+      ++id;
+    }
     root.json(coco_json(
         coco_image("1", "a.jpg", size) + "," + coco_image("2", "b.jpg", size),
         coco_annotation("1", 8, runs(1600)) + "," + coco_annotation("1", 1, runs(1)) + "," +
             coco_annotation("1", 18, runs(1001)) + "," +
             coco_annotation("2", 18, runs(second_area)) + "," + coco_annotation("2", 1, runs(900)) +
             "," + coco_annotation("2", 8, runs(1600)),
-        R"({"id": 1, "name": "person"}, {"id": 8, "name": "truck"}, {"id": 18, "name": ")" + dog +
-            "\"}"));
+        detail::listed(categories, 80)));
   };
   for (const std::string name : {"a", "b"}) root.image("train2017/" + name + ".jpg", size);
   write(1000, "dog");
@@ -256,7 +264,7 @@ TEST_CASE("COCO: its own categories give VOC's classes, first come, over 1000 pi
     CHECK(data.size() == 1);
     CHECK(data.class_count() == 21);
     CHECK(data.info().default_epochs == 30);
-    check_mentions(data.info().notices.at(0), {"21 classes", "--classes"});
+    CHECK(data.info().benchmark);
     const Targets mask = data.load(0).mask.values;
     CHECK(mask[0] == 15);
     CHECK(std::ranges::count(mask, 12) == 1000);
@@ -266,8 +274,37 @@ TEST_CASE("COCO: its own categories give VOC's classes, first come, over 1000 pi
   write(1001, "dog");
   CHECK(root.open().size() == 2);
   write(1000, "fox");
-  CHECK(root.open().info().class_names == Names{"background", "person", "truck", "fox"});
+  CHECK(root.open().class_count() == 81);
   CHECK(root.open().size() == 2);
+}
+
+TEST_CASE("COCO: an export keeps its own classes, and the smaller object lies on top") {
+  DataRoot root;
+  const auto runs = [](int start, int length) {
+    return detail::text(R"({"size": [7, 8], "counts": [)", start, ',', length, "]}");
+  };
+  // The two parts of the last object are each smaller than the second, and together larger.
+  const std::string text = coco_json(
+      coco_image("1", "a.jpg"),
+      coco_annotation("1", 1, runs(0, 56)) + "," + coco_annotation("1", 2, runs(0, 10)) + "," +
+          coco_annotation("1", 3, "[" + runs(2, 8) + "," + runs(20, 8) + "]"),
+      R"({"id": 1, "name": "person"}, {"id": 2, "name": "bicycle"}, {"id": 3, "name": "car"})");
+  root.image("images/a.jpg", {7, 8});
+  root.write("annotations/instances_Train.json", text);
+  for (const std::string dataset : {"folder", "coco"}) {
+    root.options.dataset = dataset;
+    const CheckReport report = check_dataset(root.options, {"train"});
+    CHECK(report.class_names == Names{"background", "person", "bicycle", "car"});
+    CHECK(report.splits.at(0).pixels_per_class == std::vector<Index>{0, 38, 10, 8});
+    CHECK(report.notices.empty());
+  }
+  root.write("annotations/instances_default.json", text);
+  check_mentions(root.notices(), {"left out", "instances_default.json"});
+
+  root.options.recorded = DataRecord{.rules = 1};
+  root.options.weights_use = WeightsUse::resume;
+  root.options.classes = root.write("chosen.txt", "person\nbicycle\ncar\n");
+  CHECK(root.targets() == Targets(56, 1));
 }
 
 TEST_CASE("COCO: broken files are refused with the annotation or the byte") {

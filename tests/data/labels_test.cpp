@@ -52,10 +52,13 @@ TEST_CASE("labels: black and white masks of two classes") {
     root.options.ignore_index = 255;
     CHECK(root.targets(1) == Targets{0, ignored});
   }
-  SUBCASE("a 1 in any split makes 255 the ignore value in all") {
-    root.add_row("val/b", {0, 1});
+  SUBCASE("a mask with 1 and 255 in any split makes 255 the ignore value in all") {
+    root.add_row("val/b", {0, 1, 255});
     CHECK(root.targets(1) == Targets{0, ignored});
-    check_mentions(check_dataset(root.options).notices.at(0), {"train/b.png", "'255 1'"});
+  }
+  SUBCASE("some masks with 1 and others with 255 are refused") {
+    root.add_row("val/b", {0, 1});
+    root.check_refused({"train/b.png", "val/b.png", "'255 1'", "--ignore-index 255"});
   }
   SUBCASE("three classes need a map") {
     root.write("classes.txt", "a\nb\nc\n");
