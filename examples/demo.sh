@@ -22,8 +22,6 @@ PATH=$build/bin:$build/examples:$PATH
 mkdir -p "$out"
 cd "$out"
 touch .demo
-# By default OpenMP's threads spin for long, and so hold up a partner that has lost its core.
-export GOMP_SPINCOUNT=${GOMP_SPINCOUNT:-3000}
 
 show() {
   printf '\n$ %s\n' "$*"

@@ -74,7 +74,7 @@ void open_data(TrainPlan& plan, const TrainOptions& options, const Process& proc
           weights.size(), " weights, but the data has ", card.spec.classes, " classes");
 }
 
-void notice_idle_flags(const TrainOptions& options, const SegmenterSpec& spec,
+void notice_idle_flags(const TrainOptions& options, const SegmenterSpec& spec, bool is_own_data,
                        const Process& process) {
   const auto idle = [&](std::initializer_list<const char*> flags, const char* why) {
     notice_idle(options, process, flags, why);
@@ -92,6 +92,8 @@ void notice_idle_flags(const TrainOptions& options, const SegmenterSpec& spec,
     idle({"--base-size"}, "--pipeline mmseg resizes to --img-scale");
   }
   if (options.no_val) idle({"--val-whole"}, "--no-val turns validation off");
+  if (!options.no_val && is_own_data)
+    idle({"--val-whole"}, "own data is always validated on whole images");
 }
 
 /// A checkpoint of format 1 does not say how it was validated, but its flags do.
@@ -125,7 +127,7 @@ TrainPlan plan_training(const TrainOptions& options, const Process& process) {
     plan.state.scored_on =
         validation_setting(plan.task.val_fingerprint, protocol_in_format_1(plan));
   }
-  notice_idle_flags(options, spec, process);
+  notice_idle_flags(options, spec, !info.benchmark, process);
   return plan;
 }
 

@@ -10,4 +10,5 @@
 #include "encoding/detection/kitti_loader.hpp"
 #include "encoding/detection/kitti_score.hpp"
 #include "encoding/detection/norm_statistics.hpp"
+#include "encoding/detection/scan_reading.hpp"
 #include "encoding/detection/second.hpp"

@@ -83,10 +83,11 @@ TEST_CASE("running out of memory gives the bytes and the way out") {
   space.expect(1, capped + "--crop-size 1024 --out a", {"bytes", "--batch-size"});
 
   space.put("val/large.png", {2000, 2000}, 1);
-  space.expect(1, capped + "--val-whole --out b", {"bytes", "large", "2000x2000"});
+  space.expect(1, capped + "--base-size 2000 --out b", {"bytes", "0.png"});
   CHECK(fs::exists(space / "b/checkpoint.safetensors"));
   const std::string predict = "$segment predict data/images/val/large.png --out p" +
-                              trained_weights() + "--memory-limit 320MB --output-stride 32";
+                              trained_weights() +
+                              "--memory-limit 320MB --output-stride 32 --native-size";
   space.expect(1, predict, {"bytes", "large.png", "--tile"});
   space.run(predict + " --tile 500 --tile-overlap 0");
 }

@@ -12,15 +12,14 @@ TEST_CASE("the log has a line for each step and each validation") {
   CHECK(steps[8]["lr"].get<double>() == doctest::Approx(0.01 * std::pow(1.0 / 9, 0.9)));
   const std::vector<Json> validations = trained().log("run", "miou");
   REQUIRE(validations.size() == 3);
-  CHECK(validations[2]["pixels"] == 5 * 32 * 32);
 
   const Json eval =
-      trained()
-          .run("$segment eval --data-root data --json --center-crop" + trained_weights())
-          .json();
-  for (const char* const key : {"pix_acc", "miou", "val_loss", "protocol"}) {
+      trained().run("$segment eval --data-root data --json" + trained_weights()).json();
+  for (const char* const key : {"pix_acc", "miou", "pixels", "val_loss", "protocol"}) {
     CHECK(eval[key] == validations[2][key]);
   }
+  const std::string crops = "$segment eval --data-root data --json --center-crop";
+  CHECK(trained().run(crops + trained_weights()).json()["pixels"] == 5 * 32 * 32);
 }
 
 TEST_CASE("a batch with no labelled pixel has zero loss, and the run goes on") {

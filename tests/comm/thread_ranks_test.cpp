@@ -32,7 +32,9 @@ TEST_CASE("a thread rank's exception keeps a type of the user's") {
   };
   CHECK_THROWS_WITH_AS(throwing(Diverged("NaN")), "rank 1: NaN", Diverged);
   CHECK_THROWS_WITH_AS(throwing(std::out_of_range("at")), "rank 1: at", std::out_of_range);
-  CHECK_THROWS_WITH_AS(throwing(std::bad_alloc()), "rank 1: std::bad_alloc", Error);
+  CHECK_THROWS_WITH_AS(throwing(std::bad_alloc()),
+                       "rank 1: out of memory: the system refused to give this process more",
+                       OutOfMemory);
 }
 
 TEST_CASE("a silent thread rank is named, and a slow one is waited for") {

@@ -87,6 +87,15 @@ TEST_CASE("meaning: a set's classes take the weights' numbers by name") {
   other.check_refused({"dent", "background, crack, rust", "--classes"});
 }
 
+TEST_CASE("meaning: names that only number the classes do not match a longer list") {
+  DataRoot trained(5);
+  trained.add_row("train/a", {0, 4});
+  DataRoot other(3);
+  other.add_row("train/a", {0, 2});
+  score_with_weights_of(trained, other);
+  CHECK(other.open().class_count() == 3);
+}
+
 TEST_CASE("meaning: each of Roboflow's splits is read by its own class list") {
   const DataRoot root;
   for (const std::string split : {"train", "valid"}) {

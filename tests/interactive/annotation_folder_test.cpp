@@ -263,7 +263,7 @@ TEST_CASE("annotation: a change that would alter other masks' meaning is undone"
   }
   SUBCASE("erasing the last 1, which would turn unlabelled pixels into objects") {
     root.pair("images/a.png", "masks/a.png", {0, 255, 0, 0});
-    root.pair("images/b.png", "masks/b.png", {0, 1, 1, 0});
+    root.pair("images/b.png", "masks/b.png", {0, 1, 1, 255});
     AnnotationFolder folder(root.options);
     REQUIRE(root.targets(0) == Targets{0, ignored, 0, 0});
     root.check_undone([&] { root.save(folder, "images/b.png", {0, 0, 0, 0}); },

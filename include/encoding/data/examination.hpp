@@ -197,6 +197,7 @@ class Examination {
     const Names& trained = options.recorded_classes;
     const Names own = info.class_names;
     if (trained.empty() || own == trained) return;
+    if (own.size() != trained.size() && are_placeholders(own)) return;
     const auto positions = class_positions(own, trained);
     Names unknown;
     for (std::size_t i = 0; i < own.size(); ++i) {
@@ -210,8 +211,9 @@ class Examination {
       if (!options.recorded) return;
       problems.push_back(
           {"unknown class", source().root,
-           text(source().root.string(), " has ", own.size(), " classes and the weights have ",
-                trained.size(), ", which lack ", listed(unknown), "; theirs are ", listed(trained)),
+           text(source().root.string(), " has ", own.size(), " classes, but the weights have ",
+                trained.size(), " classes and lack ", listed(unknown), "; theirs are ",
+                listed(trained)),
            "give the classes the weights' names, in the class list or in --classes FILE; to learn "
            "new ones, fine-tune with train --resume FILE --ft"});
       return;
@@ -230,7 +232,7 @@ class Examination {
     info.class_names = trained;
   }
 
-  Splits set_;
+  SplitListings set_;
   ReadingChoice choice_;
   LabelCensus census_;
   PaletteWatch palettes_;

@@ -39,6 +39,17 @@ inline std::optional<Index> find_class(const std::vector<std::string>& names,
   return std::ranges::find_if(names, is_alike) - names.begin();
 }
 
+/// Whether the names only number the classes, as c0, c1, ... do. In a list of another length, the
+/// same ones need not mean the same.
+inline bool are_placeholders(const std::vector<std::string>& names) {
+  const std::string& last = names.back();
+  const std::string stem = last.substr(0, last.find_last_not_of("0123456789") + 1);
+  for (std::size_t i = 1; i < names.size(); ++i) {
+    if (names[i] != text(stem, i)) return false;
+  }
+  return true;
+}
+
 /// For each of the classes `own`, its position in `other`.
 inline std::vector<std::optional<Index>> class_positions(const std::vector<std::string>& own,
                                                          const std::vector<std::string>& other) {

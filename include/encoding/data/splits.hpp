@@ -16,10 +16,10 @@ namespace encoding::detail {
 
 /// The splits of a data set, as they are on disk or made from others: `trainval`, and `val` out of
 /// `train`. Each is listed once.
-class Splits {
+class SplitListings {
  public:
   /// `wanted` are the splits that will be opened.
-  Splits(DataSource source, const DataOptions& options, const Names& wanted)
+  SplitListings(DataSource source, const DataOptions& options, const Names& wanted)
       : source_(std::move(source)),
         hold_out_(choose_hold_out(options, wanted, [this] { return has("val"); })) {}
 

@@ -187,7 +187,7 @@ inline std::vector<ObjectContents> coco_objects(DataOptions options, const Names
   if (!val.stem().string().ends_with("2017") && !val.stem().string().ends_with("2014"))
     source.labelled_files = [root = options.root] { return coco_files_under(root); };
   source.info.benchmark = !source.labelled_files;
-  Splits set(std::move(source), options, splits);
+  SplitListings set(std::move(source), options, splits);
   std::vector<ObjectContents> opened;
   for (const std::string& split : splits) {
     std::optional<Listing> listing = set.list(split);
