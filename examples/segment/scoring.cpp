@@ -34,7 +34,7 @@ PictureBatch load_picture(const Split& split, Index index, const ScoringProtocol
     batch.picture = {std::move(sample.image), split.image_files[index], protocol};
     return batch;
   } catch (const std::bad_alloc&) {
-    detail::rethrow_naming_image(split.names[index]);
+    detail::rethrow_naming_image(split.image_files[index]);
   }
 }
 

@@ -83,7 +83,7 @@ TEST_CASE("running out of memory gives the bytes and the way out") {
   space.expect(1, capped + "--crop-size 1024 --out a", {"bytes", "--batch-size"});
 
   space.put("val/large.png", {2000, 2000}, 1);
-  space.expect(1, capped + "--base-size 2000 --out b", {"bytes", "0.png"});
+  space.expect(1, capped + "--base-size 2000 --out b", {"bytes", "the image '0'"});
   CHECK(fs::exists(space / "b/checkpoint.safetensors"));
   const std::string predict = "$segment predict data/images/val/large.png --out p" +
                               trained_weights() +

@@ -84,7 +84,7 @@ TEST_CASE("a validation part goes by name, and leaves each class an image") {
   CHECK(std::set(splits[0].labels().begin(), splits[0].labels().end()).size() == 3);
   CHECK(data.open({.recorded = DataRecord{.val_fraction = 0.5}})[1].fingerprint() ==
         splits[1].fingerprint());
-  CHECK(data.open({.val_fraction = 1e-9})[1].size() == 1);
+  CHECK(data.open({.val_fraction = 1e-9})[1].size() == 2);  // One name is in two classes.
   CHECK(data.open({.recorded = DataRecord{.rules = 1, .val_fraction = 0.5}})[1].labels() ==
         std::vector<std::int32_t>{0, 0, 1});
   std::set<std::string> names;

@@ -45,10 +45,11 @@ echo "{\"images\": [$images], \"annotations\": [$objects], \"categories\":
 
 check() { # NAME PROGRAM FLAG...
   local train=("encoding-$2" train "${@:3}" --threads 1 --iters 6)
-  "$old/${train[0]}" "${train[@]:1}" --out "$1-whole" 2>"$1.log"
-  "$old/${train[0]}" "${train[@]:1}" --max-steps 2 --out "$1" 2>>"$1.log"
-  "$new/${train[0]}" train --resume "$1/checkpoint.safetensors" --threads 1 2>"$1.log" ||
-    { cat "$1.log" && exit 1; }
+  {
+    "$old/${train[0]}" "${train[@]:1}" --out "$1-whole" &&
+      "$old/${train[0]}" "${train[@]:1}" --max-steps 2 --out "$1" &&
+      "$new/${train[0]}" train --resume "$1/checkpoint.safetensors" --threads 1
+  } 2>"$1.log" || { cat "$1.log" && exit 1; }
   if grep 'training data has changed' "$1.log"; then exit 1; fi
   python3 - "$1" <<'PYTHON'
 import json, math, sys
@@ -67,5 +68,5 @@ check segment segment --data-root masks --model fcn --base-size 48 "${small[@]}"
 check segment-coco segment --data-root export --model fcn --base-size 48 "${small[@]}"
 check classify classify --data-root classes --model resnet18 --crop-size 32 --batch-size 4 \
   --val-fraction 0.25 --lr 1e-4
-check interact interact --data-root masks --width 16 "${small[@]}"
+check interact interact --data-root masks --width 16 --batch-size 2 "${small[@]}"
 check detect3d detect3d --data-root "$kitti" --range 4,-6.4,-3,16.8,6.4,1 --batch-size 1 --no-val

@@ -54,7 +54,8 @@ std::optional<Confusion> evaluate(Prefetcher<Item> batches, CommunicatorRef host
       const Prediction prediction = predictor(*batch);
       confusion.add(batch->labels, prediction.classes);
     } catch (...) {
-      detail::rethrow_naming_image(detail::text(batch->names.front(), " at ", batch->shape.size()));
+      detail::rethrow_naming_image(
+          detail::text("the image '", batch->names.front(), "' at ", batch->shape.size()));
     }
     done += batch->shape.batch * host.size();
     progress.update(min_of(done, options.samples));
