@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "encoding/io/outputs.hpp"
 #include "support/data_root.hpp"
 
 using namespace encoding;
@@ -69,6 +70,18 @@ TEST_CASE("layout: a labelled file that no split has is named") {
   }
   CHECK(root.names() == Names{"a"});
   check_mentions(root.notices(), {"left out 1 labelled file", "left.png"});
+}
+
+TEST_CASE("layout: a command's own outputs among the images are no samples") {
+  const DataRoot root(2);
+  root.image("a.png", {1, 2});
+  root.write("a_mask.png", png_file(pixels({1, 2}, {0, 1})));
+  Outputs({.kind = "drawings"}).write(root.options.root / "preview/a.png", [](const auto& draft) {
+    write_png(draft, Image({1, 4}, 3));
+  });
+  CHECK(root.names() == Names{"a"});
+  root.image("preview/b.png", {1, 2});
+  root.check_refused({"1 problem", "preview/b.png"});
 }
 
 TEST_CASE("layout: the check says what it chose, and the set knows its own files") {

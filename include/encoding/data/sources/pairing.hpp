@@ -13,6 +13,7 @@
 
 #include "encoding/data/label_files.hpp"
 #include "encoding/data/source.hpp"
+#include "encoding/io/output_ledger.hpp"
 
 // Images meet their masks by name, never by position.
 namespace encoding::detail {
@@ -141,7 +142,9 @@ class Pairing {
 
  private:
   void add_all() {
-    for (const auto& [name, files] : images_) add(name, "");
+    for (const auto& [name, files] : images_) {
+      if (masks_.contains(name) || !is_own_output(files[0])) add(name, "");
+    }
     std::ranges::sort(listing_.entries, {}, &Entry::image);
     Names unused;
     for (const auto& [name, files] : masks_) {
@@ -150,6 +153,14 @@ class Pairing {
     if (unused.empty()) return;
     listing_.notices.push_back(text("passed over ", counted(std::ssize(unused), "mask"),
                                     " with no image: ", listed(unused, 2)));
+  }
+
+  /// Whether a file is a prediction or a drawing that a command wrote into a folder among the
+  /// images.
+  [[nodiscard]] bool is_own_output(const std::filesystem::path& file) const {
+    const std::filesystem::path folder = file.parent_path();
+    return folder / "" != folders_.images / "" && is_file(folder / OutputLedger::file_name) &&
+           (ledger_.lists("predictions", file) || ledger_.lists("drawings", file));
   }
 
   /// People list bare names, file names and paths, with either slash.
@@ -239,6 +250,7 @@ class Pairing {
   Affixes of_images_;
   Affixes of_masks_;
   Listing listing_;
+  mutable OutputLedger ledger_;
 };
 
 inline Listing pair_files(PairedFolders folders) { return Pairing(std::move(folders)).list(); }
