@@ -147,7 +147,7 @@ inline std::optional<Index> evident_dimensions(const ScanValues& values) {
     if (values.count() % columns != 0 || rows < fewest_rows) continue;
     // A multiple also fits a true scan whose beams take turns, so it needs more proof.
     const bool is_multiple = columns % given == 0;
-    if (is_multiple && !(columns == 2 * given && every_second_row_is_no_point(values))) continue;
+    if (is_multiple && (columns != 2 * given || !every_second_row_is_no_point(values))) continue;
     // The term with the root allows for chance.
     const double margin = is_multiple ? 1.01 : 1.1 + 2 / std::sqrt(rows);
     const double likeness = column_likeness(classes, columns);

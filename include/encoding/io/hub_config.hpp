@@ -105,7 +105,7 @@ inline std::string backbone_of_timm(std::string_view architecture) {
     if (name.starts_with(origin)) name.erase(0, origin.size());
   }
   for (const Index depth : {18, 34, 50, 101, 152}) {
-    const std::string plain = text("resnet", depth);
+    std::string plain = text("resnet", depth);
     if (name == plain || name == plain + "_v1b") return plain;
     if (name == plain + 'd' || name == plain + "_v1d") return plain + 'd';
     if (name == plain + 'c' || name == plain + "_v1c") return plain + "_v1c";

@@ -69,6 +69,7 @@ struct Pickled {
 /// All the values of one pickle.
 struct Pickle {
   Pickle() = default;
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): moving a deque allocates
   Pickle(Pickle&&) = default;  // A copy's values would point into the original.
 
   std::deque<Pickled> values;

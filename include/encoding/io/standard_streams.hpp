@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <initializer_list>
+
 namespace encoding::detail {
 
 /// A program started with standard error closed would give that number to the next file that it

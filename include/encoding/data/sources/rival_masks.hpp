@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/data/sources/coco_layout.hpp"
 #include "encoding/data/sources/pairing.hpp"
 #include "encoding/io/output_ledger.hpp"
 
