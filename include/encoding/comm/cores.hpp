@@ -20,8 +20,10 @@ namespace encoding::detail {
 /// Whether OpenMP ties threads to cores, as under OMP_PROC_BIND or OMP_PLACES. It then ties the
 /// main thread to one core before `main` starts, and each new thread inherits that core.
 inline bool openmp_binds_threads() {
-  return openmp_binding != nullptr && openmp_place_count != nullptr && openmp_binding() != 0 &&
-         openmp_place_count() > 0;
+  // It is asked once, since LLVM's runtime sets itself up for each thread that calls it.
+  static const bool binds = openmp_binding != nullptr && openmp_place_count != nullptr &&
+                            openmp_binding() != 0 && openmp_place_count() > 0;
+  return binds;
 }
 
 /// The processors on which this process may run, as `taskset`, a cpuset or a launcher chose them.

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/comm/cores.hpp"
 #include "encoding/core/error.hpp"
 #include "encoding/core/portable.hpp"
 
@@ -100,6 +101,7 @@ class Prefetcher {
     }
 
     void work() {
+      detail::spread_over_allowed_cores();
       std::unique_lock lock(mutex);
       while (true) {
         changed.wait(lock, [&] { return claimed >= end || claimed < taken + std::ssize(slots); });
