@@ -1,4 +1,5 @@
 #include "cli/program.hpp"
+#include "encoding/io/read_weights.hpp"
 #include "encoding/models/spec.hpp"
 
 namespace encoding::testing {
@@ -91,7 +92,12 @@ TEST_CASE("every model trains, and comes back from its export with no flag" *
     const Json wanted = space.run(eval + "run/checkpoint.safetensors").json();
     space.run("$segment export --weights run/checkpoint.safetensors --out model.onnx");
     space.run("$segment export --weights run/checkpoint.safetensors --out model.pth");
-    CHECK(space.run(eval + "model.pth", {"weights are of " + model}).json() == wanted);
+    CHECK(space.run(eval + "model.pth").json() == wanted);
+
+    // Without the record, the tensors tell the model, and pictures keep their size.
+    write_safetensors(space / "bare.safetensors", read_weights(space / "model.pth").state);
+    CHECK(space.run(eval + "bare.safetensors", {"weights are of " + model}).json() ==
+          space.run(eval + "model.pth --native-size").json());
   }
 }
 
