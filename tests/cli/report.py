@@ -36,7 +36,7 @@ def train(programs: Path, work: Path) -> list:
             " --crop-size 32 --batch-size 1 --epochs 2 --max-steps 1".split())
     shutil.copy(work / "run/checkpoint.safetensors", work / "early.safetensors")
     segment("--resume", "early.safetensors", "--lr", "0.1", "--no-val")
-    segment("--resume", "early.safetensors", "--max-steps", "2")
+    segment("--resume", "early.safetensors", "--max-steps", "2", "--overwrite")
     segment("--resume", "run/checkpoint.safetensors", "--max-steps", "3")
     return [json.loads(line) for line in (work / "run/log.jsonl").read_text().splitlines()]
 
@@ -58,7 +58,7 @@ def check_page(browser: Browser, page: Path, log: list) -> None:
     assert abs(sum(ious) / 400 - log[2]["miou"]) < 0.0005
     assert sum(int(words.split()[-2]) for words in each(".matrix title")) == log[2]["pixels"]
     assert sorted(each(".example b")) == ["1", "2", "3", "4", FILE]
-    assert each(".example img", "e.naturalWidth") == [32] * 15
+    assert each(".example img", "e.naturalWidth") == [40] * 15
 
     backgrounds = set()
     for width, scheme in ((1100, "light"), (360, "dark")):

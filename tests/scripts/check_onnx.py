@@ -124,7 +124,8 @@ def check_segmenter(program, flags, folder):
     weights, logits, card = export(program, flags, folder)
     images = [normalized(save_image(folder / f"in/{i}.png", size), card)
               for i, size in enumerate(SIZES)]
-    run(program, "predict", "--weights", weights, folder / "in", "--logits", "--out", folder / "out")
+    run(program, "predict", "--weights", weights, folder / "in", "--logits", "--native-size",
+        "--out", folder / "out")
     got = [logits(image)[0] for image in images[:-1]] + [last_of_three(logits, images[-1])]
     return [(own, numpy.load(folder / f"out/{i}.npy")) for i, own in enumerate(got)]
 
