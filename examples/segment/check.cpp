@@ -179,8 +179,7 @@ void add_check_command(CommandLine& line) {
       ->check(within(0, 4096));
   add_path_flag(command, "--draw", options->draw,
                 "Draw augmented samples with their masks into this folder");
-  command.add_flag("--overwrite", options->overwrite,
-                   "Let --draw replace files that are not its own drawings");
+  add_overwrite_flag(command, options->overwrite);
   command.add_option("--draw-count", options->draw_count, "How many")
       ->check(at_least(1))
       ->capture_default_str();

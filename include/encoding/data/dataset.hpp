@@ -54,7 +54,7 @@ class SegmentationData {
 
   /// Reads a sample. It is judged again, so no label outside the classes gets through unchecked.
   [[nodiscard]] Sample load(Index index) const {
-    static_cast<void>(entry(index));
+    static_cast<void>(entry(index));  // A position outside the set gets no substitute.
     return split_->substitutes.load(index, size(), [this](Index chosen) {
       return detail::naming_if_too_large(image_file(chosen), [&] { return read(entry(chosen)); });
     });

@@ -91,7 +91,7 @@ class Examination {
     auto all = survey(entries, source(), name, options, choice_.label_bound());
     for (std::size_t i = 0; i < all.size(); ++i) {
       census_.add(all[i], 2 * choice_.label_bound());
-      binary_masks_.add(entries[i].labels, all[i]);
+      if (info.class_names.size() == 2) binary_masks_.add(entries[i].labels, all[i]);
     }
     return all;
   }
@@ -180,8 +180,8 @@ class Examination {
           "for 0, or shift them with --reduce-zero-label or --label-map FILE; if ",
           reading.classes, " means unlabelled, pass --ignore-index ", reading.classes);
     }
+    if (fix.empty()) return;
     for (Problem& problem : problems) {
-      if (fix.empty()) break;
       if (problem.kind == "label outside the classes") problem.fix = fix;
       if (problem.kind == "stray values between 0 and 255") {
         problem.fix =

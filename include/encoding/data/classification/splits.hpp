@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "encoding/data/classification/sources.hpp"
 #include "encoding/data/hold_out.hpp"
+#include "encoding/data/parallel_map.hpp"
 
 namespace encoding::detail {
 
@@ -32,9 +34,9 @@ class ClassSplits {
     if (split == "trainval" && has_folders() && find_under(root_, {split}).empty()) {
       ClassListing listing = on_disk("train");
       if (!has_val_folder()) return listing;
-      const ClassListing val = on_disk("val");
-      listing.entries.insert(listing.entries.end(), val.entries.begin(), val.entries.end());
-      listing.problems.insert(listing.problems.end(), val.problems.begin(), val.problems.end());
+      ClassListing val = on_disk("val");
+      append(listing.entries, std::move(val.entries));
+      append(listing.problems, std::move(val.problems));
       return listing;
     }
     if (!hold_out_.divides(split)) return on_disk(split);
@@ -57,15 +59,18 @@ class ClassSplits {
     info.record = {.rules = label_rules(options),
                    .val_fraction = hold_out_.to_record(options, info.benchmark || has_val_folder()),
                    .exif = options.image.exif};
+    const std::vector<std::filesystem::directory_entry> entries = folder_entries(root_);
+    const std::set<std::filesystem::path> splits = split_folders();
     const bool has_splits = std::ranges::any_of(
-        folder_entries(root_), [&](const auto& entry) { return is_split(entry.path()); });
+        entries, [&](const auto& entry) { return splits.contains(entry.path()); });
     Names left_out;
-    for (const auto& entry : folder_entries(root_)) {
+    for (const auto& entry : entries) {
       const std::filesystem::path& path = entry.path();
       const bool has_images = has_file(path, has_image_extension);
       if (has_images || path.filename() == "labels" || path.extension() == ".bin")
         info.paths.push_back(path);
-      if (has_images && has_folders() && has_splits && !is_split(path)) left_out.push_back(path);
+      if (has_images && has_folders() && has_splits && !splits.contains(path))
+        left_out.push_back(path);
     }
     if (left_out.empty()) return info;
     info.notices.push_back(text("left out the images in ", listed(left_out, 3),
@@ -79,12 +84,13 @@ class ClassSplits {
   [[nodiscard]] bool has_val_folder() const {
     return has_folders() && !find_under(root_, split_names("val")).empty();
   }
-  [[nodiscard]] bool is_split(const std::filesystem::path& folder) const {
-    const auto is_here = [&](const std::string& split) {
-      return find_under(root_, split_names(split)) == folder;
-    };
-    return std::ranges::any_of(Names{"train", "val", "test"}, is_here) ||
-           std::ranges::any_of(wanted_, is_here);
+  /// Where the usual splits and the wanted ones are; an absent one has the empty path.
+  [[nodiscard]] std::set<std::filesystem::path> split_folders() const {
+    Names names{"train", "val", "test"};
+    append(names, wanted_);
+    std::set<std::filesystem::path> folders;
+    for (const std::string& name : names) folders.insert(find_under(root_, split_names(name)));
+    return folders;
   }
 
   [[nodiscard]] ClassListing on_disk(const std::string& split) const {

@@ -26,7 +26,7 @@ inline Names names_in(std::string_view table) {
 }
 
 /// Whether the file is COCO's own, which is trained on PASCAL VOC's classes. It has all 80
-/// categories, and the options, its name or its images' names say COCO too. Version 1 of the rules
+/// categories, and the options or its images' names say COCO too. Version 1 of the rules
 /// took any file for it whose ids had COCO's names, and that holds for its weights.
 inline bool is_coco_itself(const CocoFile& file, const DataOptions& options) {
   const Names names = names_in(coco_names);
