@@ -6,7 +6,7 @@ Holds README.md and docs/ to the code. Without a CHECK, it runs all:
   excerpts  a cpp block is taken from one source under examples/ or tests/
   commands  the programs know each command, flag and choice that is shown
   links     each relative link leads to a file, and to a heading in it
-  names     each name in docs/reference.md is in a header of its row, which a top-level one includes
+  headers   only top-level headers are included
   snippets  tests/docs/snippets.cpp, which has the blocks that no other source has, compiles
   guide     the commands of docs/own-data.md succeed, run as they stand
 """
@@ -105,7 +105,7 @@ def commands(build):
     # A flag that stands by itself in the text may also be a hidden one, or a script's.
     texts = [help_of(program, command) for program in programs.values()
              for command in subcommands(program)]
-    texts += sources(["examples", "bench", "cmake"], {".cpp", ".hpp", ".py", ".sh", ".cmake"})
+    texts += sources(["include/encoding/cli", "examples", "bench", "cmake"], {".cpp", ".hpp", ".py", ".sh", ".cmake"})
     texts += sources(["tests"], {".py", ".sh"})
     flags = set(FLAG.findall(" ".join(texts)))
     for page in PAGES:
@@ -135,33 +135,10 @@ def links(_build):
                 yield f"{place(page, link)}: {target.name} has no heading #{link[2]}"
 
 
-def gathered_headers():
-    """All that the headers at the top of include/encoding bring in."""
-    reached = [f"encoding/{path.name}" for path in ROOT.glob("include/encoding/*.hpp")]
-    for header in reached:
-        text = (ROOT / "include" / header).read_text()
-        reached += sorted(set(re.findall(r'#include "(encoding/[^"]+)"', text)) - set(reached))
-    return reached
-
-
-def names(_build):
-    page = ROOT / "docs/reference.md"
-    gathered = gathered_headers()
-    for row in re.finditer(r"^\| (`\S+\.hpp`[^|]*)\|([^|]*)\|", prose(page), re.MULTILINE):
-        declared = set()
-        for header in SPAN.findall(row[1]):
-            folder, choices = re.fullmatch(r"([^{]*)(?:\{(.*)\})?\.hpp", header).groups("")
-            for file in (f"encoding/{folder}{choice}.hpp" for choice in choices.split(",")):
-                path = ROOT / "include" / file
-                if path.is_file():
-                    declared.update(re.findall(r"\w+", re.sub("//.*", "", path.read_text())))
-                    if file not in gathered:
-                        yield f"{place(page, row)}: no top-level header includes {file}"
-                else:
-                    yield f"{place(page, row)}: there is no {file}"
-        for name in SPAN.findall(row[2]):
-            if name not in declared:
-                yield f"{place(page, row)}: {name} is in no header of its row"
+def headers(_build):
+    for page in PAGES:
+        for inner in re.finditer(r"<encoding/\w+/\S+>", page.read_text()):
+            yield f"{place(page, inner)}: include a top-level header, not {inner[0]}"
 
 
 def snippets(build):
@@ -185,7 +162,7 @@ def guide(build):
         yield f"{result.stdout}docs/own-data.md: the last command failed"
 
 
-CHECKS = {check.__name__: check for check in (excerpts, commands, links, names, snippets, guide)}
+CHECKS = {check.__name__: check for check in (excerpts, commands, links, headers, snippets, guide)}
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or not CHECKS.keys() >= set(sys.argv[2:]):

@@ -5,20 +5,22 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ["core", "kernels", "tensor", "comm", "autograd", "ops", "nn", "models", "io", "data",
-          "train"]
+LAYERS = ["core", "kernels", "tensor", "comm", "autograd", "ops", "nn", "io", "models", "data",
+          "inference", "train"]
 TASKS = ["interactive", "detection"]
 BACK_ENDS = ["backend/cpu", "backend/cuda"]
 
 # Each outside library, and the only places that may bring it in, directly or not.
-FILES = ("io", "data", "train", *TASKS)
+FILES = ("io", "data", "train", "cli", *TASKS)
 LIBRARIES = {
-    r"nlohmann/|rapidjson/|protozero/|stb|spng|tiff|jpeg|zlib|zip\.h|curl/": FILES,
-    r"oneapi/|dnnl|omp\.h": ("backend/cpu", "cpu.hpp", "cpu_precompiled."),
+    r"nlohmann/|zlib": (*FILES, "models/recognition", "inference"),
+    r"rapidjson/|protozero/|stb|spng|tiff|jpeg|zip\.h|curl/|unicode/": FILES,
+    r"oneapi/|dnnl|omp\.h": ("backend/cpu", "cpu.hpp", "cpu_precompiled", "cli"),
     r"cuda|cudnn|nccl|thrust/|cub/": ("backend/cuda", "cuda.hpp"),
     r"dlpack/": ("io/dlpack.hpp", "dlpack.hpp"),
-    r"mpi\.h": ("comm/mpi_", "mpi.hpp"),
-    r"CLI/|doctest": (),
+    r"mpi\.h": ("comm/mpi_", "mpi.hpp", "cli", "cpu_precompiled_models"),
+    r"CLI/|toml|httplib": ("cli", "cpu_precompiled_models"),
+    r"doctest": (),
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)
 
@@ -33,6 +35,8 @@ def visible_from(folder):
         return LAYERS[:LAYERS.index(folder) + 1]
     if folder in TASKS:
         return LAYERS + [folder]
+    if folder == "cli":  # Also mpi.hpp and cpu.hpp, where the build has them.
+        return LAYERS + TASKS + ["cli", ""]
     if folder in BACK_ENDS:
         return LAYERS[:LAYERS.index("comm") + 1] + [folder]
     return None

@@ -12,10 +12,11 @@ from pathlib import Path
 from commands import ROOT, Check, all_pass, compile_commands, write_unit
 
 CONFIG = ROOT / ".clang-tidy"
+PRECOMPILED = ("cli_precompiled.cpp", "cpu_precompiled_models.cpp")
 
 
 def is_program(source):
-    return source.relative_to(ROOT).parts[0] in ("examples", "bench")
+    return source.relative_to(ROOT).parts[0] in ("examples", "bench") or source.name in PRECOMPILED
 
 
 def unit_of(source):
@@ -31,7 +32,7 @@ def beside_other_programs(number, source, include):
 
     Under another name, a `main` must end in a return.
     """
-    if source.parent.parent != ROOT:  # A program with a folder has a namespace of its own.
+    if source.parent.parent != ROOT:  # A program with a folder has only names of its own.
         return [f"#define main(...) main_{number}(__VA_ARGS__)  // NOLINT", include, "#undef main"]
     lines = source.read_text().splitlines()
     directives = [f"{line}  // NOLINT" for line in lines if line.startswith("#")]
@@ -46,7 +47,9 @@ def check(name, unit, flags):
 def programs_check(build, programs):
     short_first = sorted(programs, key=lambda source: (len(source.parts), source))
     unit = write_unit(build / "lint" / "programs.cpp", short_first, beside_other_programs)
-    return check("programs", unit, max(programs.values(), key=len))  # They hold all others.
+    longest = max(programs.values(), key=len)
+    others = {flag for flags in programs.values() for flag in flags if flag.startswith("-D")}
+    return check("programs", unit, [*longest, *sorted(others - set(longest))])
 
 
 def checks(build):

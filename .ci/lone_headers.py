@@ -52,7 +52,7 @@ def checks(build):
                  if source.parent == ROOT / "tests" / "core")
     # The CUDA headers need nvcc or the emulator.
     headers = [path for path in sorted(HEADERS.rglob("*.hpp"))
-               if "cuda" not in (path.parent.name, path.stem)]
+               if "cuda" not in (*path.relative_to(HEADERS).parts, path.stem)]
     units = {"all": headers, "all-reversed": headers[::-1]}
     for chain in fewest_chains(headers):
         units["-".join(chain[-1].relative_to(HEADERS).with_suffix("").parts)] = chain

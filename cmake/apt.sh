@@ -24,6 +24,15 @@ want_clang() {
   want_package libclang-rt-19-dev
 }
 
+# Fetches the lists of packages, if that is possible. One unreachable source fails the update, yet
+# the others may have all that is needed.
+update_apt() {
+  local apt=(apt-get -qq)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  command -v apt-get >/dev/null && command -v "${apt[0]}" >/dev/null || return 0
+  "${apt[@]}" update >&2 || true
+}
+
 install_wanted() {
   ((${#wanted[@]})) || return 0
   local packages=("${wanted[@]}") apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
@@ -39,8 +48,7 @@ install_wanted() {
     return 1
   fi
   echo "Installing what is missing: ${packages[*]}" >&2
-  # One unreachable source fails the update, yet the others may have all that is needed.
-  "${apt[@]}" update >&2 || true
+  update_apt
   "${apt[@]}" -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "${packages[@]}" \
     >/dev/null
 }

@@ -1,6 +1,6 @@
 # How the checkout's own programs and tests are compiled. None of it reaches the library's users.
 
-foreach(component IN ITEMS cpu io)
+foreach(component IN ITEMS cpu io cli)
   if(encoding_${component}_MISSING)
     message(FATAL_ERROR
       "Not found: ${encoding_${component}_MISSING}. cmake/setup.sh installs what is missing.")
@@ -19,7 +19,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-set(options -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+set(options -Wall -Wextra -Wpedantic -Wshadow
   "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND options -Wno-restrict)  # False alarms on "text" + string: GCC bug 105651.
@@ -33,6 +33,7 @@ if(ENCODING_SANITIZE)
     -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${ENCODING_SANITIZE})
 endif()
+add_compile_definitions(ENCODING_ALLOW_UNOPTIMISED)  # Many tests are, on purpose.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${options}>")
 
 # With paths made relative, all checkouts on a machine share one cache.

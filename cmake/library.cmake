@@ -1,6 +1,6 @@
 # The targets that users link: encoding::core, and each other component whose needs are found.
 
-set(wanted core io interactive)
+set(wanted core inference io cli interactive)
 foreach(component IN ITEMS cpu cuda mpi)
   string(TOUPPER ENCODING_${component} option)
   if(${option})

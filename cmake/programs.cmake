@@ -1,8 +1,7 @@
 # Programs are found by where their sources lie, so a new one needs no line here.
 #
 #   sources              target          group       result
-#   examples/NAME/*.cpp  encoding-NAME   programs    bin/encoding-NAME  with cuda.cu, if CUDA is on
-#   examples/common/     program-common              linked into each of those
+#   examples/NAME/       encoding-NAME   programs    bin/encoding-NAME
 #   examples/NAME.cpp    example-NAME    examples    examples/NAME
 #   bench/NAME.cpp       bench-NAME      benchmarks  bench/NAME
 
@@ -10,15 +9,7 @@ add_custom_target(programs ALL)
 add_custom_target(examples)
 add_custom_target(benchmarks)
 
-find_path(ENCODING_CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
-find_path(ENCODING_TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
-
-function(encoding_use_library target)
-  target_link_libraries(${target} PRIVATE ${ENCODING_TARGETS})
-  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/examples")
-  target_include_directories(${target} SYSTEM PRIVATE ${ENCODING_CLI11_INCLUDE_DIR})
-  target_compile_definitions(${target} PRIVATE ENCODING_VERSION="${PROJECT_VERSION}")
-endfunction()
+option(ENCODING_PROGRAMS_CUDA "Give the programs the CUDA back end, if the library has it" ON)
 
 function(encoding_add_program group target file)
   cmake_path(GET file PARENT_PATH folder)
@@ -29,40 +20,29 @@ function(encoding_add_program group target file)
   if(NOT group STREQUAL programs)
     set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()
-  encoding_use_library(${target})
+  target_link_libraries(${target} PRIVATE ${ENCODING_TARGETS})
   add_dependencies(${group} ${target})
 endfunction()
 
-function(encoding_add_folder target name)
-  file(GLOB own CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" examples/${name}/*.cpp)
-  if(NOT TARGET encoding::cpu)
-    list(REMOVE_ITEM own examples/${name}/cpu.cpp)
+# main.cpp has the commands, and cpu.cpp and cuda.cu the networks on each back end.
+function(encoding_add_task_program name)
+  set(target encoding-${name})
+  encoding_add_program(programs ${target} bin/${target} examples/${name}/main.cpp)
+  encoding_optimize_lightly(examples/${name}/main.cpp)
+  if(TARGET encoding::cpu)
+    target_sources(${target} PRIVATE examples/${name}/cpu.cpp)
+    set_property(SOURCE examples/${name}/main.cpp APPEND PROPERTY COMPILE_DEFINITIONS WITH_CPU)
   endif()
-  target_sources(${target} PRIVATE ${own})
-  target_compile_definitions(${target} PRIVATE $<$<TARGET_EXISTS:encoding::cpu>:ENCODING_WITH_CPU>)
-  if(TARGET encoding::cuda AND EXISTS "${PROJECT_SOURCE_DIR}/examples/${name}/cuda.cu")
+  if(TARGET encoding::cuda AND ENCODING_PROGRAMS_CUDA)
     encoding_add_cuda_objects(${name}-cuda examples/${name}/cuda.cu)
-    target_include_directories(${name}-cuda PRIVATE examples)
+    target_compile_definitions(${name}-cuda PRIVATE ENCODING_CLI_PRECOMPILED)
     target_link_libraries(${target} PRIVATE ${name}-cuda)
-    target_compile_definitions(${target} PRIVATE ENCODING_WITH_CUDA)
+    set_property(SOURCE examples/${name}/main.cpp APPEND PROPERTY COMPILE_DEFINITIONS WITH_CUDA)
   endif()
-  # The sources share their costly headers, so they are one unit; only the kernels need -O3.
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  target_compile_options(${target} PRIVATE
-    $<$<AND:$<CONFIG:Release>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:-O2 -fvect-cost-model=dynamic>)
-  set_source_files_properties(examples/${name}/cpu.cpp PROPERTIES
-    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 endfunction()
 
-add_library(program-common STATIC)
-encoding_use_library(program-common)
-encoding_add_folder(program-common common)
-target_include_directories(program-common SYSTEM PRIVATE ${ENCODING_TOML_INCLUDE_DIR})
-
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" examples/*/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" examples/*/main.cpp)
 list(TRANSFORM sources REPLACE "^examples/([^/]*)/.*" "\\1" OUTPUT_VARIABLE ENCODING_PROGRAMS)
-list(REMOVE_DUPLICATES ENCODING_PROGRAMS)
-list(REMOVE_ITEM ENCODING_PROGRAMS common)
 
 # A compiled cpp-httplib must be used with the definitions that it was built with.
 find_package(PkgConfig QUIET)
@@ -75,10 +55,9 @@ if(NOT TARGET encoding::interactive OR NOT TARGET PkgConfig::httplib)
 endif()
 
 foreach(name IN LISTS ENCODING_PROGRAMS)
-  encoding_add_program(programs encoding-${name} bin/encoding-${name})
-  encoding_add_folder(encoding-${name} ${name})
-  target_link_libraries(encoding-${name} PRIVATE program-common)
+  encoding_add_task_program(${name})
 endforeach()
+target_link_libraries(encoding-segment PRIVATE encoding::cli_precompiled)
 if(TARGET encoding-interact)
   target_link_libraries(encoding-interact PRIVATE PkgConfig::httplib)
 endif()
@@ -90,6 +69,7 @@ foreach(source IN LISTS sources)
   target_compile_options(example-${name} PRIVATE $<$<CONFIG:Release>:-O1>)  # They compute little.
   list(APPEND ENCODING_EXAMPLES ${name})
 endforeach()
+target_link_libraries(example-own_model PRIVATE encoding::cli_precompiled)
 
 file(GLOB sources CONFIGURE_DEPENDS bench/*.cpp)
 if(NOT TARGET encoding::interactive)

@@ -21,6 +21,8 @@ build=${ENCODING_BUILD_DIR:-$root/build}
 source "$root/cmake/apt.sh"
 # shellcheck source=cmake/build_jobs.sh
 source "$root/cmake/build_jobs.sh"
+# shellcheck source=cmake/versions.sh
+source "$root/cmake/versions.sh"
 
 options=()
 targets=()
@@ -61,6 +63,8 @@ install_conda_dnnl() {
   DNNL_ROOT=$prefix
 }
 
+[[ -e $build/build.ninja || -e $build/Makefile ]] || require_recent_system
+
 if [[ -z ${DNNL_ROOT:-} ]]; then
   DNNL_ROOT=$(cached DNNL_ROOT)
   [[ -d $DNNL_ROOT ]] || DNNL_ROOT=
@@ -86,6 +90,7 @@ want_header rapidjson/reader.h rapidjson-dev
 want_header protozero/pbf_writer.hpp libprotozero-dev
 want_header dlpack/dlpack.h libdlpack-dev
 want_header zlib.h zlib1g-dev
+want_header unicode/normalizer2.h libicu-dev
 want_header zip.h libzip-dev
 want_header curl/curl.h libcurl4-openssl-dev ca-certificates
 want_package liblbfgsb-dev
@@ -104,7 +109,12 @@ fi
 
 [[ -e $build/CMakeCache.txt ]] || ! command -v ninja >/dev/null || options+=(-G Ninja)
 [[ -z $DNNL_ROOT ]] || options+=("-DDNNL_ROOT=$(realpath -m "$DNNL_ROOT")")
-cmake -S "$root" -B "$build" --log-level=WARNING "${options[@]}" | sed '/^-- /d'
+# A project that fetches a copy of this checkout has no .deps, and finds oneDNN through this link.
+if [[ $DNNL_ROOT == "$root/.deps/dnnl" ]]; then
+  cache=${XDG_CACHE_HOME:-${HOME:-}/.cache}/encoding
+  { mkdir -p "$cache" && ln -sfn "$DNNL_ROOT" "$cache/dnnl"; } 2>/dev/null || true
+fi
+cmake -S "$root" -B "$build" --log-level=WARNING -DENCODING_PROGRAMS_CUDA=ON "${options[@]}" | sed '/^-- /d'
 
 cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(build_jobs)}" \
   --target "${targets[@]:-programs}"

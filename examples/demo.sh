@@ -17,7 +17,13 @@ if [[ -n $(ls -A "$out" 2>/dev/null) && ! -e $out/.demo ]]; then
   exit 2
 fi
 
-"$root/cmake/setup.sh" programs example-make_shapes
+# With no GPU to use them, CUDA's kernels are left out, unless the program already has them.
+cuda=ON
+if ! nvidia-smi --list-gpus &>/dev/null; then
+  [[ -e $build/bin/encoding-segment ]] &&
+    grep -q '^ENCODING_PROGRAMS_CUDA:.*=ON' "$build/CMakeCache.txt" || cuda=OFF
+fi
+"$root/cmake/setup.sh" "-DENCODING_PROGRAMS_CUDA=$cuda" encoding-segment example-make_shapes
 PATH=$build/bin:$build/examples:$PATH
 mkdir -p "$out"
 cd "$out"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <exception>
 #include <filesystem>
@@ -50,9 +51,16 @@ void write_sample(const std::filesystem::path& root, const std::string& split, I
     const double level = light * hues.at(mask.values[i / 3]).at(i % 3) + 30 * random.normal();
     image.values[i] = static_cast<std::uint8_t>(std::clamp(level, 0.0, 255.0));
   }
-  const std::string name = detail::text(split, '/', number, ".png");
+  const std::string name = split + '/' + std::to_string(number) + ".png";
   write_png(root / "images" / name, image);
   write_png(root / "masks" / name, mask, voc_palette(std::ssize(hues)));
+}
+
+/// 0 if the word is none.
+Index whole_number(const std::string& word) {
+  Index number = 0;
+  const char* const end = word.data() + word.size();
+  return std::from_chars(word.data(), end, number).ptr == end ? number : 0;
 }
 
 }  // namespace
@@ -60,7 +68,7 @@ void write_sample(const std::filesystem::path& root, const std::string& split, I
 int main(int count, char** arguments) try {
   std::array<Index, 4> numbers{};
   for (int i = 2; i < count && i < 6; ++i) {
-    numbers.at(i - 2) = detail::parse_number(arguments[i]).value_or(0);
+    numbers.at(i - 2) = whole_number(arguments[i]);
   }
   const auto [train, val, side, spread] = numbers;
   if (count < 5 || count > 6 || train < 1 || val < 1 || side < 1 || spread < 0) {

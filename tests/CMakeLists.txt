@@ -16,7 +16,8 @@ endif()
 add_library(test-main OBJECT EXCLUDE_FROM_ALL main.cpp)
 target_include_directories(test-main SYSTEM PUBLIC ${ENCODING_DOCTEST_INCLUDE_DIR})
 target_include_directories(test-main INTERFACE .)
-target_compile_options(test-main PRIVATE -O0 INTERFACE $<$<CONFIG:Release>:-O1>)
+target_compile_options(test-main PRIVATE -O0 INTERFACE $<$<CONFIG:Release>:-O1>
+  -Wno-missing-field-initializers)
 target_compile_definitions(test-main INTERFACE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS ENCODING_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(test-main INTERFACE ${ENCODING_TARGETS})
@@ -78,7 +79,7 @@ set_tests_properties(cli PROPERTIES COST 1000)  # The longest starts first.
 get_target_property(targets tests-cli SOURCES)
 list(TRANSFORM targets REPLACE "^cli/(.*)_test\\.cpp$" "test-cli-\\1")
 foreach(target IN LISTS targets ITEMS tests-cli)
-  add_dependencies(${target} programs example-make_shapes)
+  add_dependencies(${target} programs example-make_shapes example-own_model)
   target_compile_definitions(${target} PRIVATE
     ENCODING_BUILD_DIR="${PROJECT_BINARY_DIR}" ENCODING_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 endforeach()
@@ -107,6 +108,7 @@ endforeach()
 # Each example checks its own result.
 set(convert_weights_arguments tests/io/torch_files/model.pth "${CMAKE_CURRENT_BINARY_DIR}/model.pt")
 set(make_shapes_arguments "${CMAKE_CURRENT_BINARY_DIR}/shapes" 2 1 32)
+set(own_model_arguments --help)  # tests/cli/own_model_test.cpp runs its commands.
 foreach(name IN LISTS ENCODING_EXAMPLES)
   encoding_add_test(examples/${name} example-${name} ${${name}_arguments})
 endforeach()

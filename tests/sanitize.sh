@@ -15,13 +15,14 @@ full=
 case ${1:-} in
   address)
     sanitizers=address,undefined
-    targets=(tests-ops tests-backend tests-nn tests-io test-data-parsers test-train-small_network)
+    targets=(tests-ops tests-backend tests-nn tests-io test-data-parsers test-train-small_network
+      test-detection-ops-{anchor_loss,sparse_convolution,voxelize} test-interactive-ops-clicks)
     [[ -z $full ]] || mapfile -t targets < <(find tests -name '*_test.cpp' | cut -d/ -f2 |
       grep -vx -e cli -e cuda -e mpi -e parity | sort -u | sed s/^/tests-/)
     ;;
   thread)
     sanitizers=thread
-    targets=(tests-comm test-data-loader test-train-small_network)
+    targets=(tests-comm test-data-loader test-train-small_network test-inference-predictor)
     # OpenMP's runtime is not instrumented, nor is the cache that oneDNN shares between threads.
     export OMP_NUM_THREADS=1 ONEDNN_PRIMITIVE_CACHE_CAPACITY=0
     ;;

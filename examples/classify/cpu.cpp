@@ -1,13 +1,7 @@
-#include "common/cpu.hpp"
+#include "encoding/cpu.hpp"
 
-#include <memory>
+#include "encoding/cli/classify/backend.hpp"
 
-#include "classify/network_on.hpp"
-
-namespace classify {
-
-std::unique_ptr<Network> Network::on_cpu(const Design& design, const Placement& placement) {
-  return std::make_unique<ClassifierOn<Cpu>>(design, placement);
+encoding::cli::ClassifyBackend classify_on_cpu() {
+  return encoding::cli::ClassifyBackend::on<encoding::Cpu>();
 }
-
-}  // namespace classify

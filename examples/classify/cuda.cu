@@ -1,13 +1,7 @@
-#include "common/cuda.hpp"
+#include "encoding/cuda.hpp"
 
-#include <memory>
+#include "encoding/cli/classify/backend.hpp"
 
-#include "classify/network_on.hpp"
-
-namespace classify {
-
-std::unique_ptr<Network> Network::on_cuda(const Design& design, const Placement& placement) {
-  return std::make_unique<ClassifierOn<Cuda>>(design, placement);
+encoding::cli::ClassifyBackend classify_on_cuda() {
+  return encoding::cli::ClassifyBackend::on<encoding::Cuda>();
 }
-
-}  // namespace classify

@@ -1,13 +1,7 @@
-#include "common/cpu.hpp"
+#include "encoding/cpu.hpp"
 
-#include <memory>
+#include "encoding/cli/detect3d/backend.hpp"
 
-#include "detect3d/network_on.hpp"
-
-namespace detect3d {
-
-std::unique_ptr<Network> Network::on_cpu(const SecondOptions& spec, const Placement& placement) {
-  return std::make_unique<SecondOn<Cpu>>(spec, placement);
+encoding::cli::Detect3dBackend detect3d_on_cpu() {
+  return encoding::cli::Detect3dBackend::on<encoding::Cpu>();
 }
-
-}  // namespace detect3d

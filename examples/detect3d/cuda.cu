@@ -1,15 +1,7 @@
-#include "common/cuda.hpp"
+#include "encoding/cuda.hpp"
 
-#include <memory>
+#include "encoding/cli/detect3d/backend.hpp"
 
-#include "detect3d/network_on.hpp"
-
-namespace detect3d {
-
-std::unique_ptr<Network> Network::on_cuda(const SecondOptions& spec, const Placement& placement) {
-  Placement own = placement;
-  own.device.graphs = false;  // The voxels differ in every batch, so no graph would run twice.
-  return std::make_unique<SecondOn<Cuda>>(spec, own);
+encoding::cli::Detect3dBackend detect3d_on_cuda() {
+  return encoding::cli::Detect3dBackend::on<encoding::Cuda>();
 }
-
-}  // namespace detect3d

@@ -1,13 +1,7 @@
-#include "common/cpu.hpp"
+#include "encoding/cpu.hpp"
 
-#include <memory>
+#include "encoding/cli/interact/backend.hpp"
 
-#include "interact/network_on.hpp"
-
-namespace interact {
-
-std::unique_ptr<Network> Network::on_cpu(const FbrsSpec& spec, const Placement& placement) {
-  return std::make_unique<FbrsOn<Cpu>>(spec, placement);
+encoding::cli::InteractBackend interact_on_cpu() {
+  return encoding::cli::InteractBackend::on<encoding::Cpu>();
 }
-
-}  // namespace interact

@@ -1,13 +1,7 @@
-#include "common/cuda.hpp"
+#include "encoding/cuda.hpp"
 
-#include <memory>
+#include "encoding/cli/interact/backend.hpp"
 
-#include "interact/network_on.hpp"
-
-namespace interact {
-
-std::unique_ptr<Network> Network::on_cuda(const FbrsSpec& spec, const Placement& placement) {
-  return std::make_unique<FbrsOn<Cuda>>(spec, placement);
+encoding::cli::InteractBackend interact_on_cuda() {
+  return encoding::cli::InteractBackend::on<encoding::Cuda>();
 }
-
-}  // namespace interact

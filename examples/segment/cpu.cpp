@@ -1,13 +1,7 @@
-#include "common/cpu.hpp"
+#include "encoding/cpu.hpp"
 
-#include <memory>
+#include "encoding/cli.hpp"
 
-#include "segment/network_on.hpp"
-
-namespace segment {
-
-std::unique_ptr<Network> Network::on_cpu(const SegmenterSpec& spec, const Placement& placement) {
-  return std::make_unique<SegmenterOn<Cpu>>(spec, placement);
+encoding::cli::SegmentBackend segment_on_cpu() {
+  return encoding::built_in_models<encoding::Cpu>();
 }
-
-}  // namespace segment

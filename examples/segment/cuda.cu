@@ -1,13 +1,7 @@
-#include "common/cuda.hpp"
+#include "encoding/cuda.hpp"
 
-#include <memory>
+#include "encoding/cli.hpp"
 
-#include "segment/network_on.hpp"
-
-namespace segment {
-
-std::unique_ptr<Network> Network::on_cuda(const SegmenterSpec& spec, const Placement& placement) {
-  return std::make_unique<SegmenterOn<Cuda>>(spec, placement);
+encoding::cli::SegmentBackend segment_on_cuda() {
+  return encoding::built_in_models<encoding::Cuda>();
 }
-
-}  // namespace segment

@@ -4,6 +4,7 @@
 
 #include "encoding/backend/cpu/backend.hpp"
 #include "encoding/backend/cpu/peak.hpp"
+#include "encoding/backend/cpu/platform.hpp"
 
 #ifdef ENCODING_CPU_PRECOMPILED  // as encoding::cpu_precompiled does
 #include "encoding/cpu_precompiled.hpp"

@@ -4,5 +4,6 @@
 
 #include "encoding/backend/cuda/backend.hpp"
 #include "encoding/backend/cuda/devices.hpp"
-#include "encoding/backend/cuda/machines.hpp"
-#include "encoding/backend/cuda/nccl_rank.hpp"
+#include "encoding/backend/cuda/nccl/machines.hpp"
+#include "encoding/backend/cuda/nccl/nccl_rank.hpp"
+#include "encoding/backend/cuda/platform.hpp"

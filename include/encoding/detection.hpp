@@ -12,3 +12,5 @@
 #include "encoding/detection/norm_statistics.hpp"
 #include "encoding/detection/scan_reading.hpp"
 #include "encoding/detection/second.hpp"
+#include "encoding/detection/training/task.hpp"
+#include "encoding/train/trainer.hpp"

@@ -8,7 +8,7 @@
 #include "encoding/comm/single_rank.hpp"
 #include "encoding/comm/thread_ranks.hpp"
 #include "encoding/core/profile.hpp"
-#include "encoding/models/backbones/resnet.hpp"
+#include "encoding/models/backbones/by_name.hpp"
 #include "encoding/models/catalog.hpp"
 #include "encoding/models/erased.hpp"
 #include "encoding/models/foreign_names.hpp"

@@ -10,5 +10,7 @@
 #include "encoding/interactive/image_scores.hpp"
 #include "encoding/interactive/loader.hpp"
 #include "encoding/interactive/objects.hpp"
+#include "encoding/interactive/ops/normalized_focal_loss.hpp"
 #include "encoding/interactive/predictor.hpp"
-#include "encoding/ops/normalized_focal_loss.hpp"
+#include "encoding/interactive/training/task.hpp"
+#include "encoding/train/trainer.hpp"

@@ -162,7 +162,8 @@ class Annotation(unittest.TestCase):
         self.assertIn("would share the mask", run(
             "encoding-interact", "annotate", self.folder, "--port=0", *MODEL, code=2))
 
-    @unittest.skipUnless(shutil.which("chromium"), "Chromium is not installed")
+    @unittest.skipUnless(shutil.which("chromium") or "ENCODING_REQUIRE_BROWSER" in os.environ,
+                         "Chromium is not installed")
     def test_the_page_in_a_browser(self) -> None:
         page = Browser("chromium", WORK / "profile")
         self.addCleanup(page.close)

@@ -55,7 +55,7 @@ class Child {
     const std::string script =
         "segment=$1/bin/encoding-segment classify=$1/bin/encoding-classify "
         "interact=$1/bin/encoding-interact detect3d=$1/bin/encoding-detect3d "
-        "make_shapes=$1/examples/make_shapes mpiexec=$2; IFS=; "
+        "own_model=$1/examples/own_model make_shapes=$1/examples/make_shapes mpiexec=$2; IFS=; "
         "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 CUDA_VISIBLE_DEVICES= "
         "OMPI_MCA_rmaps_base_oversubscribe=1; "
         "cd $3; exec >$4/out 2>$4/err </dev/null; " +

@@ -6,6 +6,7 @@ what Chromium and TensorBoard make of the run. Exits with 77 if neither is insta
 
 import importlib.util
 import json
+import os
 import shutil
 import struct
 import subprocess
@@ -86,6 +87,7 @@ def check_events(run: Path, log: list) -> None:
 def main() -> int:
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     has_tensorboard = importlib.util.find_spec("tensorboard") is not None
+    assert (chromium and has_tensorboard) or "ENCODING_REQUIRE_BROWSER" not in os.environ
     if not chromium and not has_tensorboard:
         return 77
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

@@ -50,7 +50,7 @@ TEST_CASE("a silent thread rank is named, and a slow one is waited for") {
   };
   CHECK_THROWS_WITH_AS(run_ranks(2, silent, {.timeout = std::chrono::milliseconds(20)}),
                        "no word from rank 1 for 0.02 s; if that is only slowness, raise "
-                       "--rank-timeout",
+                       "`timeout`",
                        Error);
 
   const auto slow = [](ThreadRank& world) {

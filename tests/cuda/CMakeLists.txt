@@ -12,6 +12,8 @@ target_include_directories(cuda-test-support INTERFACE ..)
 target_include_directories(cuda-test-support SYSTEM INTERFACE ${ENCODING_DOCTEST_INCLUDE_DIR})
 target_compile_definitions(cuda-test-support INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   ENCODING_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests" ENCODING_TEST_BACKEND_HEADER="cuda/backend.hpp")
+target_compile_options(cuda-test-support INTERFACE
+  $<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>)
 target_link_libraries(cuda-test-support INTERFACE encoding::io)
 
 function(encoding_add_cuda_test name group)
@@ -30,7 +32,8 @@ function(encoding_join_sources file)
   file(CONFIGURE OUTPUT ${file} CONTENT "${text}")
 endfunction()
 
-file(GLOB shared CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/tests" ../ops/*_test.cpp)
+file(GLOB shared CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/tests"
+  ../ops/*_test.cpp ../*/ops/*_test.cpp)
 list(APPEND shared cuda/backend_test.cpp)
 
 add_executable(tests-cuda-plans EXCLUDE_FROM_ALL plans_test.cpp $<TARGET_OBJECTS:test-main>)

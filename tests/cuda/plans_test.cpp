@@ -14,8 +14,8 @@
 #include <string>
 #include <vector>
 
-#include "encoding/backend/cuda/cudnn_planner.hpp"
-#include "encoding/backend/cuda/recast.hpp"
+#include "encoding/backend/cuda/cudnn/planner.hpp"
+#include "encoding/backend/cuda/cudnn/recast.hpp"
 #include "encoding/encoding.hpp"
 
 namespace encoding::testing {

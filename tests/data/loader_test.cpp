@@ -94,7 +94,7 @@ TEST_CASE("loader: starting at a step continues the unbroken run") {
 
 TEST_CASE("loader: a global batch larger than the set is refused") {
   CHECK_THROWS_WITH_AS(noise_batches({.batch_size = 7, .ranks = 2}),
-                       doctest::Contains("--batch-size"), InputError);
+                       doctest::Contains("`batch_size`"), InputError);
   CHECK(steps_per_epoch(9, {.batch_size = 4}) == 2);
 }
 

@@ -149,7 +149,8 @@ TEST_CASE("transforms: no pipeline makes a new label, and each pads in its own w
     }
     CHECK(labels == std::set{-1, 0, 37, 200});
   }
-  check_mentions(refusal([] { train_transform({.scale = {.min_ratio = 3}}); }), {"--ratio-range"});
+  check_mentions(refusal([] { train_transform({.scale = {.min_ratio = 3}}); }),
+                 {"`scale.min_ratio`"});
 }
 
 TEST_CASE("photometric: OpenCV's HSV, and changes that spare the mask and further channels") {

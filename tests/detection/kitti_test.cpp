@@ -80,7 +80,7 @@ TEST_CASE("bad KITTI files are refused by name") {
   const std::string labels = "training/label_2/000000.txt";
   const std::string calibration = "training/calib/000000.txt";
   check_mentions(refused("training/velodyne/000000.bin", std::string(20, 0)),
-                 {"20 bytes", "--point-dims"});
+                 {"20 bytes", "`point_dimensions`"});
   check_mentions(refused(calibration, "P2: 1 0 0 0 0 1 0 0 0 0 1 0"), {"R0_rect"});
   check_mentions(refused(calibration, "P2: 1 0 0"), {"line 1", "P2", "12"});
   check_mentions(refused(calibration, "P2: 0 0 0 0 0 0 0 0 0 0 0 0"), {"P2", "singular"});
@@ -96,7 +96,7 @@ TEST_CASE("bad KITTI files are refused by name") {
   check_mentions(refusal([&] { read_kitti_results(root / "result.txt"); }),
                  {"result.txt", "line 2 has no score"});
   check_mentions(refusal([&] { open_kitti(root.path(), "val"); }), {"val.txt", "trainval"});
-  check_mentions(refusal([&] { open_kitti(root / "training", "val"); }), {"--data-root"});
+  check_mentions(refusal([&] { open_kitti(root / "training", "val"); }), {"`root`"});
 }
 
 TEST_CASE("a scan loses its points that are not finite, and may be empty or have other records") {

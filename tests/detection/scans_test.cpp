@@ -81,13 +81,13 @@ TEST_CASE("a scan's values are refused where they cannot be its points") {
     return message;
   };
   for (const Index dimensions : {3, 5, 6, 7, 8}) {
-    const std::string advice = detail::text("--point-dims ", dimensions);
+    const std::string advice = detail::text("`point_dimensions` ", dimensions);
     check_mentions(refused(raw_bytes_of(records_of<float>(points, dimensions))), {advice});
     CHECK(read_scan(folder / "a.bin", dimensions).points.size() == points.size());
     check_mentions(refused(raw_bytes_of(records_of<double>(points, dimensions))), {advice});
   }
   std::vector<float> values = records_of<float>(points);
-  check_mentions(refused(raw_bytes_of(values), 5), {"--point-dims 4"});
+  check_mentions(refused(raw_bytes_of(values), 5), {"`point_dimensions = 4`"});
   for (float& value : values) value *= 1000;
   check_mentions(refused(raw_bytes_of(values)), {"metres"});
   check_mentions(refused(raw_bytes_of(std::vector<int>(400, 1234))), {"float32"});
@@ -140,7 +140,7 @@ TEST_CASE("a set's reflectance is brought to the span that the weights know") {
   CHECK(std::isinf(scale(small, ScanReading{3, 1, none})));
   CHECK(choose_scan_reading(wide, {.reflectance_scale = 4096}).reading ==
         ScanReading{4, 4096, other});
-  check_mentions(refusal([&] { scale(wide, {}); }), {"wide.bin", "--reflectance-scale"});
+  check_mentions(refusal([&] { scale(wide, {}); }), {"wide.bin", "`reflectance_scale`"});
   check_mentions(refusal([&] { scale(bytes, ScanReading{}); }), {"bytes.bin", "do not record"});
   check_mentions(refusal([&] { scale({small[0], bytes[0]}, {}); }), {"small.bin", "bytes.bin"});
 }
@@ -162,7 +162,7 @@ TEST_CASE("a set with no point in range is refused, and scans in both splits are
   CHECK(check({good}).empty());
   check_mentions(check({good, high}).at(0), {"high.bin"});
   check_mentions(check({far}).at(0), {"far.bin"});
-  check_mentions(refusal([&] { check({high}); }), {"high.bin", "0,-40,-3,70.4,40,1", "--range"});
+  check_mentions(refusal([&] { check({high}); }), {"high.bin", "0,-40,-3,70.4,40,1", "`range`"});
   check_mentions(refusal([&] { check({far, far}); }), {"far.bin"});
 
   const std::vector train{good, high};

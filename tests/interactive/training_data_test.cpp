@@ -159,7 +159,7 @@ TEST_CASE("objects of the benchmarks with one in each mask") {
   grabcut.write("boundary_GT/b.png", png_file(pixels({1, 5}, {0, 128})));
   grabcut.image("data_GT/c.jpg", {2, 5});
   grabcut.write("boundary_GT/c.png", png_file(pixels({1, 5}, {255})));
-  check_mentions(grabcut.complaint(), {"mask of b has no object", "c.jpg is 5x2", "--skip-bad"});
+  check_mentions(grabcut.complaint(), {"mask of b has no object", "c.jpg is 5x2", "`skip_bad`"});
   grabcut.options.skip_bad = true;
   CHECK(open_objects(grabcut.options, "val", ObjectUse::evaluation).size() == 1);
   grabcut.options.dataset = "berkeley";

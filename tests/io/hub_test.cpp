@@ -8,7 +8,7 @@
 #include <map>
 #include <thread>
 
-#include "encoding/io/hub_config.hpp"
+#include "encoding/models/recognition/hub_config.hpp"
 #include "io/weights_support.hpp"
 
 namespace encoding::testing {

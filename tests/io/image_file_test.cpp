@@ -53,7 +53,7 @@ TEST_CASE("images: every kind of PNG becomes RGB") {
   CHECK(image_of(one({7, 9}), {.channels = 4}).values == Bytes{7, 7, 7, 9});
   CHECK(image_of(one({1, 2, 3}), {.channels = 4}).values == Bytes{1, 2, 3, 255});
   CHECK(image_of(one({255, 0, 0}), {.channels = 1}).values == Bytes{76});
-  check_mentions(image_refusal(one({1, 2, 3}), {.channels = 6}), {"3 channels", "--channels"});
+  check_mentions(image_refusal(one({1, 2, 3}), {.channels = 6}), {"3 channels", "`channels`"});
 }
 
 TEST_CASE("images: grey, colour and CMYK JPEG, plain and progressive, with a trailer") {
@@ -96,7 +96,7 @@ TEST_CASE("images: a TIFF's bands may be interleaved, in planes or in pages") {
         tiff_file({1, 2}, 5, {"\1\13\2\14\3\15\4\16\5\17"}, {.planar = true})}) {
     CHECK(image_of(file, {.channels = 5}).values == wanted);
     CHECK(image_of(file, {.channels = 3}).values == Bytes{1, 2, 3, 11, 12, 13});
-    check_mentions(image_refusal(file), {"a.jpg", "--channels 5"});
+    check_mentions(image_refusal(file), {"a.jpg", "`channels = 5`"});
   }
 }
 

@@ -21,7 +21,7 @@ TEST_CASE("only unedited output of the same kind is replaced without being asked
   std::filesystem::rename(folder / "out", folder / "moved");
   const auto file = folder / "moved/a.png";
   put_output({"predictions"}, file, "later");
-  check_mentions(refusal([&] { put_output({"drawings"}, file, "x"); }), {"a.png", "--overwrite"});
+  check_mentions(refusal([&] { put_output({"drawings"}, file, "x"); }), {"a.png", "`overwrite`"});
 
   std::filesystem::copy_file(file, folder / "moved/kept.png");
   CHECK_THROWS_AS(put_output({"predictions"}, folder / "moved/kept.png", "x"), InputError);

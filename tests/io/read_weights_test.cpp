@@ -1,6 +1,6 @@
 #include "encoding/io/read_weights.hpp"
 
-#include "encoding/io/torch_writer.hpp"
+#include "encoding/io/weights/torch_writer.hpp"
 #include "io/weights_support.hpp"
 
 namespace encoding::testing {

@@ -59,11 +59,21 @@ TEST_CASE("text: any encoding, line end and stray blank gives the same lines") {
 
 TEST_CASE("text: older encodings, line numbers, and files that are no text") {
   CHECK(texts_of("for\xEAt \x80\n") == std::vector<std::string>{"forêt €"});
-  CHECK(texts_of(std::string("a\0\n\0b\0", 6)) == std::vector<std::string>{"a", "b"});
+  check_mentions(refusal([] { texts_of(std::string("a\0\n\0b\0", 6)); }), {"save it as UTF-8"});
   const Scratch folder;
   CHECK(read_lines(put(folder / "a.txt", "a\r\n\r\n\nb")).at(1).number == 4);
   put(folder / "a.txt", png_file(Mask({1, 1})));
   check_mentions(refusal([&] { read_lines(folder / "a.txt"); }), {"a.txt", "not a text file"});
+}
+
+TEST_CASE("text: accents are joined in every script, and other bytes stay") {
+  CHECK(detail::composed("\u1100\u1161\u11BC") == "\uAC15");   // Korean
+  CHECK(detail::composed("vie\u0323\u0302t") == "vi\u1EC7t");  // Vietnamese
+  CHECK(detail::composed("\u03B1\u0301") == "\u03AC");         // Greek
+  CHECK(detail::composed("donn\xE9"
+                         "es") ==
+        "donn\xE9"
+        "es");
 }
 
 TEST_CASE("find_images: at any depth, in bytewise order, without clutter") {

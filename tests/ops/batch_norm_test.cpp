@@ -171,7 +171,7 @@ TEST_CASE("batch norm moves its running statistics by the momentum") {
   CHECK(context.download(state.running_mean)[0] == doctest::Approx(9.3));
   CHECK(context.download(state.running_variance)[0] == doctest::Approx(1.3));
   CHECK_THROWS_WITH_AS(batch_norm(tape, scalar(2), state, Statistics::this_rank),
-                       doctest::Contains("--batch-size"), InputError);
+                       doctest::Contains("`batch_size`"), InputError);
   CHECK_THROWS_AS(batch_norm(tape, context.zeros({2, 1, 1, 2}), state, Statistics::running),
                   InputError);
   BatchNormState halved = state;

@@ -11,7 +11,7 @@
 
 #include "encoding/cpu.hpp"
 #include "encoding/encoding.hpp"
-#include "encoding/io/recognize.hpp"
+#include "encoding/models/recognition/recognize.hpp"
 #include "support/array.hpp"
 #include "support/labels.hpp"
 
@@ -206,13 +206,13 @@ TEST_CASE("parts that do not go together are refused by name") {
   const auto check_refused = [](const SegmenterSpec& spec, const char* words) {
     CHECK_THROWS_WITH_AS(validate(spec), doctest::Contains(words), InputError);
   };
-  check_refused({.model = "unet"}, "unknown model 'unet'; --model takes encnet, fcn,");
+  check_refused({.model = "unet"}, "unknown model 'unet'; `model` takes encnet, fcn,");
   check_refused({.backbone = "vgg16"}, "unknown backbone 'vgg16'");
   check_refused({.model = "upernet", .backbone = "wideresnet38"},
                 "the model upernet reads the fine feature maps, which the backbone wideresnet38");
   check_refused({.model = "encnet", .backbone = "wideresnet50", .lateral = true},
                 "wideresnet50 lacks");
-  check_refused({.model = "encnet", .output_stride = 16, .lateral = true}, "--output-stride 8");
+  check_refused({.model = "encnet", .output_stride = 16, .lateral = true}, "`output_stride = 8`");
   check_refused({.backbone = "wideresnet38", .output_stride = 16}, "8 or 32");
   check_refused({.backbone = "xception65", .rectify = true}, "xception65 has no rectified");
   check_refused({.se_loss = true}, "deeplab has no Encoding layer");

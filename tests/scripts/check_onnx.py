@@ -4,7 +4,7 @@
 
 Runs exported files through onnx.checker and ONNX Runtime, and compares their results with the
 library's. `models` exports networks with random weights through the programs; words choose cases
-by name. `layers` reads what tests/nn/onnx_test.cpp leaves in ENCODING_ONNX_CASES.
+by name. `layers` reads what tests/io/onnx/export_test.cpp leaves in ENCODING_ONNX_CASES.
 It needs onnx, onnxruntime, safetensors and Pillow.
 """
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "encoding/data/label_files.hpp"
+#include "encoding/data/labels/label_files.hpp"
 #include "encoding/data/sources/coco_layout.hpp"
 #include "encoding/data/sources/labelme_file.hpp"
 #include "support/data_files.hpp"

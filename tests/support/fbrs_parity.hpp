@@ -1,7 +1,7 @@
 #pragma once
 
 #include "encoding/interactive/fbrs.hpp"
-#include "encoding/ops/normalized_focal_loss.hpp"
+#include "encoding/interactive/ops/normalized_focal_loss.hpp"
 #include "support/parity.hpp"
 
 namespace encoding::testing {

@@ -125,15 +125,17 @@ class ParityCase {
     return chosen;
   }
 
-  /// The parameters' gradients, and the statistics after the training pass.
+  /// The parameters' gradients, and the statistics after the training pass. `renamed` is
+  /// `state()` under our names, if the case has others.
   template <Backend B>
-  void check_state(Context<B>& context, const Parameters& parameters,
-                   const Gradients& gradients) const {
+  void check_state(Context<B>& context, const Parameters& parameters, const Gradients& gradients,
+                   const StateDict* renamed = nullptr) const {
     std::vector<float> samples;
     std::vector<float> norms;
     std::vector<float> buffers;
-    for (const nlohmann::json& row : description_["state"]) {
+    for (std::size_t i = 0; const nlohmann::json& row : description_["state"]) {
       StateDict listed{{row[0], {}, {}}};  // a shared tensor counts as a buffer under its aliases
+      if (renamed != nullptr) listed[0].name = renamed->at(i++).name;
       if (listed[0].name.starts_with("head.")) to_own_segmenter_names(listed);
       const auto& [name, parameter] =
           *std::ranges::find(parameters, listed[0].name, &NamedParameter::name);

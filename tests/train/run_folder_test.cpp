@@ -51,7 +51,7 @@ TEST_CASE("a folder goes back to an earlier step only when asked") {
   const auto before = files_of(folder / "b");
   RunOptions options = paused_at(3, folder / "b");
   check_mentions(refusal([&] { resume_counter(options, folder / "a"); }),
-                 {"step 10", "step 3", "--overwrite"});
+                 {"step 10", "step 3", "`overwrite`"});
   CHECK(files_of(folder / "b") == before);
   options.folder.overwrite = true;
   CHECK(resume_counter(options, folder / "a").best_step == 2);
@@ -108,7 +108,7 @@ TEST_CASE("a run spares a report, a log and a config that are someone's own") {
   for (const char* const name : {"report.html", "log.jsonl"}) {
     write_file(folder / "run" / name, "mine\n");
     check_mentions(refusal([&] { run_counter(five_epochs(folder / "run")); }),
-                   {name, "--overwrite"});
+                   {name, "`overwrite`"});
     CHECK(std::filesystem::remove(folder / "run" / name));
   }
   RunOptions options = paused_at(2, folder / "run");
@@ -165,7 +165,7 @@ TEST_CASE("a sample that one rank cannot load costs no step") {
       Counter task{.missing_sample_at = world.rank() == failing ? 6 + failing : -1};
       run_training(task, world, options);
     };
-    check_mentions(refusal([&] { run_ranks(2, body); }), {"a is gone", "--resume"});
+    check_mentions(refusal([&] { run_ranks(2, body); }), {"a is gone", "`resume`"});
     CHECK(saved_step(folder.path()) == 5 + failing);
   }
 }

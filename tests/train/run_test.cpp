@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "encoding/comm/thread_ranks.hpp"
-#include "encoding/train/segmenter_card_file.hpp"
+#include "encoding/inference/segmenter_card_file.hpp"
 #include "support/scratch.hpp"
 #include "train/counter_task.hpp"
 
@@ -198,7 +198,7 @@ TEST_CASE("what is not finite never replaces a checkpoint") {
       run_training(task, world, options);
     };
     CHECK_THROWS_WITH(run_ranks(2, body),
-                      doctest::Contains("step 4, on the samples image0, image1; lower --lr"));
+                      doctest::Contains("step 4, on the samples image0, image1; lower `lr`"));
   }
   SUBCASE("a weight") {
     options.checkpoint_every = 3;

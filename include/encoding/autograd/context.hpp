@@ -35,7 +35,7 @@ class Context {
     return encoding::activation_type(backend_.precision());
   }
 
-  /// Dense and not initialised.
+  /// A dense tensor whose values are not initialised.
   [[nodiscard]] Tensor empty(Shape shape, ElementType type = ElementType::float32) {
     return {backend_.allocator(), shape, type};
   }
@@ -66,7 +66,7 @@ class Context {
     return upload(shape, values, activation_type());
   }
 
-  /// The values in NHWC order. It waits for the back end.
+  /// Copies a tensor to the host, in NHWC order, once the back end has finished its queued work.
   [[nodiscard]] std::vector<float> download(const Tensor& tensor) {
     const Tensor floats = dense(tensor, ElementType::float32);
     std::vector<float> values(static_cast<std::size_t>(floats.shape().count()));
@@ -76,7 +76,7 @@ class Context {
   /// Starts a download, and gives a function that returns the values. That waits only for the work
   /// queued before this call, so a GPU goes on with the next step while a loss is read.
   [[nodiscard]] std::function<std::vector<float>()> download_later(const Tensor& tensor) {
-    if constexpr (requires { &B::start_download; }) {
+    if constexpr (DownloadsLater<B>) {
       const Tensor floats = dense(tensor, ElementType::float32);
       return [finish = backend_.start_download(floats.data(), floats.bytes()),
               count = static_cast<std::size_t>(floats.shape().count())] {
@@ -97,7 +97,7 @@ class Context {
     return values;
   }
 
-  /// A dense copy.
+  /// A dense copy of a tensor, in the given element type.
   [[nodiscard]] ENCODING_OUT_OF_LINE Tensor clone(const Tensor& tensor, ElementType type) {
     detail::require(tensor.type() != ElementType::int32 && type != ElementType::int32,
                     "int32 tensors do not convert; read them with download_integers");
@@ -116,7 +116,7 @@ class Context {
   void count_flop(double flop, const float* weights = nullptr) {
     if (meter_ != nullptr) meter_->count(flop, weights);
   }
-  // These serve `summary_of`, and may change as `detail` does.
+  // The meter counts layers and FLOP for `summary_of`. It is internal, and may change.
   [[nodiscard]] detail::Meter* meter() const { return meter_; }
   void set_meter(detail::Meter* meter) { meter_ = meter; }
   /// The key of what layers keep for this context. It may change as `detail` does.

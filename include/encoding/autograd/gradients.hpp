@@ -65,7 +65,8 @@ class Gradients {
     });
   }
 
-  /// The parameter's gradient, to add to. `zeros(shape)` makes a new bucket.
+  /// The tensor to which a parameter's gradient is added. `zeros(shape)` allocates its bucket, if
+  /// this is the first of that bucket's parameters to be reached.
   template <class Zeros>
   Tensor reach(const Tensor& parameter, Zeros zeros) {
     if (find(parameter) == buckets_.end()) {

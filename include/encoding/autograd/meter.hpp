@@ -14,7 +14,7 @@ struct LayerId {
   friend bool operator==(const LayerId&, const LayerId&) = default;
 };
 
-/// Hears which layers run on a context, and how much they compute.
+/// Is told which layers run on a context and how much they compute, for model summaries.
 class Meter {
  public:
   virtual ~Meter() = default;

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a pass tells what it computes, so that it can be exported.
+// Operations report themselves to an observer, from which the ONNX export builds its graph.
 
 #include <cstdint>
 #include <span>
@@ -9,7 +9,8 @@
 
 namespace encoding::detail {
 
-/// Each with its operands; then its settings; then its numbers.
+/// The operations that can be exported. Beside each are its operands, its integer settings and its
+/// real numbers, in the order in which they are reported.
 enum class Operator : std::uint8_t {
   input,
   conv2d,               // x, weight, bias; stride, padding, dilation, groups

@@ -31,9 +31,9 @@ struct TapeOptions {
   Index step = 0;
   /// The position of this rank's first image in the global batch. By default, ranks are taken to
   /// hold equal shares in order.
-  std::optional<Index> first_sample;
+  std::optional<Index> first_sample{};
   /// Replaces every batch norm's own. 1 / n in the nth pass makes running statistics plain means.
-  std::optional<float> norm_momentum;
+  std::optional<float> norm_momentum{};
   bool sync_norms = true;  ///< off gives `SyncBatchNorm` the statistics of this rank alone
 };
 
@@ -61,7 +61,7 @@ class Tape {
   [[nodiscard]] const TapeOptions& options() const { return options_; }
   [[nodiscard]] bool training() const { return options_.training; }
 
-  /// Whether dropout and its relatives draw in this pass.
+  /// Whether dropout and DropBlock are active in this pass.
   [[nodiscard]] bool drops() const { return options_.training && options_.dropout; }
 
   /// A variable whose gradient `gradient_of` gives after the backward pass.
@@ -70,7 +70,8 @@ class Tape {
     own->is_watched = true;
     return {value, own};
   }
-  /// No tensor if the loss did not depend on the watched variable.
+  /// The gradient of a watched variable, after the backward pass; an empty tensor if the loss did
+  /// not depend on it.
   [[nodiscard]] Tensor gradient_of(const Variable& watched) const {
     require_own(watched.slot());
     return watched.slot() ? watched.slot()->gradient : Tensor();
@@ -153,7 +154,8 @@ class Tape {
     if (options_.recompute_blocks) result.keep();
     return result;
   }
-  /// Whether even a costly result should be recomputed.
+  /// Whether the pass is inside a block that `recompute_blocks` runs again, so that even
+  /// convolutions should drop their results.
   [[nodiscard]] bool in_recomputed_block() const { return in_recomputed_block_; }
 
   /// Where a backward kernel writes its part of an input's gradient: dense rows, which accumulate
@@ -191,7 +193,7 @@ class Tape {
   template <std::invocable<Sink> Add>  // NOLINTNEXTLINE(performance-unnecessary-value-param)
   void add_aside(const GradientSlot& input, std::vector<Tensor> operands, const Add& add) {
     const Sink sums = gradient(input);
-    if constexpr (has_aside) {
+    if constexpr (RunsWorkAside<B>) {
       if (input->parameter) {
         aside_ = input->parameter.data();
         return backend().aside(std::move(operands), [&] { add(sums); });
@@ -216,7 +218,7 @@ class Tape {
     return options_.first_sample.value_or(world_.rank() * batch);
   }
 
-  // These serve `export_onnx`, and may change as `detail` does.
+  // `observe` and `report` serve `export_onnx`. They are internal, and may change.
 
   void observe(detail::Observer& observer) { observer_ = &observer; }
   [[nodiscard]] detail::Observer* observer() const { return observer_; }
@@ -233,10 +235,8 @@ class Tape {
     std::function<void(Tape&, Tensor)> backward;
   };
 
-  static constexpr bool has_aside = requires(B& backend) { backend.join_aside(); };
-
   void join_aside() {
-    if constexpr (has_aside) {
+    if constexpr (RunsWorkAside<B>) {
       if (std::exchange(aside_, nullptr) != nullptr) backend().join_aside();
     }
   }

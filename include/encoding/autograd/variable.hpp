@@ -10,13 +10,13 @@ namespace encoding {
 
 namespace detail {
 
-/// Where the gradient of one variable gathers.
+/// Where the backward pass adds up the gradient of one variable.
 struct GradientNode {
   Shape shape;
   ElementType type = ElementType::float32;
-  Tensor gradient;                   // none until something flows in
-  Tensor parameter;                  // a parameter's value; its gradient is kept in `Gradients`
-  std::shared_ptr<const void> tape;  // the identity of its tape; none for a parameter
+  Tensor gradient{};                   // none until something flows in
+  Tensor parameter{};                  // a parameter's value; its gradient is kept in `Gradients`
+  std::shared_ptr<const void> tape{};  // the identity of its tape; none for a parameter
   bool is_watched = false;
 };
 
@@ -60,7 +60,7 @@ class Variable {
  public:
   Variable() = default;
   ENCODING_COPIES_OUT_OF_LINE(Variable);
-  /// A constant.
+  /// Wraps a tensor as a constant, which gets no gradient.
   Variable(Tensor value) : value_(std::move(value)) {}  // NOLINT(google-explicit-constructor)
   Variable(Tensor value, GradientSlot slot, Saved recomputed = {})
       : value_(std::move(value)), slot_(std::move(slot)), recomputed_(std::move(recomputed)) {}

@@ -71,7 +71,7 @@ class ControlGroups {
     std::int64_t limit = 0;
     if (!(std::ifstream(folder + "/memory.max") >> limit) &&
         std::ifstream(folder + "/memory.limit_in_bytes") >> limit) {
-      // This one also counts the groups above, which a container does not show.
+      // This statistic also has the limits of the parent groups, whose folders a container hides.
       const std::int64_t inherited = sum_statistics(folder, {"hierarchical_memory_limit"});
       if (inherited > 0) limit = std::min(limit, inherited);
     }

@@ -23,6 +23,10 @@ concept Communicator = requires(C& world, std::span<float> values, std::span<con
   world.all_gather(mine, all);
 };
 
+/// A communicator for a GPU's memory. Its `host()` joins the same ranks for host memory.
+template <class C>
+concept DeviceCommunicator = Communicator<C> && requires(C& world) { world.host(); };
+
 /// A reference to any communicator, so that a model compiles once for all of them.
 class CommunicatorRef {
  public:
@@ -36,13 +40,19 @@ class CommunicatorRef {
             [](void* self, std::span<float> values) { static_cast<C*>(self)->all_reduce(values); }),
         all_gather_([](void* self, std::span<const std::byte> mine, std::span<std::byte> all) {
           static_cast<C*>(self)->all_gather(mine, all);
-        }) {}
+        }) {
+    if constexpr (DeviceCommunicator<C>) {
+      host_ = [](void* self) -> CommunicatorRef { return static_cast<C*>(self)->host(); };
+    }
+  }
 
   /// A group of one. Operations skip their collectives on it, so it serves any back end.
   CommunicatorRef() = default;
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
+  /// The same ranks, for host memory: a `DeviceCommunicator`'s `host()`, and else this itself.
+  [[nodiscard]] CommunicatorRef host() const { return host_ != nullptr ? host_(world_) : *this; }
   void all_reduce(std::span<float> values) const {
     if (size_ > 1) all_reduce_(world_, values);
   }
@@ -59,6 +69,7 @@ class CommunicatorRef {
   int size_ = 1;
   void (*all_reduce_)(void*, std::span<float>) = nullptr;
   void (*all_gather_)(void*, std::span<const std::byte>, std::span<std::byte>) = nullptr;
+  CommunicatorRef (*host_)(void*) = nullptr;
 };
 
 }  // namespace encoding

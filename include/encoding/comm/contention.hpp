@@ -29,11 +29,12 @@ class CoreContention {
   static constexpr std::chrono::milliseconds shortest_spell{25};
   static constexpr std::chrono::milliseconds longest_spell{1600};
 
-  /// Until when threads should sleep as they wait.
+  /// Until this time, waiting threads should sleep and not spin.
   [[nodiscard]] Clock::time_point spell_end() const { return spell_end_; }
   [[nodiscard]] bool is_contended(Clock::time_point now) const { return now < spell_end(); }
 
-  /// Tells of something that takes no time if every thread has a core.
+  /// Reports how long a wait took that is instant when every thread has a core. A long one shows
+  /// that another program holds a core.
   void note_delay(Clock::time_point start, Clock::time_point end) {
     if (end - start < shortest_stall || is_contended(start) || is_contended(end)) return;
     const bool goes_on = start < spell_end() + stall_window;
@@ -51,7 +52,7 @@ class CoreContention {
   std::atomic<Clock::duration> spell_{Clock::duration::zero()};
 };
 
-/// One for the process, as the cores are. It changes how threads wait, and never a result.
+/// Shared by the whole process, as the cores are. It changes how threads wait, and never a result.
 inline CoreContention core_contention;
 
 /// How long a waiting rank keeps its core busy before it sleeps: in a virtual machine, ranks that

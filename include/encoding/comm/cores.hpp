@@ -20,7 +20,8 @@ namespace encoding::detail {
 /// Whether OpenMP ties threads to cores, as under OMP_PROC_BIND or OMP_PLACES. It then ties the
 /// main thread to one core before `main` starts, and each new thread inherits that core.
 inline bool openmp_binds_threads() {
-  // It is asked once, since LLVM's runtime sets itself up for each thread that calls it.
+  // OpenMP is asked only once, since LLVM's runtime sets itself up anew for each thread that calls
+  // it.
   static const bool binds = openmp_binding != nullptr && openmp_place_count != nullptr &&
                             openmp_binding() != 0 && openmp_place_count() > 0;
   return binds;

@@ -14,6 +14,7 @@
 
 namespace encoding {
 
+/// The cores and the memory that a process may use.
 struct HostLimits {
   int cores = 1;
   std::size_t memory = 0;  ///< in bytes

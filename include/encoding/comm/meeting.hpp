@@ -91,7 +91,8 @@ class Meeting {
     }
   }
 
-  /// For when the threads are joined. An error that all ranks share names none of them.
+  /// Call it after joining the threads: it throws the first rank's error, with that rank's number
+  /// unless all had the same.
   void throw_any_failure() const {
     if (!failure_) return;
     if (!culprit_) failure_->raise();

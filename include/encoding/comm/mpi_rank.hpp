@@ -118,7 +118,8 @@ class MpiRank {
     if (verdict_) verdict_->raise();
   }
 
-  // Returns the ranks whose letter did not come in time.
+  // Exchanges each rank's description of the call with all others. Returns the ranks that did not
+  // answer in time.
   std::vector<std::size_t> send_letters(detail::Call call, std::span<const std::byte> data,
                                         std::chrono::duration<double> limit) {
     if (data.size() > enclosure_size) data = {};
@@ -147,7 +148,8 @@ class MpiRank {
     }
   }
 
-  // MPI still holds the buffers, so the stack cannot be unwound.
+  // Ends the job if any rank was silent. It cannot throw, since MPI still holds buffers on the
+  // stack.
   void abort_if_any(const std::vector<std::size_t>& silent) const {
     if (!silent.empty()) detail::abort_job({.message = detail::silence(silent, options_)});
   }
@@ -162,7 +164,7 @@ class MpiRank {
     return peer;
   }
 
-  // An error that all ranks share names none of them.
+  // The error of the rank that failed, with that rank's number unless all had the same.
   [[nodiscard]] detail::Failure failure_of(std::size_t culprit) const {
     const std::span<const std::byte> note = enclosed(culprit);
     const std::string message(reinterpret_cast<const char*>(note.data()) + 1, note.size() - 1);

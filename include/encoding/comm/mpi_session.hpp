@@ -91,7 +91,7 @@ class MpiSession {
       CPU_AND(&common, &common, &mine);
       if (CPU_COUNT(&common) > 0) ++sharers;
     }
-    // OpenMP would tie the main thread of each sharer to the same core.
+    // Where ranks share a set of cores, OpenMP would bind all their main threads to the same one.
     if (sharers > 1) detail::spread_over_allowed_cores();
     // A container's quota is for all its ranks together, whichever cores they are on.
     const std::int64_t own_cores = host_limits().cores / std::max(1, sharers);

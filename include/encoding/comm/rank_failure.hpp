@@ -88,7 +88,7 @@ inline std::string silence(std::span<const std::size_t> ranks, const RankOptions
   std::string names;
   for (const std::size_t rank : ranks) names += text(names.empty() ? "" : ", ", "rank ", rank);
   return text("no word from ", names, " for ", options.timeout.count(),
-              " s; if that is only slowness, raise --rank-timeout");
+              " s; if that is only slowness, raise `timeout`");
 }
 
 /// The moment after the wait, which may be infinite.

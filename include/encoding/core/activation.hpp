@@ -18,7 +18,8 @@ struct Activation {
   ENCODING_KERNEL Pack<W> operator()(Pack<W> x) const {
     return where_greater(x, 0, x, x * slope);
   }
-  /// The gradient of the input. The input and the output serve alike as `sign`.
+  /// The gradient of the activation's input. `sign` may be the input or the output, as they have
+  /// the same sign.
   template <int W>
   [[nodiscard]] ENCODING_KERNEL Pack<W> backward(Pack<W> sign, Pack<W> gradient) const {
     return where_greater(sign, 0, gradient, gradient * slope);

@@ -12,6 +12,7 @@
 namespace encoding {
 
 class CachingAllocator;
+struct SparseConvolution;
 
 /// A functor that `map` calls once for every pack of channels of every pixel, in any order.
 /// It takes a `Site` of any width; one that takes only `Site<1>` is called for single channels.
@@ -35,6 +36,8 @@ namespace detail {
 /// How many sums a `SumKernel` feeds.
 template <SumKernel K>
 inline constexpr int sum_count = std::invoke_result_t<const K, Site<1>>::count;
+struct SortItem;
+
 struct ProbeMap {
   template <int W>
   ENCODING_KERNEL void operator()(Site<W> /*at*/) const {}
@@ -81,13 +84,51 @@ concept Backend =
       backend.convolve_backward_weights(convolution, source, source, floats);
     };
 
+// What a back end may offer besides. Without an ability, the library does the same work in a slower
+// way and says nothing, so a back end should `static_assert` each one that it means to have.
+
+/// `sum_rows` takes a last kernel, which it calls for each channel once that channel is summed.
+/// That saves a launch.
+template <class B>
+concept FinishesSums = requires(B& backend, Shape shape, float* sums) {
+  backend.sum_rows(shape, 1, detail::ProbeSum{}, sums, detail::ProbeIndex{});
+};
+
+/// `start_download(from, bytes)` returns at once, with a function that finishes the copy into the
+/// host memory that it is given. Training then reads each loss a step late, and never waits.
+template <class B>
+concept DownloadsLater = requires(B& backend, const void* from, void* to, std::size_t bytes) {
+  backend.start_download(from, bytes)(to);
+};
+
+/// `aside(operands, work)` lets what `work` launches run beside later calls, until `join_aside()`.
+/// Weight gradients are computed that way.
+template <class B>
+concept RunsWorkAside = requires(B& backend, void (*work)()) {
+  backend.aside({}, work);
+  backend.join_aside();
+};
+
+/// `sort_segments(items, segments, length)` sorts each run of `length` items by key, stably.
+template <class B>
+concept SortsSegments = requires(B& backend, detail::SortItem* items, Index count) {
+  backend.sort_segments(items, count, count);
+};
+
+/// Sparse convolutions have an algorithm of the back end's own, in place of the general kernels.
+template <class B>
+concept ConvolvesSparsely =
+    requires(B& backend, const SparseConvolution& convolution, const float* in, float* out) {
+      backend.convolve_sparse(convolution, in, in, out);
+      backend.convolve_sparse_backward_weights(convolution, in, in, out);
+    };
+
 namespace detail {
 
-/// Sums over all rows, and then calls `finish(channel)`, which may read that channel's sums. A back
-/// end whose launches are costly joins that to its last pass.
+/// Sums over all rows, and then calls `finish(channel)`, which may read that channel's sums.
 template <Backend B, SumKernel K, IndexKernel Finish>
 void sum_rows_then(B& backend, Shape shape, const K& kernel, float* sums, const Finish& finish) {
-  if constexpr (requires { backend.sum_rows(shape, 1, kernel, sums, finish); }) {
+  if constexpr (FinishesSums<B>) {
     backend.sum_rows(shape, 1, kernel, sums, finish);
   } else {
     backend.sum_rows(shape, 1, kernel, sums);

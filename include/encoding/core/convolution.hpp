@@ -10,7 +10,7 @@ namespace encoding {
 
 /// A two-dimensional convolution, as a back end is asked for it.
 struct Convolution {
-  Shape input;
+  Shape input{};
   Index out_channels = 0;
   Index kernel = 1;
   Index stride = 1;
@@ -40,8 +40,8 @@ using PackedWeights = std::any;
 /// What a forward convolution does to its result before it stores it, in this order.
 struct ConvolutionTail {
   const float* bias = nullptr;
-  Source residual;
-  Activation activation;
+  Source residual{};
+  Activation activation{};
 };
 
 }  // namespace encoding

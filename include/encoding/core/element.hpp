@@ -7,7 +7,8 @@
 
 namespace encoding {
 
-/// Kernels compute on the first two; int32 holds labels, classes and indices.
+/// The type of a tensor's elements. Kernels compute on float32 and bfloat16; int32 holds labels,
+/// classes and indices.
 enum class ElementType : std::uint8_t { float32, bfloat16, int32 };
 
 /// The bytes of one element.

@@ -148,7 +148,8 @@ struct SimdLanes {
   ENCODING_KERNEL static SimdLanes zip(F combine, Operands... operands) {
     return {combine(operands.values...)};
   }
-  // Unlike adding zero, subtracting it folds away.
+  // Subtracting zero fills all lanes, and the compiler removes it, which it may not do for adding
+  // zero.
   ENCODING_KERNEL static SimdLanes broadcast(float value) { return {value - Floats{}}; }
   ENCODING_KERNEL static SimdLanes load(const float* from) {
     Floats floats;

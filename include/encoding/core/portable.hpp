@@ -41,14 +41,16 @@
 
 namespace encoding {
 
-/// Every size, count and position.
+/// The signed 64-bit type of every size, count and position.
 using Index = std::int64_t;
 
 // The standard library's min, max and clamp are host functions, which device code must not call.
+/// The lesser of two values, in a kernel or on the host.
 template <class T>
 ENCODING_KERNEL constexpr T min_of(T a, T b) {
   return b < a ? b : a;
 }
+/// The greater of two values, in a kernel or on the host.
 template <class T>
 ENCODING_KERNEL constexpr T max_of(T a, T b) {
   return a < b ? b : a;
@@ -63,6 +65,7 @@ ENCODING_KERNEL bool is_finite(float value) { return value - value == 0; }  // N
 ENCODING_KERNEL constexpr Index ceil_div(Index dividend, Index divisor) {
   return (dividend + divisor - 1) / divisor;
 }
+/// The least multiple of `multiple` that is not below `value`.
 ENCODING_KERNEL constexpr Index round_up(Index value, Index multiple) {
   return ceil_div(value, multiple) * multiple;
 }

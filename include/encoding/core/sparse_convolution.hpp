@@ -51,14 +51,14 @@ struct Window3d {
 /// A sparse convolution, as a back end may offer it: y[row] is the sum over the taps of
 /// x[source(tap, row)] times that tap's weights, an `in` x `out` matrix. All is dense fp32.
 struct SparseConvolution {
-  const std::int32_t* sources;
-  Index tap_stride;  ///< negative to read a table's taps backwards
-  Index taps;
-  Index rows;
-  Index in;
-  Index out;
+  const std::int32_t* sources{};
+  Index tap_stride{};  ///< negative to read a table's taps backwards
+  Index taps{};
+  Index rows{};
+  Index in{};
+  Index out{};
 
-  /// -1 where the tap lands on no active site.
+  /// The input site that a filter tap reads for an output row; -1 if no site is active there.
   [[nodiscard]] ENCODING_KERNEL Index source(Index tap, Index row) const {
     return sources[tap * tap_stride + row];
   }

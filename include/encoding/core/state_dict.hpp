@@ -12,9 +12,9 @@ namespace encoding {
 
 /// A tensor as files hold it: on the host, in fp32, under PyTorch's name, shape and order (OIHW).
 struct NamedArray {
-  std::string name;
-  std::vector<Index> shape;
-  std::vector<float> values;
+  std::string name{};
+  std::vector<Index> shape{};
+  std::vector<float> values{};
 };
 
 /// The tensors of a model or a file, in order.
@@ -23,13 +23,14 @@ using StateDict = std::vector<NamedArray>;
 /// A tensor that is brought to the host whenever its values are asked for, so that saving a model
 /// takes memory for only one.
 struct LazyArray {
-  std::string name;
-  std::vector<Index> shape;
-  std::function<std::vector<float>()> values;
+  std::string name{};
+  std::vector<Index> shape{};
+  std::function<std::vector<float>()> values{};
 };
+/// The tensors of a model, each downloaded only when its values are asked for.
 using LazyStateDict = std::vector<LazyArray>;
 
-/// Brings all of them to the host.
+/// Downloads every tensor of a lazy state dict.
 inline StateDict fetch_all(const LazyStateDict& lazy) {
   StateDict state;
   for (const LazyArray& array : lazy) state.push_back({array.name, array.shape, array.values()});

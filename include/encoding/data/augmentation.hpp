@@ -10,26 +10,26 @@
 
 namespace encoding {
 
-/// Whose training transforms to follow.
+/// Which library's training augmentation to follow: PyTorch-Encoding's or mmsegmentation's.
 enum class Pipeline : std::uint8_t { encoding, mmseg };
 
-/// A field left empty takes its pipeline's value.
+/// The random changes to a training sample. A field left empty takes its pipeline's value.
 struct AugmentOptions {
   Pipeline pipeline = Pipeline::encoding;
   Size crop{480, 480};
   Index base_size = 520;  ///< encoding: the long side is between half and twice this.
-  FitFrame scale;         ///< mmseg: the frame and its ratios.
-  RandomFlip flip;
+  FitFrame scale{};       ///< mmseg: the frame and its ratios.
+  RandomFlip flip{};
   RandomRotation rotation{.degrees = 0};
-  std::optional<double> max_class_share;  ///< encoding: 1, which is off; mmseg: 0.75.
-  std::optional<bool> photometric;        ///< encoding: off; mmseg: on.
+  std::optional<double> max_class_share{};  ///< encoding: 1, which is off; mmseg: 0.75.
+  std::optional<bool> photometric{};        ///< encoding: off; mmseg: on.
 };
 
 namespace detail {
 
 inline void require_crop(Size crop) {
-  require(crop.height > 0 && crop.width > 0 && crop.height <= max_pixels / crop.width,
-          "--crop-size is ", crop, ", but must have 1 to ", max_pixels, " pixels");
+  require(crop.height > 0 && crop.width > 0 && crop.height <= max_pixels / crop.width, "`crop` is ",
+          crop, ", but must have 1 to ", max_pixels, " pixels");
 }
 
 }  // namespace detail
@@ -37,18 +37,18 @@ inline void require_crop(Size crop) {
 /// The random transform for training. In a batch, its samples have the crop's size.
 inline AnyTransform train_transform(const AugmentOptions& options = {}) {
   detail::require_crop(options.crop);
-  detail::require(options.base_size > 0 && options.base_size <= 1'000'000, "--base-size is ",
+  detail::require(options.base_size > 0 && options.base_size <= 1'000'000, "`base_size` is ",
                   options.base_size, ", but must be 1 to 1000000");
   const FitFrame& scale = options.scale;
   detail::require(
       scale.min_ratio > 0 && scale.min_ratio <= scale.max_ratio && scale.max_ratio <= 100,
-      "--ratio-range is ", scale.min_ratio, ' ', scale.max_ratio,
+      "`scale.min_ratio` is ", scale.min_ratio, ' ', scale.max_ratio,
       ", but must rise from above 0 to at most 100");
   detail::require(min_of(scale.frame.height, scale.frame.width) > 0 &&
                       max_of(scale.frame.height, scale.frame.width) <= 1'000'000,
-                  "--img-scale is ", scale.frame, ", but each side must be 1 to 1000000");
-  detail::require(std::isfinite(options.rotation.degrees), "--rotate is ", options.rotation.degrees,
-                  ", but must be a number of degrees");
+                  "`scale.frame` is ", scale.frame, ", but each side must be 1 to 1000000");
+  detail::require(std::isfinite(options.rotation.degrees), "`rotation.degrees` is ",
+                  options.rotation.degrees, ", but must be a number of degrees");
   const bool mmseg = options.pipeline == Pipeline::mmseg;
   const double share = options.max_class_share.value_or(mmseg ? 0.75 : 1);
   AnyTransform colors = compose();

@@ -28,14 +28,14 @@ struct Normalization {
 
 /// Samples as a network takes them.
 struct Batch {
-  Shape shape;
-  std::vector<float> images;         ///< NHWC, normalised.
-  std::vector<std::int32_t> labels;  ///< NHW; -1 is ignored.
-  std::vector<Index> indices;        ///< Each sample's position in its data set.
-  std::vector<std::string> names;
-  std::vector<Size> sizes;  ///< Each sample's size before the batch padded it.
-  Index step = 0;           ///< From 0, over all epochs.
-  Index epoch = 0;          ///< From 0.
+  Shape shape{};
+  std::vector<float> images{};         ///< NHWC, normalised.
+  std::vector<std::int32_t> labels{};  ///< NHW; -1 is ignored.
+  std::vector<Index> indices{};        ///< Each sample's position in its data set.
+  std::vector<std::string> names{};
+  std::vector<Size> sizes{};  ///< Each sample's size before the batch padded it.
+  Index step = 0;             ///< From 0, over all epochs.
+  Index epoch = 0;            ///< From 0.
 };
 
 namespace detail {

@@ -7,29 +7,29 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/examination.hpp"
+#include "encoding/data/check/dataset_check.hpp"
 
 namespace encoding {
 
 /// Counts over the samples that training would use, at their own size.
 struct SplitReport {
-  std::string name;
+  std::string name{};
   Index images = 0;
-  std::vector<Index> pixels_per_class;
+  std::vector<Index> pixels_per_class{};
   Index ignored = 0;
-  std::string images_from;  ///< The folder that holds all its images.
-  std::string labels_from;  ///< That of its masks, or its annotation file; empty if it has none.
-  SizeRange sizes;
+  std::string images_from{};  ///< The folder that holds all its images.
+  std::string labels_from{};  ///< That of its masks, or its annotation file; empty if it has none.
+  SizeRange sizes{};
 };
 
 /// What `check_dataset` found. The data can be trained on if there are no problems.
 struct CheckReport {
-  std::vector<std::string> class_names;
-  std::string label_reading;
-  std::vector<SplitReport> splits;
-  std::vector<Problem> problems;
-  std::vector<std::string> notices;
-  std::string layout;  ///< Its name in docs/data.md.
+  std::vector<std::string> class_names{};
+  std::string label_reading{};
+  std::vector<SplitReport> splits{};
+  std::vector<Problem> problems{};
+  std::vector<std::string> notices{};
+  std::string layout{};  ///< Its name in docs/data.md.
 };
 
 namespace detail {
@@ -51,21 +51,18 @@ inline std::string common_place(const std::vector<Entry>& entries, std::string E
 inline CheckReport check_dataset(DataOptions options, const std::vector<std::string>& splits = {}) {
   options.check = true;
   try {
-    detail::Examination examination(options, splits);
-    CheckReport report{examination.info.class_names,
-                       to_text(examination.reading),
-                       {},
-                       std::move(examination.problems),
-                       std::move(examination.notices),
-                       examination.source().layout_name};
-    for (detail::ExaminedSplit& split : examination.splits) {
+    detail::DatasetCheck checked(options, splits);
+    CheckReport report{
+        checked.info.class_names,    to_text(checked.reading),   {},
+        std::move(checked.problems), std::move(checked.notices), checked.source().layout_name};
+    for (detail::CheckedSplit& split : checked.splits) {
       split.pixels_per_class.resize(report.class_names.size());
       const std::vector<detail::Entry>& entries = split.listing.entries;
       report.splits.push_back({split.name, std::ssize(entries), std::move(split.pixels_per_class),
                                split.ignored_pixels,
                                detail::common_place(entries, &detail::Entry::image),
                                detail::common_place(entries, &detail::Entry::labels),
-                               split.sizes(examination.options.image.exif)});
+                               split.sizes(checked.options.image.exif)});
       detail::append(report.notices, std::move(split.listing.notices));
     }
     return report;

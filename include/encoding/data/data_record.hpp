@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "encoding/io/image_options.hpp"
+#include "encoding/io/images/image_options.hpp"
 
 namespace encoding {
 
@@ -17,10 +17,10 @@ struct DataRecord {
   int rules = data_rules;
   /// The part of `train` that was held out for validation. Empty if the set had its own `val`,
   /// or if that is not known.
-  std::optional<double> val_fraction;
+  std::optional<double> val_fraction{};
   Exif exif = Exif::automatic;
   /// Whether options gave the label reading, rather than the set's own files. Empty if not known.
-  std::optional<bool> reading_given;
+  std::optional<bool> reading_given{};
   /// Whether the masks could also have been read with each value as its class. If they could not,
   /// a set whose masks can be is probably numbered in another way.
   bool plain_reading_fits = false;

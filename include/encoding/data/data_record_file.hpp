@@ -9,7 +9,7 @@
 #include <string>
 
 #include "encoding/data/data_record.hpp"
-#include "encoding/io/text_lines.hpp"
+#include "encoding/io/text/fields.hpp"
 #include "encoding/io/weights.hpp"
 
 namespace encoding {

@@ -8,23 +8,24 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/examination.hpp"
+#include "encoding/data/bad_sample_skipper.hpp"
+#include "encoding/data/check/dataset_check.hpp"
 #include "encoding/data/options.hpp"
 #include "encoding/data/sample.hpp"
-#include "encoding/data/substitutes.hpp"
 
 namespace encoding {
 namespace detail {
 
 struct OpenSplit {
-  DatasetInfo info;
+  DatasetInfo info{};
   std::vector<Entry> entries;
   LabelReading reading;
   ImageOptions image;
-  Substitutes substitutes;
+  BadSampleSkipper skipper{};
 };
 
-/// It leaves out folders and times, which differ between the copies on two machines.
+/// A hash of a split's samples. It leaves out folders and file times, which differ between the
+/// copies on two machines.
 inline std::string fingerprint(const OpenSplit& split) {
   Digest digest;
   digest.add(split.info.label_reading, split.info.channels, static_cast<Index>(split.image.exif));
@@ -51,11 +52,13 @@ class SegmentationData {
   /// A sample's name: its image's path within the split, less the extension.
   [[nodiscard]] const std::string& name(Index index) const { return entry(index).name; }
   [[nodiscard]] const std::string& image_file(Index index) const { return entry(index).image; }
+  /// The sample's mask or annotation file; empty if it has none.
+  [[nodiscard]] const std::string& label_file(Index index) const { return entry(index).labels; }
 
   /// Reads a sample. It is judged again, so no label outside the classes gets through unchecked.
   [[nodiscard]] Sample load(Index index) const {
     static_cast<void>(entry(index));  // A position outside the set gets no substitute.
-    return split_->substitutes.load(index, size(), [this](Index chosen) {
+    return split_->skipper.load(index, size(), [this](Index chosen) {
       return detail::naming_if_too_large(image_file(chosen), [&] { return read(entry(chosen)); });
     });
   }
@@ -89,20 +92,20 @@ class SegmentationData {
 
 namespace detail {
 
-inline std::vector<SegmentationData> open_examined(Examination examination) {
-  if (!examination.problems.empty()) throw InputError(summarize(examination.problems));
-  const DataOptions& options = examination.options;
+inline std::vector<SegmentationData> open_checked(DatasetCheck checked) {
+  require_no_problems(checked.problems);
+  const DataOptions& options = checked.options;
   std::vector<SegmentationData> opened;
-  for (ExaminedSplit& split : examination.splits) {
-    OpenSplit open{examination.info, std::move(split.listing.entries), examination.reading,
-                   options.image, Substitutes(options, split.name)};
+  for (CheckedSplit& split : checked.splits) {
+    OpenSplit open{checked.info, std::move(split.listing.entries), checked.reading, options.image,
+                   BadSampleSkipper(options, split.name)};
     DatasetInfo& info = open.info;
     info.channels = options.image.channels == 0 ? 3 : options.image.channels;
     info.labelled = !open.entries.front().labels.empty();
     info.label_reading = to_text(open.reading);
     info.fingerprint = fingerprint(open);
     info.median_size = split.sizes(options.image.exif).median;
-    info.notices = std::exchange(examination.notices, {});
+    info.notices = std::exchange(checked.notices, {});
     append(info.notices, split.listing.notices);
     opened.emplace_back(std::move(open));
   }
@@ -117,7 +120,7 @@ inline std::vector<SegmentationData> open_examined(Examination examination) {
 inline std::vector<SegmentationData> open_datasets(const DataOptions& options,
                                                    const std::vector<std::string>& splits) {
   detail::require(!splits.empty(), "open_datasets: no split is named");
-  return detail::open_examined({options, splits});
+  return detail::open_checked({options, splits});
 }
 
 /// Opens one split: `train`, `val`, `trainval`, `test`, or any other that the set has.

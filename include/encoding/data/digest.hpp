@@ -37,7 +37,8 @@ class Digest {
 
   [[nodiscard]] Index value() const { return static_cast<Index>(key_.bits(0)); }
   [[nodiscard]] std::string hex() const { return text(std::hex, key_.bits(0)); }
-  /// Whether any later change to the files will show.
+  /// Whether the files are old enough that any later write will change their times, so that a cache
+  /// may trust this hash.
   [[nodiscard]] bool settled() const { return settled_; }
 
  private:

@@ -120,7 +120,7 @@ struct FitFrame {
 struct RandomCrop {
   Size size{480, 480};
   /// Picks the size to resize to, as `LongSide` and `FitFrame` do. Empty keeps the size.
-  std::function<Size(Size, Random&)> rescale;
+  std::function<Size(Size, Random&)> rescale{};
   Filter filter = Filter::bilinear;
   /// Below 1, a crop where one class has this share of the labels is drawn again, up to 10 times.
   double max_class_share = 1;

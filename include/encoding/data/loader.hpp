@@ -24,7 +24,7 @@ struct LoaderOptions {
   std::uint64_t seed = 1;
   Index epochs = 1;      ///< Training only.
   Index first_step = 0;  ///< Training only: the steps already done, to resume after.
-  Normalization normalization;
+  Normalization normalization{};
 };
 
 /// How many batches an epoch has. Refuses a global batch that is larger than the set.
@@ -40,7 +40,7 @@ auto naming_sizes_if_too_large(const std::string& what, const Work& work) {
     return work();
   } catch (const std::bad_alloc&) {
     throw OutOfMemory(text("out of memory while preparing ", what,
-                           "; lower --crop-size, --base-size, --batch-size or --workers"));
+                           "; lower `crop`, `base_size`, `batch_size` or `workers`"));
   }
 }
 
@@ -50,10 +50,10 @@ template <Dataset Data, Transform Change>
 auto batch_maker(Data data, Change transform, const Normalization& normalization) {
   auto parts =
       std::make_shared<const std::pair<Data, Change>>(std::move(data), std::move(transform));
-  return [parts, normalization](const std::vector<Index>& indices, const auto& chance_of) {
+  return [parts, normalization](const std::vector<Index>& indices, const auto& generator_for) {
     std::vector<Sample> samples;
     for (const Index index : indices) {
-      Random random = chance_of(index);
+      Random random = generator_for(index);
       Sample sample = parts->first.load(index);
       const std::string name = sample.name;
       samples.push_back(naming_sizes_if_too_large(
@@ -66,7 +66,8 @@ auto batch_maker(Data data, Change transform, const Normalization& normalization
   };
 }
 
-/// Batches of any kind in the order of `training_batches`. `make(indices, chance_of)` makes one.
+/// Batches of any kind in the order of `training_batches`. `make(indices, generator_for)` makes
+/// one.
 template <class Item, class Make>
 Prefetcher<Item> shuffled_batches(Index samples, const LoaderOptions& options, const Make& make) {
   const Sampler sampler(samples, {options.batch_size, options.rank, options.ranks}, options.seed);
@@ -80,7 +81,7 @@ Prefetcher<Item> shuffled_batches(Index samples, const LoaderOptions& options, c
           {options.first_step, options.epochs * sampler.steps_per_epoch(), options.workers}};
 }
 
-/// The same in the order of `evaluation_batches`.
+/// Batches of any kind in the order of `evaluation_batches`.
 template <class Item, class Make>
 Prefetcher<Item> ordered_batches(Index samples, const LoaderOptions& options, const Make& make) {
   require_share({options.batch_size, options.rank, options.ranks});

@@ -11,7 +11,7 @@ namespace detail {
 
 using Levels = std::array<std::uint8_t, 256>;
 
-/// What x * gain + offset makes of each level, clipped and truncated.
+/// The table that maps each pixel value x to x * gain + offset, clipped and truncated.
 inline Levels linear_levels(double gain, double offset) {
   Levels levels{};
   for (int level = 0; level < 256; ++level) {

@@ -20,7 +20,7 @@ namespace encoding {
 struct PrefetchOptions {
   Index first = 0;
   Index end = 0;
-  /// With 0, an item is made by the thread that asks for it.
+  /// How many threads make items. With 0, the thread that asks for an item makes it.
   Index workers = 0;
 };
 
@@ -70,13 +70,13 @@ class Prefetcher {
     Index taken;
     Index end;
     std::vector<Slot> slots;
-    std::mutex mutex;
+    std::mutex mutex{};
     std::condition_variable changed;
     std::vector<std::thread> workers;
 
     State(std::function<Item(Index)> maker, const PrefetchOptions& options)
         : make(std::move(maker)), claimed(options.first), taken(options.first), end(options.end) {
-      detail::require(options.workers >= 0 && options.workers <= 4096, "--workers is ",
+      detail::require(options.workers >= 0 && options.workers <= 4096, "`workers` is ",
                       options.workers, ", but must be 0 to 4096");
       detail::require(options.first >= 0, "the first step is ", options.first, ", below 0");
       slots.resize(options.workers + 1);

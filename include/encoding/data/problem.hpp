@@ -15,10 +15,10 @@ namespace encoding {
 
 /// Something that stands in the way of training.
 struct Problem {
-  std::string kind;     ///< A few words, shared by problems of one cause.
-  std::string file;     ///< Where it is.
-  std::string message;  ///< What it is. It names the file.
-  std::string fix;
+  std::string kind{};     ///< A few words, shared by problems of one cause.
+  std::string file{};     ///< Where it is.
+  std::string message{};  ///< What it is. It names the file.
+  std::string fix{};
   bool skippable = false;  ///< `skip_bad` leaves its sample out and goes on.
 };
 
@@ -28,7 +28,7 @@ namespace detail {
 inline Problem bad_sample(std::string kind, std::string file, std::string message,
                           std::string_view fix) {
   return {std::move(kind), std::move(file), std::move(message),
-          text(fix, ", or pass --skip-bad to leave such samples out"), true};
+          text(fix, ", or pass `skip_bad` to leave such samples out"), true};
 }
 
 }  // namespace detail

@@ -16,11 +16,11 @@ inline constexpr std::uint16_t ignored = 0xFFFF;
 
 /// An image and its targets, of one size.
 struct Sample {
-  Image image;
-  Mask mask;
-  std::string name;
+  Image image{};
+  Mask mask{};
+  std::string name{};
   /// A batch pads the sample up to this size, with zeros that come after normalisation.
-  Size padded_size;
+  Size padded_size{};
 };
 
 namespace detail {
@@ -36,7 +36,8 @@ inline void require_aligned(const Sample& sample) {
 
 }  // namespace detail
 
-/// Samples by position. `load` is called from several threads at once.
+/// A data set: its size, and its samples by position. `load` is called from several threads at
+/// once.
 template <class T>
 concept Dataset = requires(const T& data, Index index) {
   { data.size() } -> std::convertible_to<Index>;

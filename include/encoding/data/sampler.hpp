@@ -22,7 +22,7 @@ struct BatchShare {
 namespace detail {
 
 inline void require_share(const BatchShare& share) {
-  require(share.batch_size > 0, "--batch-size is ", share.batch_size, ", but must be at least 1");
+  require(share.batch_size > 0, "`batch_size` is ", share.batch_size, ", but must be at least 1");
   require(share.rank >= 0 && share.rank < share.ranks, "there is no rank ", share.rank, " among ",
           share.ranks);
 }
@@ -38,7 +38,7 @@ class Sampler {
     detail::require_share(share);
     detail::require(share.batch_size <= samples / share.ranks, "a global batch of ",
                     share.batch_size, " x ", share.ranks, " ranks is larger than the ", samples,
-                    " training samples; lower --batch-size");
+                    " training samples; lower `batch_size`");
   }
 
   [[nodiscard]] Index steps_per_epoch() const {

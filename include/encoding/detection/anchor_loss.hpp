@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "encoding/detection/anchor_maps.hpp"
-#include "encoding/kernels/anchor_loss.hpp"
+#include "encoding/detection/kernels/anchor_loss.hpp"
+#include "encoding/detection/ops/sparse_sites.hpp"
 #include "encoding/ops/pixel_loss.hpp"
-#include "encoding/ops/sparse_sites.hpp"
 
 namespace encoding {
 

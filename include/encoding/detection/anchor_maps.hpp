@@ -7,9 +7,9 @@ namespace encoding {
 
 /// What a detector says of each anchor. Each map has the values of a cell's anchors in turn.
 struct AnchorMaps {
-  Variable classes;     ///< a logit for each anchor
-  Variable codes;       ///< a `BoxCode` for each
-  Variable directions;  ///< two logits for each: for an angle up to 0, and above
+  Variable classes{};     ///< a logit for each anchor
+  Variable codes{};       ///< a `BoxCode` for each
+  Variable directions{};  ///< two logits for each: for an angle up to 0, and above
 };
 
 namespace detail {

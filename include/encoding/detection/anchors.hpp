@@ -12,16 +12,16 @@
 #include <vector>
 
 #include "encoding/core/error.hpp"
-#include "encoding/core/point_cloud.hpp"
 #include "encoding/core/shape.hpp"
 #include "encoding/detection/overlap.hpp"
+#include "encoding/detection/point_cloud.hpp"
 
 namespace encoding {
 
 /// A box relative to an anchor: offsets of x, y and z, logarithms of the sizes, and the angle.
 using BoxCode = std::array<float, 7>;
 
-/// Offsets are in units of the anchor's diagonal, or along z of its height.
+/// A box as offsets from an anchor, in units of the anchor's diagonal, or along z of its height.
 inline BoxCode encode_box(const Box3d& box, const Box3d& anchor) {
   const double diagonal = std::hypot(anchor.width, anchor.length);
   const auto single = [](double value) { return static_cast<float>(value); };
@@ -46,7 +46,7 @@ inline Box3d decode_box(std::span<const float, 7> code, const Box3d& anchor) {
           anchor.angle + code[6]};
 }
 
-/// The defaults are SECOND's for cars.
+/// The anchor box, and the IoUs at which it counts as a match. The defaults are SECOND's for cars.
 struct AnchorOptions {
   double z = -1;
   double width = 1.6;
@@ -66,8 +66,9 @@ struct AnchorTargets {
     float direction;  ///< 1 for an angle above 0, else 0
   };
 
-  std::vector<std::int32_t> roles;  ///< for each anchor, one of the two above or a positive's index
-  std::vector<Positive> positives;
+  std::vector<std::int32_t>
+      roles{};  ///< for each anchor, one of the two above or a positive's index
+  std::vector<Positive> positives{};
 };
 
 /// Two anchors, lengthwise and crosswise, at the centre of each cell of a map over the range.
@@ -87,7 +88,7 @@ class Anchors {
 
   [[nodiscard]] const PointRange& range() const { return range_; }
   [[nodiscard]] Size map() const { return map_; }
-  /// How far they stand above SECOND's, which suit the height of KITTI's lidar.
+  /// How far the anchors stand above SECOND's, which suit the height of KITTI's lidar.
   [[nodiscard]] double lift() const { return options_.z - AnchorOptions().z; }
   [[nodiscard]] Index size() const { return map_.area() * per_cell; }
 

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <span>
 
-#include "encoding/core/point_cloud.hpp"
 #include "encoding/detection/box.hpp"
+#include "encoding/detection/point_cloud.hpp"
 #include "encoding/io/image.hpp"
 #include "encoding/io/palette.hpp"
 
@@ -26,7 +26,7 @@ class BirdsEyeView {
 
   [[nodiscard]] const Image& image() const { return image_; }
 
-  /// Higher points are brighter.
+  /// Draws a scan's points, the higher ones brighter.
   void draw(std::span<const LidarPoint> points) {
     for (const LidarPoint& point : points) {
       std::uint8_t* const pixel = at(point.x, point.y);
@@ -37,7 +37,7 @@ class BirdsEyeView {
     }
   }
 
-  /// The footprint, and a line from its centre to its front.
+  /// Draws a box's footprint, and a line from its centre to its front.
   void draw(const Box3d& box, Color color) {
     const std::array corners = detail::corners_of(box.footprint());
     for (int i = 0; i < 4; ++i) line(corners[i], corners[(i + 1) % 4], color);
@@ -46,7 +46,7 @@ class BirdsEyeView {
   }
 
  private:
-  /// Null outside the picture.
+  /// The pixel at a position in metres; null outside the picture.
   std::uint8_t* at(double x, double y) {
     const double row = (range_.x_max - x) * scale_;
     const double column = (range_.y_max - y) * scale_;

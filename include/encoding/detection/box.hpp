@@ -46,7 +46,7 @@ struct Box3d {
 
 /// A box that a detector found, and its confidence from 0 to 1.
 struct Detection {
-  Box3d box;
+  Box3d box{};
   float score = 0;
 };
 

@@ -15,17 +15,17 @@
 
 namespace encoding {
 
-/// The defaults are SECOND's for cars.
+/// How boxes are chosen from a detector's maps. The defaults are SECOND's for cars.
 struct DecodeOptions {
   float min_score = 0.3F;
   Index max_candidates = 1000;  ///< before suppression
   double nms_threshold = 0.01;  ///< on the IoU of the rotated footprints
   /// Soft-NMS in place of the greedy kind. Boxes whose scores fall below `min_score` are dropped.
-  std::optional<ScoreDecay> soft_nms;
+  std::optional<ScoreDecay> soft_nms{};
   Index max_boxes = 100;
   /// For `detect_objects`, which by default uses all of a scan. The network's own limit only bounds
   /// the memory of training.
-  std::optional<Index> max_voxels;
+  std::optional<Index> max_voxels{};
 };
 
 namespace detail {

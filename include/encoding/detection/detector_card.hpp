@@ -14,15 +14,16 @@
 
 #include "encoding/detection/scan_reading.hpp"
 #include "encoding/detection/second_options.hpp"
-#include "encoding/train/metadata.hpp"
-#include "encoding/train/run_flags.hpp"
+#include "encoding/io/weights/metadata.hpp"
+#include "encoding/io/weights/run_flags.hpp"
 
 namespace encoding {
 
-/// Of the network's options it records the range, `max_voxels`, `z_origin` and the anchors' `z`.
+/// What a detector's weights record: how scans are read, and of the network's options the range,
+/// `max_voxels`, `z_origin` and the anchors' `z`.
 struct DetectorCard {
-  SecondOptions network;
-  ScanReading reading;
+  SecondOptions network{};
+  ScanReading reading{};
 };
 
 namespace detail {
@@ -61,7 +62,7 @@ inline void migrate_point_dimensions(ScanReading& reading, const RunFlags& flags
 
 }  // namespace detail
 
-/// For `write_safetensors`, `export_weights` or a `TrainingTask`.
+/// A detector's card as metadata, for `write_safetensors`, `export_weights` or a `TrainingTask`.
 inline Metadata detector_metadata(const DetectorCard& card) {
   const VoxelOptions& voxels = card.network.voxels;
   nlohmann::ordered_json span;
@@ -79,7 +80,7 @@ inline Metadata detector_metadata(const DetectorCard& card) {
                                   {"reflectance_span", span}});
 }
 
-/// None if the weights have no such record. `file` is for errors.
+/// The card in the metadata of `file`; none if the weights have no such record.
 inline std::optional<DetectorCard> detector_card_in(const std::filesystem::path& file,
                                                     const Metadata& metadata) {
   std::optional<DetectorCard> card =

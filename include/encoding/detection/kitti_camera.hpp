@@ -12,9 +12,9 @@
 #include <string_view>
 #include <vector>
 
-#include "encoding/core/point_cloud.hpp"
 #include "encoding/core/shape.hpp"
 #include "encoding/detection/kitti_labels.hpp"
+#include "encoding/detection/point_cloud.hpp"
 
 namespace encoding {
 

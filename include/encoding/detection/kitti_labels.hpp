@@ -16,17 +16,17 @@
 #include "encoding/core/words.hpp"
 #include "encoding/detection/box.hpp"
 #include "encoding/io/atomic_file.hpp"
-#include "encoding/io/list_file.hpp"
+#include "encoding/io/text/list_file.hpp"
 
 namespace encoding {
 
 /// One line, in the camera's coordinates: x right, y down, z forward.
 struct KittiObject {
-  std::string type;
+  std::string type{};
   double truncation = 0;
   double occlusion = 0;
   double alpha = 0;  ///< the heading as seen from the camera
-  Box2d image_box;
+  Box2d image_box{};
   double height = 0;
   double width = 0;
   double length = 0;
@@ -127,11 +127,13 @@ inline std::vector<KittiObject> read_kitti_objects(const std::filesystem::path& 
 
 }  // namespace detail
 
-/// Refuses an object whose size is not positive, unless it is `DontCare`.
+/// The objects of a label file. It refuses one whose size is not positive, unless that is
+/// `DontCare`.
 inline std::vector<KittiObject> read_kitti_labels(const std::filesystem::path& path) {
   return detail::read_kitti_objects(path, false);
 }
-/// In a file with no scores all are 0, so labels serve as results.
+/// The objects of a result file. In a file with no scores all are 0, so label files can serve as
+/// results.
 inline std::vector<KittiObject> read_kitti_results(const std::filesystem::path& path) {
   return detail::read_kitti_objects(path, true);
 }
@@ -157,7 +159,7 @@ inline std::vector<KittiObject> parse_kitti_results(std::string_view text) {
   return detail::parse_kitti_objects(detail::text_lines(text), true);
 }
 
-/// The file appears whole or not at all.
+/// Writes a result file, which appears whole or not at all.
 inline void write_kitti_results(const std::filesystem::path& path,
                                 std::span<const KittiObject> objects) {
   write_file(path, format_kitti_results(objects));

@@ -20,23 +20,23 @@ namespace encoding {
 
 /// What one frame holds, and what was found in it.
 struct KittiFrameResult {
-  std::vector<KittiObject> labels;
-  std::vector<KittiObject> detections;
+  std::vector<KittiObject> labels{};
+  std::vector<KittiObject> detections{};
 };
 
-/// In percent, for easy, moderate and hard objects.
+/// Average precision in percent, for easy, moderate and hard objects.
 struct AveragePrecision {
   std::array<double, 3> ap11{};
   std::array<double, 3> ap40{};
 };
 
-/// By the overlap in the image, from above and in space.
+/// KITTI's scores, with overlaps measured in the image, from above and in three dimensions.
 struct KittiScores {
-  AveragePrecision bbox;
-  AveragePrecision bev;
-  AveragePrecision volume;                      ///< "3D"
-  std::optional<AveragePrecision> orientation;  ///< "AOS"; none if the detections give no alpha
-  std::array<Index, 3> objects{};               ///< the labels that count at each difficulty
+  AveragePrecision bbox{};
+  AveragePrecision bev{};
+  AveragePrecision volume{};                      ///< "3D"
+  std::optional<AveragePrecision> orientation{};  ///< "AOS"; none if the detections give no alpha
+  std::array<Index, 3> objects{};                 ///< the labels that count at each difficulty
 };
 
 /// What is scored, and the IoU that a match must exceed.
@@ -153,8 +153,9 @@ class KittiMatching {
   };
 
   /// Returns which detections were taken.
-  template <class Merit, class OnHit>
-  std::vector<bool> assign(double min_score, const Merit& merit, const OnHit& on_hit) const {
+  template <class Preference, class OnHit>
+  std::vector<bool> assign(double min_score, const Preference& preference,
+                           const OnHit& on_hit) const {
     std::vector<bool> taken(detections_.size());
     for (const Label& label : labels_) {
       const Match* best = nullptr;
@@ -162,7 +163,7 @@ class KittiMatching {
         if (taken[match.detection] || detections_[match.detection].object->score < min_score) {
           continue;
         }
-        if (best == nullptr || merit(match) > merit(*best)) best = &match;
+        if (best == nullptr || preference(match) > preference(*best)) best = &match;
       }
       if (best == nullptr) continue;
       taken[best->detection] = true;
@@ -237,7 +238,8 @@ inline void score_kitti_metric(std::span<const KittiFrameResult> frames, const K
 
 }  // namespace detail
 
-/// As in the benchmark, even perfect detections score below 100 with fewer than 41 objects.
+/// Scores detections as KITTI's benchmark does. There, even perfect ones score below 100 with fewer
+/// than 41 objects.
 inline KittiScores score_kitti(std::span<const KittiFrameResult> frames,
                                const KittiClass& wanted = KittiClass::car()) {
   using enum detail::KittiMetric;

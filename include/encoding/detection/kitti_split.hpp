@@ -14,14 +14,14 @@
 #include "encoding/detection/scan_file.hpp"
 #include "encoding/io/find_images.hpp"
 #include "encoding/io/image_file.hpp"
-#include "encoding/io/list_file.hpp"
+#include "encoding/io/text/list_file.hpp"
 
 namespace encoding {
 
 /// Where the files of one frame lie.
 struct KittiFiles {
-  std::filesystem::path folder;  ///< training/ or testing/
-  std::string id;
+  std::filesystem::path folder{};  ///< training/ or testing/
+  std::string id{};
 
   [[nodiscard]] std::filesystem::path scan() const { return folder / "velodyne" / (id + ".bin"); }
   [[nodiscard]] std::filesystem::path labels() const { return folder / "label_2" / (id + ".txt"); }
@@ -68,7 +68,7 @@ inline std::vector<KittiFiles> kitti_split(const std::filesystem::path& root,
   using detail::require;
   const std::filesystem::path folder = root / (split == "test" ? "testing" : "training");
   require(is_directory(folder), root.string(), " has no folder ", folder.filename().string(),
-          "; --data-root must hold ", folder.filename().string(),
+          "; `root` must hold ", folder.filename().string(),
           "/velodyne, calib and image_2, and label_2 to train or score");
   const std::filesystem::path list = kitti_list_file(root, split);
   std::vector<KittiFiles> frames;
@@ -119,11 +119,11 @@ inline std::vector<std::filesystem::path> kitti_inputs(std::span<const KittiFile
 
 /// A frame whose small files have been read, and whose scan has a sound size.
 struct KittiFrame {
-  KittiFiles files;
+  KittiFiles files{};
   KittiCamera camera;
-  std::vector<KittiObject> labels;
+  std::vector<KittiObject> labels{};
   Index point_dimensions = 4;
-  std::optional<float> reflectance_scale;  ///< as in `read_scan`
+  std::optional<float> reflectance_scale{};  ///< as in `read_scan`
 
   /// The points that the camera sees.
   [[nodiscard]] LidarScan scan() const {

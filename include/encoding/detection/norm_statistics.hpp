@@ -7,7 +7,7 @@
 #include <span>
 
 #include "encoding/autograd/tape.hpp"
-#include "encoding/core/point_cloud.hpp"
+#include "encoding/detection/point_cloud.hpp"
 #include "encoding/nn/initialize.hpp"
 
 namespace encoding {
@@ -32,7 +32,7 @@ void measure_norm_statistics(Context<B>& context, CommunicatorRef world, Net& ne
     Parameters statistics;
     bool learns = false;
     for (const NamedParameter& entry : parameters_of(net)) {
-      // A norm shows its weight before its statistics.
+      // A norm visits its weight before its statistics, so the weight's flag is known by then.
       if (entry.parameter.role() == Role::norm) learns = entry.parameter.trainable();
       if (entry.parameter.role() == Role::statistic && learns) statistics.push_back(entry);
     }

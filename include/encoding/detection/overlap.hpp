@@ -82,7 +82,7 @@ ENCODING_KERNEL bool sorts_before(const RotatedBox& a, const RotatedBox& b) {
 
 }  // namespace detail
 
-/// 0 if an edge lies past the opposite one.
+/// The area of a box; 0 if an edge lies past the opposite one.
 ENCODING_KERNEL double box_area(const Box2d& box, BoxEdges edges = BoxEdges::continuous) {
   return detail::side_length(box.left, box.right, edges) *
          detail::side_length(box.top, box.bottom, edges);
@@ -120,7 +120,7 @@ ENCODING_KERNEL double box_iou(const RotatedBox& a, const RotatedBox& b) {
   return detail::share_of_union(intersection_area(a, b), a.width * a.length, b.width * b.length);
 }
 
-/// Of the volumes.
+/// The intersection over union of two boxes' volumes.
 ENCODING_KERNEL double box_iou(const Box3d& a, const Box3d& b) {
   const double apart = (a.height + b.height) / 2 - ::fabs(a.z - b.z);
   if (!(apart > 0)) return 0;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "encoding/core/error.hpp"
-#include "encoding/core/point_cloud.hpp"
+#include "encoding/detection/point_cloud.hpp"
 
 namespace encoding {
 
@@ -59,7 +59,7 @@ inline float evident_reflectance_scale(const std::filesystem::path& scan,
                                        const ReflectanceFacts& facts) {
   require(facts.span != ReflectanceSpan::other, scan.string(), ": its reflectance reaches ",
           facts.extreme, ", so it runs neither from 0 to 1 nor from 0 to 255; give the lidar's ",
-          "highest value as --reflectance-scale");
+          "highest value as `reflectance_scale`");
   return facts.span == ReflectanceSpan::byte ? 255 : 1;
 }
 

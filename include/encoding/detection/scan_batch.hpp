@@ -3,17 +3,17 @@
 #include <string>
 #include <vector>
 
-#include "encoding/core/point_cloud.hpp"
 #include "encoding/detection/anchors.hpp"
+#include "encoding/detection/point_cloud.hpp"
 
 namespace encoding {
 
 /// One rank's frames of one training step.
 struct ScanBatch {
   Index epoch = 0;
-  std::vector<std::string> names;
-  std::vector<PointCloud> scans;
-  std::vector<AnchorTargets> targets;
+  std::vector<std::string> names{};
+  std::vector<PointCloud> scans{};
+  std::vector<AnchorTargets> targets{};
 };
 
 }  // namespace encoding

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "encoding/core/words.hpp"
-#include "encoding/data/digest.hpp"
+#include "encoding/data/check/check_samples.hpp"
 #include "encoding/detection/kitti_camera.hpp"
 #include "encoding/detection/scan_file.hpp"
 
@@ -21,13 +21,13 @@ namespace encoding {
 
 /// What one scan holds.
 struct ScanFacts {
-  std::filesystem::path file;
+  std::filesystem::path file{};
   Index points = 0;
   Index in_range = 0;
   Index above_or_below = 0;  ///< in range along x and y, but not along z
   Index usable = 0;          ///< in range, and seen by the camera if there is one
-  LidarPoint median;         ///< of each coordinate; only if no point is usable
-  ReflectanceFacts reflectance;
+  LidarPoint median{};       ///< of each coordinate; only if no point is usable
+  ReflectanceFacts reflectance{};
   Index digest = 0;  ///< of the points
 };
 
@@ -52,7 +52,7 @@ inline LidarPoint median_point(PointCloud points) {
   return median;
 }
 
-/// As --range takes it.
+/// A range in the form that the command line takes.
 inline std::string range_text(const PointRange& range) {
   return text(range.x_min, ',', range.y_min, ',', range.z_min, ',', range.x_max, ',', range.y_max,
               ',', range.z_max);
@@ -84,6 +84,34 @@ inline ScanFacts scan_facts(const std::filesystem::path& file, Index dimensions,
   return facts;
 }
 
+namespace detail {
+
+/// Reads all scans, with `read(index)`, and refuses the set with all the files that are bad.
+inline std::vector<ScanFacts> check_scans(const std::vector<std::string>& files,
+                                          const std::function<ScanFacts(Index)>& read,
+                                          const DataOptions& options) {
+  struct CheckedScan {
+    ScanFacts facts;
+    std::vector<Problem> problems{};
+  };
+  std::vector<ScanFacts> all;
+  std::vector<Problem> problems;
+  for (CheckedScan& scan :
+       check_samples<CheckedScan>({.split = "scans",
+                                   .count = std::ssize(files),
+                                   .file = [&](Index i) { return files[i]; },
+                                   .read = [&](Index i) { return CheckedScan{read(i)}; },
+                                   .can_skip = false},
+                                  options)) {
+    all.push_back(std::move(scan.facts));
+    append(problems, std::move(scan.problems));
+  }
+  require_no_problems(problems);
+  return all;
+}
+
+}  // namespace detail
+
 /// Refuses a set that has no point in range, since its range or its units must be wrong. Some scans
 /// with none are ordinary, and so is a lone one that lies beside the range: they get a notice.
 inline std::vector<std::string> check_points_in_range(std::span<const ScanFacts> scans,
@@ -101,7 +129,7 @@ inline std::vector<std::string> check_points_in_range(std::span<const ScanFacts>
                          " there, but its camera sees none; check its calibration")
           : detail::text("the points of ", first.file.string(), " lie around x ", first.median.x,
                          ", y ", first.median.y, ", z ", first.median.z,
-                         "; give a --range that holds them, in metres with x forward and z up");
+                         "; give a `range` that holds them, in metres with x forward and z up");
   const bool lone_and_beside = scans.size() == 1 && first.above_or_below + first.in_range == 0;
   detail::require(lone_and_beside || std::ranges::any_of(scans, &ScanFacts::usable),
                   "no scan has a usable point in the range ", detail::range_text(range), ": ",

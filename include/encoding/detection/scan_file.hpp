@@ -14,7 +14,7 @@
 #include <system_error>
 #include <utility>
 
-#include "encoding/core/point_cloud.hpp"
+#include "encoding/detection/point_cloud.hpp"
 #include "encoding/detection/reflectance.hpp"
 #include "encoding/detection/scan_npy.hpp"
 #include "encoding/detection/scan_values.hpp"
@@ -24,7 +24,7 @@ namespace encoding {
 
 /// The finite points of a scan file.
 struct LidarScan {
-  PointCloud points;
+  PointCloud points{};
   Index not_finite = 0;  ///< points that were dropped for it
 };
 
@@ -55,13 +55,13 @@ inline void check_raw_size(std::uintmax_t bytes, Index dimensions, Index value_s
   const auto record = static_cast<std::uintmax_t>(value_size * dimensions);
   require(bytes % record == 0, "its size of ", bytes, " bytes is no multiple of ", record,
           ", a point of ", dimensions, " float", 8 * value_size,
-          " values; copy it again if it is cut off, or give --point-dims");
+          " values; copy it again if it is cut off, or give `point_dimensions`");
 }
 
 /// Refuses a file whose size or format no scan can have, reading only its start.
 inline void check_scan_size(const std::filesystem::path& path, Index dimensions) {
   require(dimensions >= min_point_dimensions && dimensions <= max_point_dimensions,
-          "--point-dims is ", dimensions, ", but must be 3 to 64");
+          "`point_dimensions` is ", dimensions, ", but must be 3 to 64");
   std::error_code error;
   const std::uintmax_t bytes = std::filesystem::file_size(path, error);
   if (error) refuse_unreadable(path, error.value());
@@ -83,7 +83,7 @@ inline ScanValues scan_values(std::string_view bytes, Index dimensions) {
   if (!values.by_column) {
     const std::optional<Index> evident = evident_dimensions(values);
     require(!evident, "its values come ", evident.value_or(0), " to a point, not ",
-            values.dimensions, "; give --point-dims ", evident.value_or(0),
+            values.dimensions, "; give `point_dimensions` ", evident.value_or(0),
             " if they begin with x, y and z, then any reflectance");
   }
   if (!is_npy(bytes)) check_raw_size(bytes.size(), dimensions, values.value_size);
@@ -92,7 +92,7 @@ inline ScanValues scan_values(std::string_view bytes, Index dimensions) {
       values.points() >= 16 ? impossible_coordinate(values) : std::nullopt;
   require(!impossible, "many of its coordinates, such as ", impossible.value_or(0),
           ", cannot be metres from a lidar; save little-endian float32 x, y, z and reflectance, ",
-          "in metres and with the lidar at the origin, or give --point-dims");
+          "in metres and with the lidar at the origin, or give `point_dimensions`");
   return values;
 }
 
@@ -128,7 +128,7 @@ inline LidarScan read_scan(const std::filesystem::path& path, Index dimensions =
   const float scale = reflectance_scale
                           ? *reflectance_scale
                           : detail::evident_reflectance_scale(path, reflectance_of(scan.points));
-  detail::require(scale > 0, "--reflectance-scale is ", scale, ", but must be above 0");
+  detail::require(scale > 0, "`reflectance_scale` is ", scale, ", but must be above 0");
   for (LidarPoint& point : scan.points) point.reflectance /= scale;
   return scan;
 } catch (const std::bad_alloc&) {

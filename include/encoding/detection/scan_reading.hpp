@@ -18,22 +18,23 @@ struct ScanReading {
   Index point_dimensions = 4;
   /// Divides the reflectance. Infinity makes it 0, for weights that have never seen any.
   float reflectance_scale = 1;
-  /// Of the files' own values. None for weights of format 1, which do not record it.
-  std::optional<ReflectanceSpan> reflectance_span;
+  /// What the files' own reflectance runs up to. Weights of format 1 do not record it.
+  std::optional<ReflectanceSpan> reflectance_span{};
 
   friend bool operator==(const ScanReading&, const ScanReading&) = default;
 };
 
 struct ScanReadingOptions {
   Index point_dimensions = 4;
-  std::optional<float> reflectance_scale;  ///< as the user gave it
-  std::optional<ScanReading> trained;      ///< as the weights record it
-  bool training = false;                   ///< whether the weights can still learn a new input
+  std::optional<float> reflectance_scale{};  ///< as the user gave it
+  std::optional<ScanReading> trained{};      ///< as the weights record it
+  bool training = false;                     ///< whether the weights can still learn a new input
 };
 
+/// How a set of scans is read, with notices for the user of what that changes.
 struct ChosenScanReading {
-  ScanReading reading;
-  std::vector<std::string> notices;
+  ScanReading reading{};
+  std::vector<std::string> notices{};
 };
 
 namespace detail {
@@ -53,7 +54,7 @@ inline float reflectance_scale_for(std::span<const ScanFacts> scans, const ScanF
   if (const ScanFacts* const small = first_with_span(scans, unit); small && span == byte) {
     refuse("the reflectance reaches ", extreme, " in ", file, ", but only ",
            small->reflectance.extreme, " in ", small->file.string(),
-           "; save all scans on one scale, or give that as --reflectance-scale");
+           "; save all scans on one scale, or give that as `reflectance_scale`");
   }
   if (!trained) return evident_reflectance_scale(file, widest.reflectance);
 
@@ -61,11 +62,11 @@ inline float reflectance_scale_for(std::span<const ScanFacts> scans, const ScanF
   const float recorded = trained->reflectance_scale;
   if (span <= unclear || span == seen) return recorded;
   require(seen || span == unit, file, ": its reflectance reaches ", extreme,
-          ", and the weights do not record what theirs did; give --reflectance-scale 1 if they ",
+          ", and the weights do not record what theirs did; give `reflectance_scale = 1` if they ",
           "were trained on such scans, or the lidar's highest value, such as 255, if on 0 to 1");
   // Some scans of a lidar that reaches far beyond 255 stay below it.
   require(seen != other || span != byte, file, ": its reflectance reaches only ", extreme,
-          ", but the weights' scans went beyond 255; give --reflectance-scale ", recorded,
+          ", but the weights' scans went beyond 255; give `reflectance_scale` ", recorded,
           " for the same lidar, or else 255");
   const float scale = evident_reflectance_scale(file, widest.reflectance);
   if (seen == unit) return scale * recorded;
@@ -74,7 +75,8 @@ inline float reflectance_scale_for(std::span<const ScanFacts> scans, const ScanF
 
 }  // namespace detail
 
-/// Chooses by the scans' values, and refuses where they leave the scale open.
+/// Chooses the scale of the reflectance from the scans' values, and refuses them if they leave it
+/// open.
 inline ChosenScanReading choose_scan_reading(std::span<const ScanFacts> scans,
                                              const ScanReadingOptions& options) {
   using enum ReflectanceSpan;

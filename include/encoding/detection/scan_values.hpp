@@ -19,7 +19,7 @@ namespace encoding::detail {
 
 inline constexpr Index min_point_dimensions = 3;
 inline constexpr Index max_point_dimensions = 64;
-/// In metres. No lidar sees this far.
+/// The largest coordinate that is believed, in metres. No lidar sees this far.
 inline constexpr double farthest_point = 1e4;
 
 /// The bytes of a scan, seen as a table with a row for each point.
@@ -148,7 +148,7 @@ inline std::optional<Index> evident_dimensions(const ScanValues& values) {
     // A multiple also fits a true scan whose beams take turns, so it needs more proof.
     const bool is_multiple = columns % given == 0;
     if (is_multiple && (columns != 2 * given || !every_second_row_is_no_point(values))) continue;
-    // The term with the root allows for chance.
+    // The margin widens for few points, where a chance agreement is likelier.
     const double margin = is_multiple ? 1.01 : 1.1 + 2 / std::sqrt(rows);
     const double likeness = column_likeness(classes, columns);
     if (likeness <= margin * best) continue;

@@ -9,23 +9,23 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/core/point_cloud.hpp"
 #include "encoding/core/random.hpp"
 #include "encoding/detection/overlap.hpp"
+#include "encoding/detection/point_cloud.hpp"
 
 namespace encoding {
 
 /// A scan and its boxes, in the lidar's coordinates.
 struct LidarScene {
-  PointCloud points;
-  std::vector<Box3d> objects;    ///< to be found
-  std::vector<Box3d> obstacles;  ///< of other classes: background, but nothing is put on them
+  PointCloud points{};
+  std::vector<Box3d> objects{};    ///< to be found
+  std::vector<Box3d> obstacles{};  ///< of other classes: background, but nothing is put on them
 };
 
 /// An object with its points, where it stood in its own scene.
 struct CutObject {
-  Box3d box;
-  PointCloud points;
+  Box3d box{};
+  PointCloud points{};
 };
 
 namespace detail {
@@ -122,7 +122,7 @@ inline void jitter_objects(LidarScene& scene, Random& random) {
   }
 }
 
-/// Done in this order, about the origin.
+/// A flip, a rotation and a scaling of a whole scene, done in the members' order about the origin.
 struct SceneMotion {
   bool flip = false;  ///< of y
   double angle = 0;

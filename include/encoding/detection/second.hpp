@@ -12,8 +12,8 @@
 
 #include "encoding/detection/decode.hpp"
 #include "encoding/detection/second_options.hpp"
+#include "encoding/detection/sparse_conv3d.hpp"
 #include "encoding/nn/sequential.hpp"
-#include "encoding/nn/sparse_conv3d.hpp"
 #include "encoding/ops/pool.hpp"
 #include "encoding/ops/resize.hpp"
 

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "encoding/detection/anchors.hpp"
-#include "encoding/ops/voxelize.hpp"
+#include "encoding/detection/ops/voxelize.hpp"
 
 namespace encoding {
 
@@ -16,10 +16,10 @@ inline constexpr std::array<Window3d, 4> second_windows{
 
 }  // namespace detail
 
-/// The defaults are Det3D's for KITTI's cars.
+/// The sizes of a SECOND network. The defaults are Det3D's for KITTI's cars.
 struct SecondOptions {
-  VoxelOptions voxels;
-  AnchorOptions anchor;
+  VoxelOptions voxels{};
+  AnchorOptions anchor{};
   float norm_epsilon = 1e-3F;
   float norm_momentum = 0.01F;
 

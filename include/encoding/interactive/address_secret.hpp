@@ -59,7 +59,7 @@ inline bool is_private_file(int descriptor) {
          status.st_uid == ::geteuid() && (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
 }
 
-/// Nothing, if the file is missing or damaged, or others could have read it.
+/// The secret in a file; none if the file is missing or damaged, or others could have read it.
 inline std::optional<std::string> read_secret(const std::filesystem::path& file) {
   const int descriptor = ::open(file.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
   if (descriptor < 0) return std::nullopt;

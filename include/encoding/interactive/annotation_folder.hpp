@@ -31,7 +31,8 @@ namespace encoding {
 ///     folder.save(picture, mask, version);
 class AnnotationFolder {
  public:
-  /// An indexed PNG has room for these and for unlabelled pixels.
+  /// The most classes that a folder may have: an indexed PNG has room for these and for unlabelled
+  /// pixels.
   static constexpr Index most_classes = 255;
 
   /// `more_classes` join the class list, unless they are in it. A folder with no list starts with
@@ -53,7 +54,7 @@ class AnnotationFolder {
     state_ = read_state();
   }
 
-  /// As of the last `refresh` or change.
+  /// The pictures, as of the last `refresh` or change.
   [[nodiscard]] const std::vector<AnnotationPicture>& pictures() const { return state_->pictures; }
   /// How many pictures were left out as links to other places.
   [[nodiscard]] Index outsiders() const { return state_->outsiders; }
@@ -76,7 +77,8 @@ class AnnotationFolder {
     static_cast<void>(classes());
     return load(picture, *state_);
   }
-  /// It changes whenever the mask does, and is "none" while there is no mask.
+  /// A token for the mask's state on disk. It changes whenever the mask does, and is "none" while
+  /// there is no mask.
   [[nodiscard]] std::string version(const AnnotationPicture& picture) const {
     if (!exists(inside(picture.mask))) return "none";
     return detail::Digest().add(detail::file_bytes(picture.mask)).hex();
@@ -111,10 +113,10 @@ class AnnotationFolder {
       const AnnotationPicture& saved = picture_of(file, later);
       detail::require(saved.mask == picture.mask && (!joins || saved.split == "train"),
                       "training would not find it at ", picture.mask.string(),
-                      "; give --image-dir and --mask-dir");
+                      "; give `image_dir` and `mask_dir`");
       detail::require(load(saved, later).mask == mask,
                       "training would read other classes from it; "
-                      "say what the masks' values mean with --label-map or --ignore-index");
+                      "say what the masks' values mean with `label_map` or `ignore_index`");
     });
     return version(picture);
   }
@@ -177,7 +179,7 @@ class AnnotationFolder {
     if (detail::find_class_list(options_).empty())
       changes.write(inside(options_.root / "classes.txt"), "background\n");
     for (const std::string& name : more_classes) append_class(detail::clean_name(name), changes);
-    conclude(changes, "--add-classes has added nothing", [&](const auto& later) {
+    conclude(changes, "`more_classes` has added nothing", [&](const auto& later) {
       for (const std::string& name : more_classes)
         require_storable(detail::clean_name(name), later);
     });
@@ -323,7 +325,7 @@ class AnnotationFolder {
     const Index number = std::ranges::find(state.classes, name) - state.classes.begin();
     detail::require(state.convention.can_store(static_cast<std::uint16_t>(number)),
                     "no value or colour in the masks would mean '", name,
-                    "'; add it to the class list by hand, and give it one with --label-map");
+                    "'; add it to the class list by hand, and give it one with `label_map`");
   }
 
   DataOptions options_;

@@ -18,13 +18,13 @@ namespace encoding {
 
 /// A picture of an `AnnotationFolder`.
 struct AnnotationPicture {
-  std::string name;  ///< Its path in the folder.
-  std::filesystem::path file;
+  std::string name{};  ///< Its path in the folder.
+  std::filesystem::path file{};
   /// Where training finds it: `file`, or a copy that is made when its mask is first saved.
-  std::filesystem::path in_data_set;
-  std::filesystem::path mask;  ///< Where its mask is, or will be.
-  std::string sample;          ///< Its name in a split's list.
-  std::string split;           ///< Empty if it is in none yet.
+  std::filesystem::path in_data_set{};
+  std::filesystem::path mask{};  ///< Where its mask is, or will be.
+  std::string sample{};          ///< Its name in a split's list.
+  std::string split{};           ///< Empty if it is in none yet.
 };
 
 namespace detail {
@@ -126,7 +126,8 @@ class PictureFinder {
     }
   }
 
-  /// It stands for its copy, also after the user has moved that to another split.
+  /// A picture outside the splits is shown as its copy in a split, even after the user has moved
+  /// that copy to another.
   void place_loose(const std::filesystem::path& file) {
     const std::filesystem::path parent = splits[0].folders.images.parent_path();
     const bool is_beside_train = is_under(parent, root_) && is_under(file, parent);

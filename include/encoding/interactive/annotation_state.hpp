@@ -20,8 +20,9 @@ struct AnnotationState {
   /// Refuses a data set that training refuses even with `--skip-bad`.
   AnnotationState(DataOptions options, CopyFinder& copies) : classes(find_class_names(options)) {
     require(classes.size() > 1, find_class_list(options).string(), " names only '", classes[0],
-            "', which stands for the background; give --add-classes");
-    // They only stand in for a missing list. Beside one, they would renumber its classes.
+            "', which stands for the background; give `more_classes`");
+    // The weights' class names only stand in for a missing class list. Beside a list, they would
+    // renumber its classes.
     if (!find_class_list(options).empty()) options.recorded_classes.clear();
     PictureFinder found(options, copies);
     pictures = std::move(found.pictures);
@@ -40,10 +41,10 @@ struct AnnotationState {
       return;
     }
     options.skip_bad = true;
-    const Examination examination(options, labelled);
-    if (!examination.problems.empty()) throw InputError(summarize(examination.problems));
-    convention.reading = examination.reading;
-    for (const ExaminedSplit& split : examination.splits) {
+    const DatasetCheck checked(options, labelled);
+    require_no_problems(checked.problems);
+    convention.reading = checked.reading;
+    for (const CheckedSplit& split : checked.splits) {
       for (const SampleFacts& facts : split.facts) add_labels(facts);
       if (example_mask.empty()) example_mask = split.listing.entries.front().labels;
     }
@@ -61,7 +62,7 @@ struct AnnotationState {
                   convention.reading.target(label) == later.convention.reading.target(label),
               "the label ", label,
               " would change its meaning in all masks; say what it means with "
-              "--label-map or --ignore-index");
+              "`label_map` or `ignore_index`");
     }
   }
 

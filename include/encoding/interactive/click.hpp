@@ -16,12 +16,13 @@ struct Click {
 
   friend bool operator==(const Click&, const Click&) = default;
 };
+/// The clicks on one object, in the order in which they were made.
 using Clicks = std::vector<Click>;
 
 /// Several images' clicks as `click_maps` takes them.
 struct PackedClicks {
-  Shape shape;
-  std::vector<float> values;
+  Shape shape{};
+  std::vector<float> values{};
 };
 
 /// Each image has room for at least `slots` clicks of either sign.

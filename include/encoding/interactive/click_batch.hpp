@@ -5,9 +5,9 @@
 
 namespace encoding {
 
-/// Its labels are 1 on each sample's target.
+/// A batch with clicks. Its labels are 1 on the object that each sample's clicks mean.
 struct ClickBatch : Batch {
-  PackedClicks clicks;
+  PackedClicks clicks{};
 };
 
 }  // namespace encoding

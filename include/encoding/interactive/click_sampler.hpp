@@ -18,8 +18,8 @@ namespace encoding {
 
 /// What a network is to cut out, and the clicks that tell it so.
 struct ClickTarget {
-  Mask mask;  ///< 1 on the target, 0 elsewhere, or `ignored`
-  Clicks clicks;
+  Mask mask{};  ///< 1 on the target, 0 elsewhere, or `ignored`
+  Clicks clicks{};
 };
 
 /// Picks a target among a mask's objects, and clicks on it and off it.
@@ -75,7 +75,7 @@ struct ClickSampler {
     return max_clicks;
   }
 
-  /// People seldom click on an object's very edge.
+  /// The inner part of an object, where positive clicks are drawn: people seldom click on an edge.
   static Image core_of(const Mask& objects, std::uint16_t id, Random& random) {
     Image whole =
         detail::pixels_where(objects.size, [&](Index i) { return objects.values[i] == id; });

@@ -69,10 +69,10 @@ struct ClickerOptions {
   double stop_iou = 0.9;
 };
 
-/// How one object went.
+/// The IoU after each simulated click on one object, and the time that they took.
 struct ClickTrial {
-  std::vector<double> ious;  ///< after each click
-  double seconds = 0;        ///< in the predictor
+  std::vector<double> ious{};  ///< after each click
+  double seconds = 0;          ///< in the predictor
 };
 
 /// Clicks on an object until its prediction is good enough. `click` adds one and gives the mask.
@@ -99,7 +99,7 @@ ClickTrial simulate_clicks(const Mask& truth, const AddClick& click,
 /// The scores of many objects.
 struct ClickScores {
   Index max_clicks = 20;
-  std::vector<ClickTrial> trials;
+  std::vector<ClickTrial> trials{};
 
   /// NoC: the mean number of clicks until the IoU is reached, or `max_clicks` if it never is.
   [[nodiscard]] double clicks_to_reach(double iou) const {

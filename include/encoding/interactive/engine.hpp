@@ -25,9 +25,9 @@ enum class Refinement : std::uint8_t {
 
 /// The view that a network is to see, with the clicks in its coordinates.
 struct ClickInput {
-  Size size;
-  std::vector<float> image;  ///< height x width x 3, normalised
-  Clicks clicks;
+  Size size{};
+  std::vector<float> image{};  ///< height x width x 3, normalised
+  Clicks clicks{};
   bool flip = false;  ///< whether the mirror image is a second copy
   Refinement refinement = Refinement::none;
 };

@@ -5,17 +5,17 @@
 #include <vector>
 
 #include "encoding/interactive/fbrs_spec.hpp"
+#include "encoding/interactive/ops/click_maps.hpp"
 #include "encoding/models/backbones/resnet.hpp"
 #include "encoding/nn/aspp.hpp"
-#include "encoding/ops/click_maps.hpp"
 #include "encoding/ops/logits.hpp"
 
 namespace encoding {
 
 /// What the backbone hands to the decoder.
 struct FbrsFeatures {
-  Variable deep;  ///< the last stage's output
-  Variable skip;  ///< the first stage's, projected
+  Variable deep{};  ///< the last stage's output
+  Variable skip{};  ///< the first stage's, projected
 };
 
 /// f-BRS's network: a DeepLabV3+ that sees an image and its clicks, under the original's names.

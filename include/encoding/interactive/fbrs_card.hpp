@@ -8,23 +8,23 @@
 #include <vector>
 
 #include "encoding/data/batch.hpp"
+#include "encoding/inference/card_checks.hpp"
 #include "encoding/interactive/fbrs_spec.hpp"
-#include "encoding/io/assumption.hpp"
-#include "encoding/train/card_checks.hpp"
-#include "encoding/train/metadata.hpp"
+#include "encoding/io/weights/metadata.hpp"
+#include "encoding/models/recognition/assumption.hpp"
 
 namespace encoding {
 
 /// All that it takes to run f-BRS weights as they were trained.
 struct FbrsCard {
-  FbrsSpec spec;
-  Normalization normalization;
+  FbrsSpec spec{};
+  Normalization normalization{};
   /// The label reading and the class list that options gave training; else they are empty. What a
   /// set's own files say is left out, since the network also serves sets of other classes.
-  std::string label_reading;
-  std::vector<std::string> class_names;
+  std::string label_reading{};
+  std::vector<std::string> class_names{};
   /// What another program's file does not say. It is empty for Encoding's own.
-  std::vector<Assumption> assumed;
+  std::vector<Assumption> assumed{};
 };
 
 namespace detail {
@@ -33,7 +33,7 @@ inline constexpr const char* fbrs_key = "encoding.fbrs";
 
 }  // namespace detail
 
-/// For `write_checkpoint` or `export_weights`.
+/// An f-BRS card as metadata, for `write_checkpoint` or `export_weights`.
 inline Metadata to_metadata(const FbrsCard& card) {
   return detail::versioned_entry(detail::fbrs_key, {{"backbone", card.spec.backbone},
                                                     {"output_stride", card.spec.output_stride},
@@ -50,10 +50,10 @@ inline FbrsCard fbrs_card_of(const std::filesystem::path& file, const Weights& w
   if (!spec) {
     std::vector<std::string> names;
     for (const NamedArray& array : weights.state) names.push_back(detail::printable(array.name));
-    detail::refuse(
-        file.string(), " holds no f-BRS network on a ResNet: that has rgb_conv, ",
-        "feature_extractor and head, but this has ", detail::listed(names, 3),
-        "; give the weights of encoding-interact train. A backbone alone is for its --pretrained");
+    detail::refuse(file.string(), " holds no f-BRS network on a ResNet: that has rgb_conv, ",
+                   "feature_extractor and head, but this has ", detail::listed(names, 3),
+                   "; give the weights of encoding-interact train. A backbone alone is for "
+                   "training's `pretrained`");
   }
   const auto read = [&](const nlohmann::json& json) {
     FbrsCard card{{json.at("backbone"), json.at("output_stride"), spec->width}};

@@ -29,7 +29,7 @@ inline constexpr std::string_view fbrs_backbone_prefix = "feature_extractor.back
 inline ResNetOptions fbrs_backbone_options(const FbrsSpec& spec) {
   const BackboneOptions any = backbone_options(spec.backbone);
   require(std::holds_alternative<ResNetOptions>(any), "f-BRS cannot use ", spec.backbone,
-          "; give a ResNet, ResNeXt or ResNeSt as --backbone");
+          "; give a ResNet, ResNeXt or ResNeSt as `backbone`");
   ResNetOptions options = std::get<ResNetOptions>(any);
   options.output_stride = spec.output_stride;
   return options;

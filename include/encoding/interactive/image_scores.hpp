@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "encoding/io/find_images.hpp"
-#include "encoding/io/list_file.hpp"
+#include "encoding/io/text/list_file.hpp"
 
 namespace encoding {
 namespace detail {

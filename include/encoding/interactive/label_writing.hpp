@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/label_reading.hpp"
+#include "encoding/data/labels/label_reading.hpp"
 
 #include "encoding/interactive/list_editing.hpp"
 #include "encoding/io/mask_file.hpp"
@@ -79,7 +79,7 @@ class MaskEncoder {
     if (!label) {
       refuse("the masks of this data set have no value for ",
              target == ignored ? "unlabelled pixels" : text("class ", target),
-             "; give one with --label-map");
+             "; give one with `label_map`");
     }
     const Index code = std::ranges::find(legend_, *label) - legend_.begin();
     if (code == std::ssize(legend_)) legend_.push_back(*label);

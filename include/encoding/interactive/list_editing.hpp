@@ -9,63 +9,17 @@
 #include <string_view>
 #include <vector>
 
-#include "encoding/data/label_files.hpp"
+#include "encoding/data/labels/label_files.hpp"
 #include "encoding/io/palette.hpp"
 
 namespace encoding::detail {
 
-/// The characters of valid UTF-8, each as its bytes.
-inline std::vector<std::string_view> utf8_characters(std::string_view utf8) {
-  std::vector<std::string_view> characters;
-  for (std::size_t begin = 0, end = 0; begin < utf8.size(); begin = end) {
-    for (++end; end < utf8.size() && (utf8[end] & 0xC0) == 0x80;) ++end;
-    characters.push_back(utf8.substr(begin, end - begin));
-  }
-  return characters;
-}
-
-inline std::string to_utf16(std::string_view utf8, bool big_endian) {
-  std::string bytes;
-  const auto add_unit = [&](char32_t unit) {
-    bytes += static_cast<char>(big_endian ? unit >> 8 : unit);
-    bytes += static_cast<char>(big_endian ? unit : unit >> 8);
-  };
-  for (const std::string_view character : utf8_characters(utf8)) {
-    char32_t code = character[0] & (character.size() == 1 ? 0x7F : 0x7F >> character.size());
-    for (const char byte : character.substr(1)) code = code << 6 | (byte & 0x3F);
-    if (code > 0xFFFF) add_unit(0xD800 + ((code - 0x10000) >> 10));
-    add_unit(code > 0xFFFF ? 0xDC00 + (code & 0x3FF) : code);
-  }
-  return bytes;
-}
-
-/// Text that Windows-1252 cannot hold stays UTF-8, with the mark by which Windows knows that.
-inline std::string to_windows_1252(std::string_view utf8) {
-  std::map<std::string, char, std::less<>> byte_of;
-  for (int code = 0; code < 256; ++code) {
-    const auto byte = static_cast<char>(code);
-    byte_of[from_windows_1252({&byte, 1})] = byte;
-  }
-  std::string bytes;
-  for (const std::string_view character : utf8_characters(utf8)) {
-    const auto found = byte_of.find(character);
-    if (found == byte_of.end()) return text(utf8_mark, utf8);
-    bytes += found->second;
-  }
-  return bytes;
-}
-
-/// The inverse of `decode_text`: UTF-8 text in the encoding of a file's earlier bytes.
+/// The inverse of `decode_text`: UTF-8 text in the encoding of a file's earlier bytes. If that
+/// cannot hold it, it stays UTF-8, with the byte order mark by which Windows knows that.
 inline std::string encoded_like(std::string_view earlier, std::string_view utf8) {
-  const std::string decoded = decode_text(earlier);
-  for (const std::string_view mark : {std::string_view(), utf8_mark}) {
-    if (earlier == text(mark, decoded)) return text(mark, utf8);
-    for (const bool big_endian : {false, true}) {
-      if (earlier == to_utf16(text(mark, decoded), big_endian))
-        return to_utf16(text(mark, utf8), big_endian);
-    }
-  }
-  return to_windows_1252(utf8);
+  const auto [charset, mark_bytes] = TextEncoding::of(earlier);
+  std::string bytes = text(earlier.substr(0, mark_bytes), encode_text(utf8, charset));
+  return decode_text(bytes) == utf8 ? bytes : text(utf8_mark, utf8);
 }
 
 /// A text file's bytes with one more line, in the file's own encoding and line ends.

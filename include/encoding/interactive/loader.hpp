@@ -13,10 +13,10 @@
 namespace encoding {
 
 struct ClickLoaderOptions : LoaderOptions {
-  ClickSampler sampler;
+  ClickSampler sampler{};
   /// For each image, from 0 to 1, how well it is segmented already. With scores, training draws
   /// images with replacement, in proportion to (1 - score)^1.25.
-  std::vector<double> scores;
+  std::vector<double> scores{};
 };
 
 namespace detail {
@@ -34,7 +34,8 @@ inline std::vector<double> summed_draw_weights(std::vector<double> scores, Index
   return scores;
 }
 
-/// With `sums` of weights, each position stands for a draw.
+/// Makes click batches. Given the running `sums` of the images' weights, each position is replaced
+/// by a weighted draw.
 template <Dataset Data, Transform Change>
 auto click_batch_maker(Data data, Change transform, const ClickLoaderOptions& options,
                        std::vector<double> sums = {}) {
@@ -42,11 +43,11 @@ auto click_batch_maker(Data data, Change transform, const ClickLoaderOptions& op
       std::make_shared<const std::pair<Data, Change>>(std::move(data), std::move(transform));
   return [parts, sums = std::move(sums), sampler = options.sampler,
           normalization = options.normalization](std::vector<Index> indices,
-                                                 const auto& chance_of) {
+                                                 const auto& generator_for) {
     std::vector<Sample> samples;
     std::vector<Clicks> clicks;
     for (Index& index : indices) {
-      Random random = chance_of(index);
+      Random random = generator_for(index);
       if (!sums.empty()) {
         index = std::upper_bound(sums.begin(), sums.end() - 1, random.uniform(0, sums.back())) -
                 sums.begin();

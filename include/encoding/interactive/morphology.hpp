@@ -48,11 +48,11 @@ inline Image spread_and_transpose(const Image& set, std::uint8_t value, Index ra
   return result;
 }
 
-/// By a square of side 2 `radius` + 1.
+/// The set dilated by a square of side 2 `radius` + 1.
 inline Image dilated(const Image& set, Index radius) {
   return spread_and_transpose(spread_and_transpose(set, 1, radius), 1, radius);
 }
-/// Likewise. The image's edge takes nothing away.
+/// The set eroded by that square. The image's edge takes nothing away.
 inline Image eroded(const Image& set, Index radius) {
   return spread_and_transpose(spread_and_transpose(set, 0, radius), 0, radius);
 }

@@ -10,7 +10,7 @@
 #include <optional>
 #include <vector>
 
-#include "encoding/data/regions.hpp"
+#include "encoding/data/labels/regions.hpp"
 #include "encoding/data/sample.hpp"
 #include "encoding/interactive/morphology.hpp"
 

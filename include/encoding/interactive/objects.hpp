@@ -20,11 +20,12 @@ namespace encoding {
 namespace detail {
 
 struct ObjectContents {
-  std::string layout;
-  std::vector<std::string> names;
-  std::vector<std::string> image_files;
-  std::function<Sample(Index)> load;
+  std::string layout{};
+  std::vector<std::string> names{};
+  std::vector<std::string> image_files{};
+  std::function<Sample(Index)> load{};
   DatasetInfo info;
+  std::vector<std::string> label_files{};
 };
 
 }  // namespace detail
@@ -39,7 +40,7 @@ class ObjectData {
   /// One of `object_layouts()`.
   [[nodiscard]] const std::string& layout() const { return contents_->layout; }
   [[nodiscard]] const std::vector<std::string>& names() const { return contents_->names; }
-  /// What the user should hear once, a line each.
+  /// Notices to show to the user, one line each.
   [[nodiscard]] const std::vector<std::string>& notices() const { return contents_->info.notices; }
   /// The record, the fingerprint and the set's paths; for the layout `folder`, its classes too.
   [[nodiscard]] const DatasetInfo& info() const { return contents_->info; }
@@ -95,23 +96,20 @@ using ObjectReader = std::function<Mask(const Entry&, Size image_size)>;
 
 inline ObjectContents listed_objects(Listing listing, const DataOptions& options,
                                      ObjectReader read) {
-  const auto skipped = std::erase_if(listing.problems, [&](const Problem& problem) {
-    return options.skip_bad && problem.skippable;
-  });
-  if (!listing.problems.empty()) throw InputError(summarize(listing.problems));
+  skip_bad_samples(listing.problems, listing.notices, options, listing.place);
+  require_no_problems(listing.problems);
   const Exif exif = with_recorded_images(options).image.exif;
   ObjectContents contents{.info = {.notices = std::move(listing.notices),
                                    .record = {.rules = label_rules(options), .exif = exif}}};
-  if (skipped > 0)
-    contents.info.notices.push_back(text("left out ", counted(skipped, "bad sample")));
-  Footprint footprint(options.root);
+  DataPaths data_paths(options.root);
   for (const Entry& entry : listing.entries) {
     contents.names.push_back(entry.name);
     contents.image_files.push_back(entry.image);
-    footprint.add(entry.image);
-    footprint.add(entry.labels);
+    contents.label_files.push_back(entry.labels);
+    data_paths.add(entry.image);
+    data_paths.add(entry.labels);
   }
-  contents.info.paths = footprint.paths();
+  contents.info.paths = data_paths.paths();
   contents.load = [entries = std::move(listing.entries), read = std::move(read),
                    exif](Index index) {
     const Entry& entry = entries[index];
@@ -186,7 +184,7 @@ inline std::vector<ObjectContents> coco_objects(DataOptions options, const Names
   const std::filesystem::path val = find_coco_file(options.root, "val");
   if (!val.stem().string().ends_with("2017") && !val.stem().string().ends_with("2014"))
     source.labelled_files = [root = options.root] { return coco_files_under(root); };
-  source.info.benchmark = !source.labelled_files;
+  source.is_public = !source.labelled_files;
   SplitListings set(std::move(source), options, splits);
   std::vector<ObjectContents> opened;
   for (const std::string& split : splits) {
@@ -212,11 +210,12 @@ inline std::vector<ObjectContents> folder_objects(DataOptions options, const Nam
   if (options.recorded_classes.empty()) options.recorded_classes = {"background", "object"};
   options.skipped = nullptr;
   std::vector<ObjectContents> opened;
-  for (const SegmentationData& data : open_examined({options, splits, RecordedClasses::idle})) {
+  for (const SegmentationData& data : open_checked({options, splits, RecordedClasses::idle})) {
     ObjectContents& contents = opened.emplace_back(ObjectContents{.info = data.info()});
     for (Index i = 0; i < data.size(); ++i) {
       contents.names.push_back(data.name(i));
       contents.image_files.push_back(data.image_file(i));
+      contents.label_files.push_back(data.label_file(i));
     }
     const bool by_name = data.info().record.rules > 1;
     const Index background = by_name ? background_class(data.info().class_names).value_or(0) : 0;
@@ -229,29 +228,42 @@ inline std::vector<ObjectContents> folder_objects(DataOptions options, const Nam
   return opened;
 }
 
+/// What reading a sample's objects showed.
+struct ObjectFacts {
+  bool has_object = false;
+  std::vector<Problem> problems{};
+
+  [[nodiscard]] bool is_complete() const { return problems.empty(); }
+  [[nodiscard]] std::vector<Index> to_row() const { return {Index{has_object}}; }
+  static ObjectFacts from_row(const std::vector<Index>& row) { return {row.at(0) != 0}; }
+};
+
 /// Reads every sample, and keeps the good ones or refuses the bad.
 inline ObjectContents checked_objects(ObjectContents all, const DataOptions& options,
-                                      ObjectUse use) {
-  struct Finding {
-    std::string fault;
-    bool has_object = false;
+                                      const std::string& split, ObjectUse use) {
+  Digest settings;
+  settings.add(all.info.fingerprint, all.info.record.rules, static_cast<Index>(use),
+               static_cast<Index>(all.info.record.exif));
+  const auto key = [&](Index i) {
+    return Digest(settings).add(i).add_file(all.image_files[i]).add_file(all.label_files[i]);
   };
-  const auto findings =
-      parallel_map<Finding>(std::ssize(all.names), options, "checking objects", [&](Index i) {
-        try {
-          return Finding{.has_object = has_object(all.load(i).mask)};
-        } catch (const InputError& error) {
-          return Finding{error.what()};
-        }
-      });
+  const auto facts = check_samples<ObjectFacts>(
+      {.split = split,
+       .count = std::ssize(all.names),
+       .file = [&](Index i) { return all.image_files[i]; },
+       .read = [&](Index i) { return ObjectFacts{has_object(all.load(i).mask)}; },
+       .cache_name = "check-objects-" + all.layout,
+       .folder = options.root / split,
+       .key = key},
+      options);
   std::vector<Problem> problems;
   std::vector<Index> kept;
-  ObjectContents good{.info = std::move(all.info)};
-  for (Index i = 0; i < std::ssize(findings); ++i) {
+  ObjectContents good{.layout = all.layout, .info = std::move(all.info)};
+  for (Index i = 0; i < std::ssize(facts); ++i) {
     const std::string& name = all.names[i];
-    if (!findings[i].fault.empty()) {
-      problems.push_back(bad_sample("bad sample", name, findings[i].fault, "mend the files"));
-    } else if (!findings[i].has_object && use == ObjectUse::evaluation) {
+    if (!facts[i].problems.empty()) {
+      append(problems, facts[i].problems);
+    } else if (!facts[i].has_object && use == ObjectUse::evaluation) {
       problems.push_back(bad_sample("no object", name,
                                     text("the mask of ", name, " has no object to click on"),
                                     "draw the object"));
@@ -261,10 +273,9 @@ inline ObjectContents checked_objects(ObjectContents all, const DataOptions& opt
       good.image_files.push_back(all.image_files[i]);
     }
   }
-  if (!problems.empty() && !options.skip_bad) throw InputError(summarize(problems));
-  if (!problems.empty())
-    good.info.notices.push_back(text("left out ", counted(std::ssize(problems), "bad sample")));
-  require(std::ranges::any_of(findings, &Finding::has_object), options.root.string(),
+  skip_bad_samples(problems, good.info.notices, options, split);
+  require_no_problems(problems);
+  require(std::ranges::any_of(facts, &ObjectFacts::has_object), options.root.string(),
           ": no mask has an object; 0 is the background, and objects have other values");
   good.load = [load = std::move(all.load), kept](Index index) { return load(kept[index]); };
   return good;
@@ -278,7 +289,7 @@ inline std::vector<ObjectContents> unchecked_objects(const std::string& layout,
   const auto* const single =
       std::ranges::find(single_object_layouts, layout, &SingleObjectLayout::name);
   require(single != single_object_layouts.end() || layout == "sbd", "unknown data set '", layout,
-          "'; --dataset takes auto, ", listed(object_layouts()));
+          "'; `dataset` takes auto, ", listed(object_layouts()));
   std::vector<ObjectContents> opened;
   for (const std::string& split : splits) {
     opened.push_back(layout == "sbd" ? sbd_objects(options, split, use)
@@ -312,11 +323,13 @@ inline std::vector<ObjectData> open_object_splits(const DataOptions& options,
   for (detail::ObjectContents& contents : detail::unchecked_objects(layout, options, splits, use)) {
     detail::require(!contents.names.empty(), options.root.string(),
                     ": there is no image with a mask");
-    if (options.check) contents = detail::checked_objects(std::move(contents), options, use);
-    contents.load = [load = std::move(contents.load), size = std::ssize(contents.names),
-                     substitutes = detail::Substitutes(options, splits[opened.size()])](
-                        Index index) { return substitutes.load(index, size, load); };
     contents.layout = layout;
+    if (options.check) {
+      contents = detail::checked_objects(std::move(contents), options, splits[opened.size()], use);
+    }
+    contents.load = [load = std::move(contents.load), size = std::ssize(contents.names),
+                     skipper = detail::BadSampleSkipper(options, splits[opened.size()])](
+                        Index index) { return skipper.load(index, size, load); };
     contents.info.fingerprint = detail::fingerprint(contents);
     opened.emplace_back(std::move(contents));
   }

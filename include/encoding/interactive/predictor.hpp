@@ -15,23 +15,23 @@ namespace encoding {
 struct ClickPredictorOptions {
   Refinement refinement = Refinement::fbrs_b;
   bool flip = true;  ///< average the logits with the mirror image's
-  ZoomOptions zoom;
+  ZoomOptions zoom{};
   /// Where the whole image is looked at, it shrinks to this longer side; 0 for its own size.
   Index max_size = 0;
   /// How many clicks the network sees; later ones act through the refinement alone. By default 8
   /// for f-BRS, 5 for RGB-BRS and DistMap-BRS, and all without a refinement.
-  std::optional<Index> network_clicks;
+  std::optional<Index> network_clicks{};
   double threshold = 0.49;  ///< the object is where the probability is higher
-  LbfgsOptions lbfgs;
-  Normalization normalization;
+  LbfgsOptions lbfgs{};
+  Normalization normalization{};
 };
 
 /// All that one click leaves to the next. An earlier copy undoes the clicks since.
 struct ClickState {
-  Clicks clicks;
-  std::optional<PixelBox> object;  ///< around the last prediction
-  std::optional<PixelBox> region;  ///< the zoom
-  std::vector<double> variables;   ///< of the refinement
+  Clicks clicks{};
+  std::optional<PixelBox> object{};  ///< around the last prediction
+  std::optional<PixelBox> region{};  ///< the zoom
+  std::vector<double> variables{};   ///< of the refinement
 };
 
 namespace detail {
@@ -64,7 +64,7 @@ class ClickPredictor {
                         options_.normalization.deviation.size() == 3,
                     "ClickPredictor: the image is ", image_.size, " with ", image_.channels,
                     " channels, but it and the normalisation must be RGB");
-    detail::require(options_.threshold > 0 && options_.threshold < 1, "--threshold is ",
+    detail::require(options_.threshold > 0 && options_.threshold < 1, "`threshold` is ",
                     options_.threshold, ", but must be between 0 and 1");
     detail::require(options_.network_clicks.value_or(1) > 0, "the network must see a click");
   }

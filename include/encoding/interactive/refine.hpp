@@ -67,7 +67,7 @@ class RefinementLoss {
     return loss;
   }
 
-  /// Of the evaluation with the least loss.
+  /// The logits of the evaluation that had the least loss.
   [[nodiscard]] std::vector<float> best_logits() && { return std::move(best_logits_); }
 
  private:

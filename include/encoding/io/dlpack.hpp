@@ -233,6 +233,7 @@ Tensor from_dlpack(Context<B>& context, DLManagedTensorVersioned* managed, Dlpac
                                 std::move(owner));
 }
 
+/// As `to_dlpack`, with the struct of DLPack 1.x.
 template <Backend B>
 [[nodiscard]] DLManagedTensorVersioned* to_dlpack_versioned(Context<B>& context,
                                                             const Tensor& tensor, DlpackAxes axes) {

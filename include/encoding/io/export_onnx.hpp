@@ -9,7 +9,7 @@ namespace encoding {
 
 struct OnnxOptions {
   Index channels = 3;  ///< of the images
-  Metadata metadata;
+  Metadata metadata{};
   /// The model runs at both sizes to show what it does; the file takes any.
   Size small_trace{33, 64};
   Size large_trace{96, 97};

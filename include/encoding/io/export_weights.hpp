@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "encoding/io/safetensors.hpp"
-#include "encoding/io/torch_writer.hpp"
 #include "encoding/io/weights.hpp"
+#include "encoding/io/weights/torch_writer.hpp"
 
 namespace encoding {
 namespace detail {

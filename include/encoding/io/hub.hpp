@@ -18,13 +18,13 @@
 #include <vector>
 
 #include "encoding/io/atomic_file.hpp"
-#include "encoding/io/download.hpp"
 #include "encoding/io/environment.hpp"
 #include "encoding/io/file_bytes.hpp"
-#include "encoding/io/hub_files.hpp"
 #include "encoding/io/read_weights.hpp"
 #include "encoding/io/text_lines.hpp"
-#include "encoding/io/url_secrets.hpp"
+#include "encoding/io/weights/download.hpp"
+#include "encoding/io/weights/hub_files.hpp"
+#include "encoding/io/weights/url_secrets.hpp"
 
 namespace encoding {
 namespace detail {
@@ -52,7 +52,7 @@ struct HubOptions {
   std::string token = detail::environment({"HF_TOKEN"});
   bool offline = detail::hub_is_offline();
   /// Called as a download goes on, with the bytes so far and in all (0 if unknown).
-  std::function<void(Index done, Index total)> progress;
+  std::function<void(Index done, Index total)> progress{};
 };
 
 namespace detail {
@@ -93,9 +93,9 @@ class HubModel {
   /// What the server says to a request for one of the files that describe a model.
   struct ConfigAnswer {
     std::string_view file;
-    std::string commit;  // empty if the server names none
+    std::string commit{};  // empty if the server names none
     long status = 0;
-    std::string json;  // empty if it sends none
+    std::string json{};  // empty if it sends none
   };
   struct Unlock {
     void operator()(DIR* folder) const { ::closedir(folder); }

@@ -47,7 +47,7 @@ using Mask = Raster<std::uint16_t>;
 struct PixelBox {
   Index top = 0;
   Index left = 0;
-  Size size;
+  Size size{};
 
   /// The first row below it.
   [[nodiscard]] Index bottom() const { return top + size.height; }
@@ -59,7 +59,7 @@ struct PixelBox {
            right() <= image.width;
   }
 
-  /// Its part of an image's values, which lie in rows of `width` pixels.
+  /// Cuts the box out of an image's values, which lie in rows of `width` pixels.
   template <class Value>
   [[nodiscard]] std::vector<Value> cut(const std::vector<Value>& values, Index width,
                                        Index channels) const {
@@ -73,7 +73,7 @@ struct PixelBox {
     return part;
   }
 
-  /// Its part of an image or a mask.
+  /// Cuts the box out of an image or a mask.
   template <class Value>
   [[nodiscard]] Raster<Value> cut(const Raster<Value>& raster) const {
     Raster<Value> part({}, raster.channels);

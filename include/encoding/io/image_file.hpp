@@ -12,19 +12,19 @@
 #include <string_view>
 #include <utility>
 
-#include "encoding/io/exif.hpp"
 #include "encoding/io/file_bytes.hpp"
-#include "encoding/io/image_options.hpp"
-#include "encoding/io/jpeg.hpp"
-#include "encoding/io/jpeg_decoder.hpp"
+#include "encoding/io/images/exif.hpp"
+#include "encoding/io/images/image_options.hpp"
+#include "encoding/io/images/jpeg.hpp"
+#include "encoding/io/images/jpeg_decoder.hpp"
+#include "encoding/io/images/stb.hpp"
+#include "encoding/io/images/tiff.hpp"
 #include "encoding/io/png.hpp"
-#include "encoding/io/stb.hpp"
-#include "encoding/io/tiff.hpp"
 
 namespace encoding {
 namespace detail {
 
-/// A photograph before it is turned.
+/// A decoded photograph, before its EXIF orientation is applied.
 struct Photograph {
   Image image;
   int orientation = 1;
@@ -51,7 +51,7 @@ inline bool is_tiff(std::string_view bytes) {
   refuse("it is no JPEG, PNG, TIFF, BMP or GIF image; copy or export it again");
 }
 
-/// The decoder would make up the rows that are missing.
+/// Refuses a BMP file that is cut off, since the decoder would make up the missing rows.
 inline void require_whole_bmp(std::string_view bytes) {
   const auto field = [&](std::size_t offset, std::size_t width) {
     return Index{static_cast<std::int32_t>(integer_at(bytes, offset, width, false))};
@@ -76,7 +76,7 @@ inline void require_whole_gif(std::string_view bytes) {
           "the GIF is cut off; copy it again");
 }
 
-/// JPEG, BMP and GIF.
+/// Decodes a JPEG, BMP or GIF file.
 inline Photograph decode_eight_bit(std::string_view bytes) {
   Photograph photograph;
   if (is_jpeg(bytes)) {
@@ -145,12 +145,12 @@ inline Image eight_bit_image(const StoredPixels& stored) {
 
 inline Image with_channels(Image image, Index wanted) {
   const Index stored = image.channels;
-  require(wanted != 0 || stored <= 4, "it has ", stored, " channels; pass --channels ", stored,
-          " to use all, or --channels 3 for the first three");
+  require(wanted != 0 || stored <= 4, "it has ", stored, " channels; pass `channels` ", stored,
+          " to use all, or `channels = 3` for the first three");
   if (wanted == 0) wanted = 3;
   if (wanted == stored) return image;
   require(wanted < stored || wanted == 3 || wanted == 4, "it has ", stored, " channels, but ",
-          wanted, " are wanted; see --channels");
+          wanted, " are wanted; see `channels`");
   Image result(image.size, wanted, 255);
   for (Index i = 0; i < image.size.area(); ++i) {
     const std::uint8_t* const from = image.at(0, i);
@@ -183,7 +183,7 @@ inline Photograph decode_photograph(std::string_view bytes, Index channels) {
 }
 
 inline Photograph read_photograph(const std::filesystem::path& path, Index channels) {
-  require(channels >= 0 && channels <= max_channels, "--channels must be 1 to ", max_channels,
+  require(channels >= 0 && channels <= max_channels, "`channels` must be 1 to ", max_channels,
           ", not ", channels);
   const std::string bytes = file_bytes(path);
   return naming_file(path, [&] { return decode_photograph(bytes, channels); });
@@ -201,7 +201,7 @@ inline Image read_image(const std::filesystem::path& path, const ImageOptions& o
 
 namespace detail {
 
-/// Of a PNG, only the header is read.
+/// An image's size before EXIF rotation. Of a PNG, only the header is read.
 inline Size stored_image_size(const std::filesystem::path& path) {
   std::array<char, 24> start{};
   const std::string_view header(start.data(),

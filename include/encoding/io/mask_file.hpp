@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "encoding/io/image_file.hpp"
-#include "encoding/io/mat.hpp"
+#include "encoding/io/images/mat.hpp"
 
 namespace encoding {
 namespace detail {
@@ -34,7 +34,7 @@ inline StoredLabel grey_label(int value) { return {value, value < 256 ? value * 
 /// A mask before its labels are given a meaning.
 struct StoredMask {
   Mask codes;  ///< Positions in the legend.
-  std::vector<StoredLabel> legend;
+  std::vector<StoredLabel> legend{};
   int palette_hash = 0;  ///< 0 without a palette.
   int orientation = 1;
   bool lossy = false;

@@ -20,10 +20,10 @@ namespace encoding {
 
 struct OutputOptions {
   /// What the files are, in the plural: "predictions", "drawings" or "exports".
-  std::string kind;
+  std::string kind{};
   bool overwrite = false;  ///< whether any file but an input may be replaced
   /// The files that the command reads, and the folders of its data set.
-  std::vector<std::filesystem::path> inputs;
+  std::vector<std::filesystem::path> inputs{};
 };
 
 namespace detail {
@@ -41,13 +41,13 @@ class ProtectedInputs {
 
   void require_spared(const std::filesystem::path& file) const {
     require(!holds(file), "the output ", file.string(),
-            " would replace an input of this command; give another --out");
+            " would replace an input of this command; give another `out`");
     std::error_code unreachable;  // Writing the file will name that cause.
     for (std::filesystem::path folder = weakly_canonical(absolute(file), unreachable);
          folder.has_relative_path();) {
       folder = folder.parent_path();
       require(!holds(folder), "the output ", file.string(), " would be written into ",
-              folder.string(), ", which is part of the data set; give another --out");
+              folder.string(), ", which is part of the data set; give another `out`");
     }
   }
 
@@ -79,10 +79,10 @@ class Outputs {
     inputs_.require_spared(file);
     std::error_code absent;
     detail::require(!is_directory(file, absent), "the output ", file.string(),
-                    " is a folder; move it, or give another --out");
+                    " is a folder; move it, or give another `out`");
     detail::require(overwrite_ || !is_regular_file(file, absent) || ledger_.lists(kind_, file),
                     file.string(), " exists, and is not one of this program's unedited ", kind_,
-                    "; give another --out, or replace it with --overwrite");
+                    "; give another `out`, or replace it with `overwrite`");
   }
 
   /// `write_to(draft)` writes the content to the path that it is given, which has the file's

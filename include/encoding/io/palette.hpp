@@ -8,7 +8,7 @@
 
 namespace encoding {
 
-/// Eight bits a channel.
+/// A colour, with eight bits a channel.
 struct Color {
   std::uint8_t red = 0;
   std::uint8_t green = 0;

@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "encoding/io/atomic_file.hpp"
-#include "encoding/io/exif.hpp"
-#include "encoding/io/stored_pixels.hpp"
+#include "encoding/io/images/exif.hpp"
+#include "encoding/io/images/stored_pixels.hpp"
 
 namespace encoding {
 namespace detail {
@@ -105,14 +105,16 @@ std::string encode_png(const Raster<Value>& raster, const Palette& palette = {})
   };
   check(spng_set_png_stream(png.get(), append, &bytes));
   constexpr std::array<std::uint8_t, 4> type_of_channels{0, 4, 2, 6};
-  spng_ihdr header{.width = static_cast<std::uint32_t>(raster.size.width),
-                   .height = static_cast<std::uint32_t>(raster.size.height),
-                   .bit_depth = 8 * sizeof(Value),
-                   .color_type = type_of_channels[raster.channels - 1]};
+  spng_ihdr header{};
+  header.width = static_cast<std::uint32_t>(raster.size.width);
+  header.height = static_cast<std::uint32_t>(raster.size.height);
+  header.bit_depth = 8 * sizeof(Value);
+  header.color_type = type_of_channels[raster.channels - 1];
   if (!palette.empty()) header.color_type = SPNG_COLOR_TYPE_INDEXED;
   check(spng_set_ihdr(png.get(), &header));
   if (!palette.empty()) {
-    spng_plte table{.n_entries = static_cast<std::uint32_t>(min_of(palette.size(), 256UL))};
+    spng_plte table{};
+    table.n_entries = static_cast<std::uint32_t>(min_of(palette.size(), 256UL));
     for (std::uint32_t i = 0; i < table.n_entries; ++i) {
       table.entries[i] = {palette[i].red, palette[i].green, palette[i].blue, 255};
     }

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "encoding/io/safetensors.hpp"
-#include "encoding/io/torch_reader.hpp"
 #include "encoding/io/weights.hpp"
-#include "encoding/io/weights_file.hpp"
+#include "encoding/io/weights/torch_reader.hpp"
+#include "encoding/io/weights/weights_file.hpp"
 
 namespace encoding {
 namespace detail {

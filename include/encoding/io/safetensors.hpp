@@ -14,10 +14,10 @@
 #include <vector>
 
 #include "encoding/io/atomic_file.hpp"
-#include "encoding/io/safetensors_header.hpp"
-#include "encoding/io/stored_type.hpp"
 #include "encoding/io/weights.hpp"
-#include "encoding/io/weights_file.hpp"
+#include "encoding/io/weights/safetensors_header.hpp"
+#include "encoding/io/weights/stored_type.hpp"
+#include "encoding/io/weights/weights_file.hpp"
 
 namespace encoding {
 
@@ -48,7 +48,8 @@ std::vector<const Array*> addresses_of(const std::vector<Array>& state) {
   return arrays;
 }
 
-/// Of the content, not of its layout, so that it holds when another tool reorders the file.
+/// A checksum of the content and not of its layout, so that it holds when another tool reorders the
+/// file.
 template <class Array>
 std::string checksum_of(const std::vector<Array>& state, const Metadata& metadata) {
   uLong crc = 0;

@@ -19,8 +19,8 @@ using Metadata = std::map<std::string, std::string, std::less<>>;
 
 /// The content of a weights file.
 struct Weights {
-  StateDict state;
-  Metadata metadata;
+  StateDict state{};
+  Metadata metadata{};
 };
 
 namespace detail {

@@ -32,7 +32,8 @@ struct NormRows {
   [[nodiscard]] ENCODING_KERNEL T* scale() const { return data + channels; }
   [[nodiscard]] ENCODING_KERNEL T* bias() const { return data + 2 * channels; }
   [[nodiscard]] ENCODING_KERNEL T* inverse_deviation() const { return data + 3 * channels; }
-  /// 0 for running statistics, which do not depend on the input.
+  /// One over the number of values in each channel's statistics. It is 0 for running statistics,
+  /// which do not depend on the input.
   [[nodiscard]] ENCODING_KERNEL T* inverse_count() const { return data + 4 * channels; }
 
   ENCODING_KERNEL void set(Index channel, double mean_value, double variance, double epsilon,
@@ -59,7 +60,8 @@ struct ChannelNorm {
   ENCODING_KERNEL Pack<W> operator()(Pack<W> x) const { return (x - mean) * scale + bias; }
 };
 
-/// Its two sums belong in `moments.data`.
+/// Sums each channel's values and their squares, about a shift. The launch must write the two sums
+/// to `moments.data`.
 struct NormMoments {
   Source x;
   MomentRows<float> moments;

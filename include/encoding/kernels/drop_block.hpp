@@ -33,7 +33,7 @@ struct DrawBlocks {
   }
 };
 
-/// The mask's size over the count of its ones.
+/// DropBlock's rescaling factor: the mask's size over the count of its ones.
 struct BlockGain {
   const float* kept;
   Index channels;
@@ -47,7 +47,7 @@ struct BlockGain {
   }
 };
 
-/// Both directions: every image meets the one mask.
+/// Multiplies by DropBlock's mask, in the forward and the backward pass. All images share one mask.
 struct MaskBlocks {
   Source from;
   Source mask;

@@ -5,7 +5,7 @@
 
 namespace encoding::detail {
 
-/// Also converts between element types, and adds where the sink accumulates.
+/// Copies a tensor. It also converts between element types, and adds where the sink accumulates.
 struct Copy {
   Source from;
   Sink to;

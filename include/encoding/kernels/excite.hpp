@@ -15,7 +15,8 @@ struct ExcitationGain {
   }
 };
 
-/// A gain is positive, so it may follow the ReLU.
+/// relu(x) times each channel's gain. A gain is positive, so this equals applying it before the
+/// ReLU.
 struct Excite {
   Source x;
   Source gains;

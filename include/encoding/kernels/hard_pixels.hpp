@@ -9,7 +9,8 @@
 
 namespace encoding::detail {
 
-/// By the probability of the label or, with `by_loss`, by the loss.
+/// Gives each pixel its sort key for hard-example mining: the probability of its label or, with
+/// `by_loss`, its loss.
 struct RankPixels {
   LabelledLogits input;
   const float* log_divisors;

@@ -117,7 +117,7 @@ ENCODING_KERNEL float window_tap(const PoolAxis& vertical, const PoolAxis& horiz
                             horizontal.start(ox));
 }
 
-/// The first of equal values wins, and NaN spreads, as in PyTorch.
+/// Max pooling. The first of equal values wins, and NaN spreads, as in PyTorch.
 struct MaxPool {
   Source x;
   Sink y;

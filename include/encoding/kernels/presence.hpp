@@ -7,7 +7,7 @@
 
 namespace encoding::detail {
 
-/// Sums to the pixels of each class.
+/// Counts the pixels of each class.
 struct CountLabels {
   const std::int32_t* labels;
 

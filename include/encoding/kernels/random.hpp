@@ -6,7 +6,7 @@
 
 namespace encoding::detail {
 
-/// Both directions of dropout: the mask is drawn again, never stored.
+/// Dropout, forward and backward. The backward pass draws the mask again, so it is never stored.
 struct Drop {
   Source from;
   Sink to;

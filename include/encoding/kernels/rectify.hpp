@@ -21,7 +21,8 @@ struct TapAxis {
   }
 };
 
-/// Both directions of a rectified convolution's correction.
+/// Rescales the outputs whose windows reach into the padding, for a rectified convolution, forward
+/// and backward.
 struct RectifyBorders {
   Source from;
   Sink to;

@@ -11,7 +11,7 @@
 
 namespace encoding::detail {
 
-/// For labelled pixels only.
+/// The log of each labelled pixel's softmax divisor.
 template <int W>
 struct PixelLogDivisor {
   LabelledLogits input;
@@ -122,7 +122,8 @@ struct LovaszSegments {
   SortItem* items;
 };
 
-/// The launch is {segments, height, width, 1}.
+/// The Lovasz loss's error of each pixel, as a sort item. The launch is {segments, height, width,
+/// 1}.
 struct LovaszErrors {
   LabelledLogits input;
   const float* log_divisors;

@@ -20,7 +20,7 @@ ENCODING_KERNEL std::uint32_t magnitude_bits(float value) {
   return same_bits<std::uint32_t>(value) & 0x7FFFFFFFU;
 }
 
-/// Sorts behind every magnitude.
+/// A key that sorts after every real one.
 inline constexpr std::uint32_t last_key = 0xFFFFFFFF;
 
 struct SortLayout {

@@ -27,7 +27,7 @@ struct SplitWeights {
   Index radix;
   Index channels;
 
-  /// 0 for a split that is not there.
+  /// The weight of split `r`; 0 if there is no such split.
   template <int W>
   [[nodiscard]] ENCODING_KERNEL Pack<W> load(Site<W> at, Index r) const {
     return r < radix ? at.load(data + (at.image * radix + r) * channels) : 0;
@@ -153,7 +153,8 @@ struct SplitWeightGradient {
   }
 };
 
-/// Both paths to the splits, through the mix and through the mean, in one write.
+/// The gradient of the splits. They reach the output through the weighted mix and through the mean,
+/// and both paths are summed in one write.
 struct SplitGradient {
   Source dy;
   SplitWeights weights;

@@ -1,13 +1,14 @@
 #pragma once
 
-// The library's networks by name.
+// The library's own backbones and heads, by name.
 
-#include <optional>
 #include <string>
-#include <utility>
+#include <string_view>
+#include <vector>
 
-#include "encoding/models/backbones/from_spec.hpp"
-#include "encoding/models/erased.hpp"
+#include "encoding/models/backbones/resnet.hpp"
+#include "encoding/models/backbones/wide_resnet.hpp"
+#include "encoding/models/backbones/xception.hpp"
 #include "encoding/models/heads/atten.hpp"
 #include "encoding/models/heads/deeplab.hpp"
 #include "encoding/models/heads/encnet.hpp"
@@ -17,82 +18,81 @@
 #include "encoding/models/heads/mmseg_fcn.hpp"
 #include "encoding/models/heads/mmseg_psp.hpp"
 #include "encoding/models/heads/psp.hpp"
-#include "encoding/models/spec.hpp"
-#include "encoding/nn/batch_norm.hpp"
+#include "encoding/models/registry.hpp"
 
 namespace encoding {
+
 namespace detail {
 
-template <Backend B, Norm N>
-AnyHead<B> make_head(const SegmenterSpec& spec, const FeatureChannels& channels) {
-  const std::string model = known_model(spec.model);
-  const Index classes = spec.classes;
-  const bool corners = spec.align_corners;
-  if (model == "fcn") {
-    return AnyHead<B>(
-        FcnHead<N>({.channels = channels, .classes = classes, .with_global = spec.fcn_global}));
+/// Each family has `info()` and `make<Norm>(...)`, the two arguments of `add_backbone` or
+/// `add_head`. They are types so that a catalog can be had without compiling any network.
+template <class... Families>
+struct FamilyList {
+  static void add_to(ModelCatalog& catalog) { (catalog.add(Families::info()), ...); }
+  template <Norm N, Backend B>
+  static void add_as_backbones(ModelRegistry<B>& models) {
+    (models.add_backbone(Families::info(), &Families::template make<N>), ...);
   }
-  if (model == "psp") return AnyHead<B>(PspHead<N>({channels, classes, corners}));
-  if (model == "deeplab") {
-    return AnyHead<B>(DeepLabHead<N>({channels, classes, spec.output_stride}));
+  template <Norm N, Backend B>
+  static void add_as_heads(ModelRegistry<B>& models) {
+    (models.template add_head<N>(Families::info(), &Families::template make<N>), ...);
   }
-  if (model == "encnet") {
-    return AnyHead<B>(EncNetHead<N>({.channels = channels,
-                                     .classes = classes,
-                                     .se_loss = spec.se_loss,
-                                     .lateral = spec.lateral}));
-  }
-  if (model == "atten") {
-    return AnyHead<B>(AttenHead<N>({.channels = channels,
-                                    .classes = classes,
-                                    .se_loss = spec.se_loss,
-                                    .lateral = spec.lateral,
-                                    .with_global = spec.atten_global,
-                                    .with_encoding = spec.atten_encoding,
-                                    .heads = spec.atten_heads,
-                                    .mixtures = spec.atten_mixtures}));
-  }
-  if (model == "fcfpn" || model == "upernet") {
-    return AnyHead<B>(FpnHead<N>({.channels = channels,
-                                  .classes = classes,
-                                  .pyramid_pooling = model == "upernet",
-                                  .align_corners = corners}));
-  }
-  const Index width = spec.mmseg_width;
-  if (model == "mmseg_fcn") return AnyHead<B>(MmsegFcnHead<N>({channels, classes, width}));
-  if (model == "mmseg_psp") return AnyHead<B>(MmsegPspHead<N>({channels, classes, width, corners}));
-  return AnyHead<B>(MmsegAsppHead<N>({.channels = channels,
-                                      .classes = classes,
-                                      .width = width,
-                                      .output_stride = spec.output_stride,
-                                      .separable = model == "mmseg_deeplabv3plus",
-                                      .align_corners = corners}));
-}
+};
 
-template <Backend B, Norm N>
-AnyHead<B> make_aux_head(const SegmenterSpec& spec, const FeatureChannels& channels) {
-  if (!is_mmseg(spec.model)) {
-    return AnyHead<B>(FcnHead<N>({.channels = channels, .classes = spec.classes, .feature = 2}));
-  }
-  return AnyHead<B>(
-      MmsegFcnHead<N>({.channels = channels, .classes = spec.classes, .auxiliary = true}));
-}
+// A new backbone or head joins one of these two lists.
+using BuiltInBackbones = FamilyList<ResNetFamily, WideResNetFamily, XceptionFamily>;
+using BuiltInHeads = FamilyList<EncNetFamily, FcnFamily, PspFamily, DeepLabFamily, AttenFamily,
+                                FpnFamily<false>, FpnFamily<true>, MmsegFcnFamily, MmsegPspFamily,
+                                MmsegAsppFamily<false>, MmsegAsppFamily<true>>;
 
 }  // namespace detail
 
-/// The network that a spec describes, not yet initialised. Throws InputError if there is none.
+/// The names, defaults and tensor names of the library's own backbones and heads.
+inline const ModelCatalog& built_in_catalog() {
+  static const ModelCatalog catalog = [] {
+    ModelCatalog all;
+    detail::BuiltInBackbones::add_to(all);
+    detail::BuiltInHeads::add_to(all);
+    return all;
+  }();
+  return catalog;
+}
+
+/// A registry of the library's backbones, with the norm N, and of no head.
+template <Backend B, Norm N = SyncBatchNorm>
+ModelRegistry<B> built_in_backbones() {
+  ModelRegistry<B> models;
+  detail::BuiltInBackbones::add_as_backbones<N>(models);
+  return models;
+}
+
+/// A registry of the library's backbones and heads, with the norm N, to which you can add your own.
+template <Backend B, Norm N = SyncBatchNorm>
+ModelRegistry<B> built_in_models() {
+  ModelRegistry<B> models = built_in_backbones<B, N>();
+  detail::BuiltInHeads::add_as_heads<N>(models);
+  return models;
+}
+
+/// The built-in models: what `SegmenterSpec::model` takes.
+inline std::vector<std::string> segmenter_names() { return built_in_catalog().model_names(); }
+
+/// The built-in backbones: what `SegmenterSpec::backbone` and `ClassifierSpec::backbone` take.
+inline std::vector<std::string> backbone_names() { return built_in_catalog().backbone_names(); }
+
+/// A built-in model with the backbone, output stride and corner alignment that its authors give it.
+inline SegmenterSpec default_segmenter_spec(std::string_view model) {
+  return built_in_catalog().model(model).defaults;
+}
+
+/// Throws InputError unless the spec describes a built-in network.
+inline void validate(const SegmenterSpec& spec) { built_in_catalog().validate(spec); }
+
+/// The built-in network that a spec describes, not yet initialised. Throws InputError if there is
+/// none.
 template <Backend B, Norm N = SyncBatchNorm>
 AnySegmenter<B> make_segmenter(const SegmenterSpec& spec) {
-  validate(spec);
-  AnyBackbone<B> backbone =
-      detail::make_backbone<B, N>(spec, spec.output_stride, [&](ResNetOptions options) {
-        options.mmseg_stages = detail::is_mmseg(spec.model);
-        return ResNet<N>(options);
-      });
-  AnyHead<B> head = detail::make_head<B, N>(spec, backbone.channels());
-  std::optional<AnyHead<B>> aux;
-  if (spec.aux) aux.emplace(detail::make_aux_head<B, N>(spec, backbone.channels()));
-  return {std::move(backbone), std::move(head), std::move(aux), {spec.align_corners}};
+  return built_in_models<B, N>().make_segmenter(spec);
 }
 
 }  // namespace encoding

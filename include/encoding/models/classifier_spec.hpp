@@ -27,31 +27,33 @@ struct ClassifierSpec {
   friend bool operator==(const ClassifierSpec&, const ClassifierSpec&) = default;
 };
 
-/// What only training feels.
+/// A classifier's regularisers. They act only in training, and weights do not record them.
 struct ClassifierRegularizers {
-  bool zero_last_gamma = false;  ///< each residual block starts as its shortcut
-  float final_dropout = 0;       ///< before the last linear layer
-  DropBlockOptions drop_block;   ///< in the last two stages
+  bool zero_last_gamma = false;   ///< each residual block starts as its shortcut
+  float final_dropout = 0;        ///< before the last linear layer
+  DropBlockOptions drop_block{};  ///< in the last two stages
 };
 
-/// Throws InputError unless the library has such a network.
-inline void validate(const ClassifierSpec& spec, const ClassifierRegularizers& regularizers = {}) {
-  const bool is_resnet = std::holds_alternative<ResNetOptions>(backbone_options(spec.backbone));
+/// Throws InputError unless the catalog has such a network.
+inline void validate(const ClassifierSpec& spec, const ClassifierRegularizers& regularizers = {},
+                     const ModelCatalog& catalog = built_in_catalog()) {
+  const bool is_resnet = catalog.backbone(spec.backbone).has_resnet_options;
   detail::require(spec.classes > 0 && spec.in_channels > 0, "a network cannot have ", spec.classes,
                   " classes and ", spec.in_channels, " input channels");
-  const auto only_resnet = [&](bool wanted, const char* flag) {
-    detail::require(is_resnet || !wanted, "the backbone ", spec.backbone, " does not take ", flag,
+  const auto only_resnet = [&](bool wanted, const char* option) {
+    detail::require(is_resnet || !wanted, "the backbone ", spec.backbone, " does not take ", option,
                     "; drop that, or use a ResNet or ResNeSt");
   };
-  only_resnet(spec.rectify || spec.rectify_avg, "--rectify");
-  only_resnet(regularizers.zero_last_gamma, "--last-gamma");
-  only_resnet(regularizers.drop_block.rate > 0, "--dropblock-prob");
+  only_resnet(spec.rectify || spec.rectify_avg, "`rectify`");
+  only_resnet(regularizers.zero_last_gamma, "`zero_last_gamma`");
+  only_resnet(regularizers.drop_block.rate > 0, "`drop_block`");
 }
 
 /// Renames a classifier of PyTorch-Encoding, torchvision, timm or mmpretrain for `load_state_dict`.
 /// DeepTen's files also hold the backbone's own last layer, which nothing reads; that is dropped.
-inline void to_own_classifier_names(StateDict& state) {
-  to_own_segmenter_names(state);
+inline void to_own_classifier_names(StateDict& state,
+                                    const ModelCatalog& catalog = built_in_catalog()) {
+  catalog.to_own_names(state);
   if (detail::has_prefix(state, "head.3.codewords")) {
     std::erase_if(state,
                   [](const NamedArray& array) { return array.name.starts_with("pretrained.fc."); });
@@ -76,12 +78,13 @@ inline void to_original_classifier_names(StateDict& state) {
 
 /// The classifier that tensors under our names belong to, if they have its last layer. The backbone
 /// is empty if the library lacks it.
-inline std::optional<ClassifierSpec> infer_classifier_spec(const StateDict& state) {
-  ClassifierSpec spec{.backbone = infer_backbone(state).value_or(""),
+inline std::optional<ClassifierSpec> infer_classifier_spec(
+    const StateDict& state, const ModelCatalog& catalog = built_in_catalog()) {
+  ClassifierSpec spec{.backbone = catalog.infer_backbone(state).value_or(""),
                       .deepten = detail::has_prefix(state, "head.3.codewords")};
   spec.classes = detail::side_of(state, spec.deepten ? "head.6.weight" : "fc.weight");
   if (spec.classes == 0) return std::nullopt;
-  spec.in_channels = detail::input_channels_of(state);
+  spec.in_channels = catalog.input_channels(state);
   return spec;
 }
 

@@ -20,12 +20,12 @@ class Erased {
  public:
   template <Visitable M>
   Erased(std::in_place_t /*tag*/, M module)
-      : module_(new M(std::move(module)), [](void* self) { delete static_cast<M*>(self); }),
-        run_([](void* self, Tape<B>& tape, const In& in) -> Out {
-          return (*static_cast<M*>(self))(tape, in);
-        }),
-        visit_(
-            [](void* self, const Visitor& visitor) { visitor.pass_to(*static_cast<M*>(self)); }) {}
+      : Erased(new M(std::move(module)), [](void* self) { delete static_cast<M*>(self); }) {}
+
+  /// Refers to an object that outlives this one.
+  template <Visitable M>
+  explicit Erased(std::reference_wrapper<M> module)
+      : Erased(&module.get(), [](void* /*self*/) {}) {}
 
   template <Backend Other>
   Out operator()(Tape<Other>& tape, const In& in) {
@@ -36,6 +36,15 @@ class Erased {
   void visit(const Visitor& visitor) { visit_(module_.get(), visitor); }
 
  private:
+  template <Visitable M>
+  Erased(M* module, void (*destroy)(void*))
+      : module_(module, destroy),
+        run_([](void* self, Tape<B>& tape, const In& in) -> Out {
+          return (*static_cast<M*>(self))(tape, in);
+        }),
+        visit_(
+            [](void* self, const Visitor& visitor) { visitor.pass_to(*static_cast<M*>(self)); }) {}
+
   std::unique_ptr<void, void (*)(void*)> module_;
   Out (*run_)(void*, Tape<B>&, const In&);
   void (*visit_)(void*, const Visitor&);
@@ -49,17 +58,21 @@ class AnyBackbone : public detail::Erased<B, Variable, Features> {
  public:
   template <class M>
     requires(!std::same_as<M, AnyBackbone> && Backbone<M>)
-  explicit AnyBackbone(M backbone) : AnyBackbone(FeatureChannels(backbone.channels()), backbone) {}
+  explicit AnyBackbone(M backbone)
+      : AnyBackbone(FeatureChannels(backbone.channels()), strides_of(backbone), backbone) {}
 
   [[nodiscard]] const FeatureChannels& channels() const { return channels_; }
+  [[nodiscard]] const FeatureStrides& strides() const { return strides_; }
 
  private:
   template <class M>
-  AnyBackbone(FeatureChannels channels, M& backbone)
+  AnyBackbone(FeatureChannels channels, FeatureStrides strides, M& backbone)
       : detail::Erased<B, Variable, Features>(std::in_place, std::move(backbone)),
-        channels_(channels) {}
+        channels_(channels),
+        strides_(strides) {}
 
   FeatureChannels channels_;
+  FeatureStrides strides_;
 };
 
 /// Owns any head, for the back end B.
@@ -72,11 +85,25 @@ class AnyHead : public detail::Erased<B, Features, HeadOutput> {
       : detail::Erased<B, Features, HeadOutput>(std::in_place, std::move(head)) {}
 };
 
-/// What `make_segmenter` gives.
+/// A backbone and heads that were chosen at run time, as `make_segmenter` gives them.
 template <Backend B>
 using AnySegmenter = Segmenter<AnyBackbone<B>, AnyHead<B>>;
 
-/// Owns any module that maps images to logits, for the back end B.
+/// Owns any whole segmentation network, for the back end B. With `std::ref`, it refers to one.
+template <Backend B>
+class AnySegmentationModel : public detail::Erased<B, Variable, Segmentation> {
+ public:
+  template <class M>
+    requires(!std::same_as<M, AnySegmentationModel> && SegmentationModel<M>)
+  explicit AnySegmentationModel(M model)
+      : detail::Erased<B, Variable, Segmentation>(std::in_place, std::move(model)) {}
+  template <SegmentationModel M>
+  explicit AnySegmentationModel(std::reference_wrapper<M> model)
+      : detail::Erased<B, Variable, Segmentation>(model) {}
+};
+
+/// Owns any module that maps images to logits, for the back end B. With `std::ref`, it refers to
+/// one.
 template <Backend B>
 class AnyClassifier : public detail::Erased<B, Variable, Variable> {
  public:
@@ -84,6 +111,9 @@ class AnyClassifier : public detail::Erased<B, Variable, Variable> {
     requires(!std::same_as<M, AnyClassifier> && Module<M>)
   explicit AnyClassifier(M classifier)
       : detail::Erased<B, Variable, Variable>(std::in_place, std::move(classifier)) {}
+  template <Module M>
+  explicit AnyClassifier(std::reference_wrapper<M> classifier)
+      : detail::Erased<B, Variable, Variable>(classifier) {}
 };
 
 }  // namespace encoding

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "encoding/models/backbones/from_spec.hpp"
 #include "encoding/models/classifier_spec.hpp"
 #include "encoding/models/erased.hpp"
 #include "encoding/nn/drop_block.hpp"
@@ -44,6 +43,7 @@ class ImageClassifier {
 /// The usual end of a classifier. Like `DeepTenHead`, it is a `Module` on one map, and no `Head`.
 using PoolingHead = Sequential<GlobalAvgPool2d, Dropout, Linear>;
 
+/// Makes a global average pool, dropout and a linear layer named `fc`.
 inline PoolingHead pooling_head(Index features, Index classes, float dropout = 0) {
   return PoolingHead{{}, Dropout{dropout}, Linear(features, classes)}.named({"", "", "fc"});
 }
@@ -53,6 +53,7 @@ template <Norm N>
 using DeepTenHead =
     Sequential<Conv2d, N, Relu, EncodingLayer, Reshape, L2Normalize, Dropout, Linear>;
 
+/// Makes Deep TEN's end of a classifier, with PyTorch-Encoding's names.
 template <Norm N>
 DeepTenHead<N> deepten_head(Index features, Index classes, float dropout = 0) {
   constexpr Index width = 128;
@@ -68,16 +69,18 @@ DeepTenHead<N> deepten_head(Index features, Index classes, float dropout = 0) {
       .named({"head.0", "head.1", "", "head.3", "", "", "", "head.6"});
 }
 
-/// The network that a spec describes, not yet initialised. Throws InputError if there is none.
+/// The classifier that a spec describes, on a registered backbone, not yet initialised. For
+/// DropBlock, register the ResNets with the norm `WithDropBlock<N>`.
 template <Backend B, Norm N = SyncBatchNorm>
-AnyClassifier<B> make_classifier(const ClassifierSpec& spec,
+AnyClassifier<B> make_classifier(const ModelRegistry<B>& models, const ClassifierSpec& spec,
                                  const ClassifierRegularizers& regularizers = {}) {
-  validate(spec, regularizers);
-  AnyBackbone<B> backbone = detail::make_backbone<B, N>(spec, 32, [&](ResNetOptions options) {
-    options.zero_last_gamma = regularizers.zero_last_gamma;
-    options.drop_block = regularizers.drop_block;
-    return ResNet<WithDropBlock<N>>(options);
-  });
+  validate(spec, regularizers, models.catalog());
+  AnyBackbone<B> backbone =
+      models.make_backbone({.name = spec.backbone,
+                            .in_channels = spec.in_channels,
+                            .rectify = detail::rectify_of(spec.rectify, spec.rectify_avg),
+                            .zero_last_gamma = regularizers.zero_last_gamma,
+                            .drop_block = regularizers.drop_block});
   const Index features = backbone.channels()[3];
   const float dropout = regularizers.final_dropout;
   if (spec.deepten) {
@@ -86,6 +89,13 @@ AnyClassifier<B> make_classifier(const ClassifierSpec& spec,
   }
   return AnyClassifier<B>(
       ImageClassifier(std::move(backbone), pooling_head(features, spec.classes, dropout)));
+}
+
+/// The same on a built-in backbone. Throws InputError if there is none of that name.
+template <Backend B, Norm N = SyncBatchNorm>
+AnyClassifier<B> make_classifier(const ClassifierSpec& spec,
+                                 const ClassifierRegularizers& regularizers = {}) {
+  return make_classifier<B, N>(built_in_backbones<B, WithDropBlock<N>>(), spec, regularizers);
 }
 
 }  // namespace encoding

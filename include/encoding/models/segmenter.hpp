@@ -5,23 +5,9 @@
 
 #include "encoding/nn/concepts.hpp"
 #include "encoding/nn/requirements.hpp"
-#include "encoding/ops/logits.hpp"
+#include "encoding/nn/segmentation.hpp"
 
 namespace encoding {
-
-/// A segmentation network's outputs. Those that it lacks convert to false.
-struct Segmentation {
-  Logits main;
-  Logits aux;  ///< only while training
-  Variable se_logits;
-};
-
-/// Whatever maps images to a `Segmentation`.
-template <class M>
-concept SegmentationModel =
-    Visitable<M> && requires(M& model, detail::AnyTape& tape, const Variable& images) {
-      { model(tape, images) } -> std::same_as<Segmentation>;
-    };
 
 struct SegmenterOptions {
   bool align_corners = true;  ///< of the upsampling to the images' size

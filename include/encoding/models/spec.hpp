@@ -1,15 +1,15 @@
 #pragma once
 
-#include <algorithm>
+// Networks described by names and numbers, as flags and weights files give them.
+
 #include <concepts>
+#include <map>
 #include <string>
 #include <string_view>
-#include <type_traits>
-#include <variant>
-#include <vector>
 
-#include "encoding/core/error.hpp"
-#include "encoding/models/backbones/by_name.hpp"
+#include "encoding/core/rectify.hpp"
+#include "encoding/core/words.hpp"
+#include "encoding/ops/drop_block_options.hpp"
 
 namespace encoding {
 
@@ -36,37 +36,32 @@ struct SegmenterSpec {
   Index mmseg_width = 0;           ///< of the head; 0 for a quarter of c4's channels
   bool torchvision_names = false;  ///< fcn and deeplab: the names that an export gets
 
+  /// Numbers that only some models have, such as a width. `ModelInfo::defaults` names them.
+  std::map<std::string, double> options{};
+
   friend bool operator==(const SegmenterSpec&, const SegmenterSpec&) = default;
 };
 
-/// What `SegmenterSpec::model` takes.
-inline std::vector<std::string> segmenter_names() {
-  return {"encnet",
-          "fcn",
-          "psp",
-          "deeplab",
-          "atten",
-          "fcfpn",
-          "upernet",
-          "mmseg_fcn",
-          "mmseg_psp",
-          "mmseg_deeplabv3",
-          "mmseg_deeplabv3plus"};
-}
+/// What a registered backbone is made from.
+struct BackboneSpec {
+  std::string name{};  ///< One of its family's names.
+  Index output_stride = 32;
+  Index in_channels = 3;
+  // Only a family with `BackboneInfo::has_resnet_options` is given the next three.
+  Rectify rectify = Rectify::none;
+  bool zero_last_gamma = false;
+  DropBlockOptions drop_block{};
+  bool mmseg_stages = false;  ///< The head is one of mmsegmentation's; see `ResNetOptions`.
+};
 
 namespace detail {
 
-/// The name as `segmenter_names` spells it.
-inline std::string known_model(std::string_view model) {
-  const std::vector<std::string> names = segmenter_names();
-  std::string name = lower_case(model);
-  if (std::ranges::count(names, name) == 0) {
-    refuse("unknown model '", model, "'; --model takes ", one_of_names(names));
-  }
-  return name;
-}
+/// Such a model takes mmsegmentation's auxiliary head, and its way of dilating a ResNet.
+inline bool is_mmseg(std::string_view model) { return lower_case(model).starts_with("mmseg_"); }
 
-inline bool is_mmseg(std::string_view model) { return known_model(model).starts_with("mmseg_"); }
+inline Rectify rectify_of(bool rectify, bool average) {
+  return average ? Rectify::average : (rectify ? Rectify::sum : Rectify::none);
+}
 
 /// Whether PyTorch-Encoding gives EncNet lateral connections on the data set of that name.
 inline bool lateral_by_default(std::string_view dataset) {
@@ -96,50 +91,9 @@ void for_each_field(Spec& spec, Field field) {
   field("atten_mixtures", spec.atten_mixtures);
   field("mmseg_width", spec.mmseg_width);
   field("torchvision_names", spec.torchvision_names);
+  field("options", spec.options);
 }
 
 }  // namespace detail
-
-/// A model with the backbone, output stride and corner alignment that its authors give it.
-inline SegmenterSpec default_segmenter_spec(std::string_view model) {
-  SegmenterSpec spec{.model = detail::known_model(model)};
-  if (spec.model == "fcfpn" || spec.model == "upernet") spec.output_stride = 32;
-  if (detail::is_mmseg(model)) {
-    spec.backbone = "resnet50_v1c";
-    spec.align_corners = false;
-  }
-  return spec;
-}
-
-/// Throws InputError unless the spec describes a network that the library has.
-inline void validate(const SegmenterSpec& spec) {
-  using detail::require;
-  const std::string model = detail::known_model(spec.model);
-  const BackboneOptions backbone = backbone_options(spec.backbone);
-  const Index stride = spec.output_stride;
-  require(spec.classes > 0 && spec.in_channels > 0, "a network cannot have ", spec.classes,
-          " classes and ", spec.in_channels, " input channels");
-  require(stride == 8 || stride == 16 || stride == 32, "--output-stride is ", stride,
-          ", and must be 8, 16 or 32");
-
-  const bool encodes = model == "encnet" || (model == "atten" && spec.atten_encoding);
-  require(!spec.se_loss || encodes, "the model ", model,
-          " has no Encoding layer to take an SE loss from; drop --se-loss, or use --model encnet");
-  require(!spec.lateral || model == "encnet" || model == "atten", "the model ", model,
-          " has no lateral connections; only encnet and atten take --lateral");
-  require(!spec.lateral || stride == 8, "lateral connections join maps of one size, which takes ",
-          "--output-stride 8, not ", stride, "; or give --no-lateral");
-  require(!(spec.rectify || spec.rectify_avg) || std::holds_alternative<ResNetOptions>(backbone),
-          "the backbone ", spec.backbone,
-          " has no rectified convolutions; drop --rectify, or use a ResNet or ResNeSt");
-
-  if (!std::holds_alternative<WideResNetOptions>(backbone)) return;
-  require(stride != 16, "the backbone ", spec.backbone, " takes --output-stride 8 or 32, not 16");
-  require(model != "fcfpn" && model != "upernet" && model != "mmseg_deeplabv3plus", "the model ",
-          model, " reads the fine feature maps, which the backbone ", spec.backbone,
-          " lacks; choose another --model or --backbone");
-  require(!spec.lateral, "the lateral connections of ", model, " read c2, which the backbone ",
-          spec.backbone, " lacks; give --no-lateral, or choose another --backbone");
-}
 
 }  // namespace encoding

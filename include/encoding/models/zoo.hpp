@@ -6,21 +6,22 @@
 #include <string_view>
 #include <vector>
 
-#include "encoding/models/spec.hpp"
+#include "encoding/models/catalog.hpp"
 
 namespace encoding {
 
 /// A published network, with the data set and the sizes that it was trained on.
 struct ZooEntry {
-  std::string name;
-  SegmenterSpec spec;
-  std::string dataset;
+  std::string name{};
+  SegmenterSpec spec{};
+  std::string dataset{};
   Index base_size = 520;
   Index crop_size = 480;
   /// The published weights are NAME-HASH.pth, and their SHA-1 begins so. Empty if there are none.
-  std::string hash;
+  std::string hash{};
 };
 
+/// All segmentation entries of PyTorch-Encoding's model zoo.
 inline std::vector<ZooEntry> zoo_entries() {
   std::vector<ZooEntry> entries;
   const auto add = [&](const std::string& model, const std::string& backbone,
@@ -68,8 +69,7 @@ inline ZooEntry zoo_entry(std::string_view name) {
     if (entry.name == detail::lower_case(name)) return entry;
     names.push_back(entry.name);
   }
-  detail::refuse("the model zoo has no '", name, "'; --model-zoo takes ",
-                 detail::one_of_names(names));
+  detail::refuse("the model zoo has no '", name, "'; `zoo` takes ", detail::one_of_names(names));
 }
 
 }  // namespace encoding

@@ -25,6 +25,7 @@ struct LeakyRelu {
   static void visit(const Visitor& /*visitor*/) {}
 };
 
+/// The activation max(x, 0). After a norm or a convolution, it fuses into that kernel.
 struct Relu {
   [[nodiscard]] static Activation activation() { return Activation::relu(); }
   template <Backend B>
@@ -34,6 +35,7 @@ struct Relu {
   static void visit(const Visitor& /*visitor*/) {}
 };
 
+/// A layer that returns its input.
 struct Identity {
   [[nodiscard]] static Activation activation() { return {}; }
   template <Backend B>

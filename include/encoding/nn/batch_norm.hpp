@@ -85,11 +85,11 @@ class BasicBatchNorm {
   Parameter running_variance_;
 };
 
-/// Statistics of this rank's batch.
+/// Batch norm, with the statistics of this rank's batch.
 using BatchNorm = BasicBatchNorm<Statistics::this_rank>;
-/// Statistics of all ranks' batches together.
+/// Synchronised batch norm, with the statistics of all ranks' batches together.
 using SyncBatchNorm = BasicBatchNorm<Statistics::all_ranks>;
-/// Running statistics always, and no training of weight or bias.
+/// Batch norm that always uses its running statistics, and trains neither weight nor bias.
 using FrozenBatchNorm = BasicBatchNorm<Statistics::running>;
 
 }  // namespace encoding

@@ -16,9 +16,13 @@ using Features = std::array<Variable, 4>;
 /// The channels of each of the features; 0 for one that is lacking.
 using FeatureChannels = std::array<Index, 4>;
 
+/// How many pixels of the image one pixel of each of the features spans; 0 for one that is lacking.
+using FeatureStrides = std::array<Index, 4>;
+
+/// What a `Head` returns.
 struct HeadOutput {
-  Variable logits;     ///< at the head's own resolution
-  Variable se_logits;  ///< optional: {N, 1, 1, classes}, for whether each class is in the image
+  Variable logits{};     ///< at the head's own resolution
+  Variable se_logits{};  ///< optional: {N, 1, 1, classes}, for whether each class is in the image
 };
 
 // Each requirement is a concept of its own, because compilers print the name of the one that fails.
@@ -72,10 +76,27 @@ concept Norm = Module<N> && detail::ConstructibleFromChannelCount<N>;
 ///
 ///     template <Backend B> Features operator()(Tape<B>& tape, const Variable& images);
 ///     FeatureChannels channels() const;
+///     FeatureStrides strides() const;  // optional; see `strides_of`
 ///     void visit(const Visitor& visitor);
 template <class M>
 concept Backbone = std::move_constructible<M> && Visitable<M> &&
                    detail::MapsImagesToFeaturesOnAnyTape<M> && detail::HasFeatureChannels<M>;
+
+/// A backbone that tells its features' strides.
+template <class M>
+concept StridedBackbone = Backbone<M> && requires(M& backbone) {
+  { backbone.strides() } -> std::convertible_to<FeatureStrides>;
+};
+
+/// The strides that a backbone tells, or else a ResNet's: 4, 8, 16 and 32.
+template <Backbone M>
+FeatureStrides strides_of(M& backbone) {
+  if constexpr (StridedBackbone<M>) {
+    return backbone.strides();
+  } else {
+    return {4, 8, 16, 32};
+  }
+}
 
 /// Maps features to class scores.
 ///

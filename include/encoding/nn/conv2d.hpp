@@ -21,9 +21,9 @@ struct Conv2dOptions {
   Index groups = 1;
   /// By default, what keeps the size at stride 1; but 0 if the kernel equals the stride, so that
   /// the input is cut into patches.
-  std::optional<Index> padding;
+  std::optional<Index> padding{};
   bool bias = false;
-  std::optional<Init> init;  ///< of the weights; by default `Init::fan_in`
+  std::optional<Init> init{};  ///< of the weights; by default `Init::fan_in`
   Rectify rectify = Rectify::none;
 };
 

@@ -14,7 +14,7 @@ namespace encoding {
 template <Norm N, ActivationModule Act = Relu>
 using ConvBnAct = OneOf<Sequential<Conv2d, N, Act>, Sequential<SplitAttentionConv2d<N>, N, Act>>;
 
-/// A `radix` above 0 gives split attention.
+/// Makes a `ConvBnAct`. A `radix` above 0 gives split attention in place of the plain convolution.
 template <Norm N, ActivationModule Act = Relu>
 ConvBnAct<N, Act> conv_bn_act(const Conv2dOptions& options, Index radix = 0, Act activation = {}) {
   const auto around = [&](auto conv) -> ConvBnAct<N, Act> {

@@ -9,7 +9,7 @@ namespace encoding {
 
 /// Drops squares of each channel; see `drop_block`.
 struct DropBlock {
-  DropBlockOptions options;
+  DropBlockOptions options{};
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) const {

@@ -9,7 +9,8 @@
 
 namespace encoding {
 
-/// Its scales are not learned: each training pass draws them from [-1, 0), and any other has -0.5.
+/// An Encoding layer whose scales are not learned: each training pass draws them from [-1, 0), and
+/// inference uses -0.5.
 class EncodingDrop {
  public:
   EncodingDrop(Index channels, Index codewords)
@@ -38,8 +39,8 @@ class EncodingDrop {
   Parameter unused_scale_;  // PyTorch-Encoding's files have it.
 };
 
-/// It assigns pixels by their products with the codewords. Neither is normalised, as in
-/// PyTorch-Encoding.
+/// An Encoding layer that assigns pixels by their products with the codewords. Neither is
+/// normalised, as in PyTorch-Encoding.
 class EncodingCosine {
  public:
   EncodingCosine(Index channels, Index codewords)

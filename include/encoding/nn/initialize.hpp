@@ -13,15 +13,17 @@
 
 namespace encoding {
 
+/// A parameter with its name in the state dict.
 struct NamedParameter {
-  std::string name;
-  Parameter parameter;
+  std::string name{};
+  Parameter parameter{};
 };
 
 /// A model's parameters and statistics in state-dict order. They share the model's values.
 using Parameters = std::vector<NamedParameter>;
 
-/// They have values only if the model has been given memory by then.
+/// A model's parameters and statistics, with their names. They have values only if the model has
+/// been given memory by then.
 template <Visitable M>
 Parameters parameters_of(M& model) {
   Parameters all;
@@ -126,7 +128,7 @@ void reset_parameters(Context<B>& context, const Parameters& parameters, std::ui
   context.backend().synchronize();  // Other contexts may read the values from now on.
 }
 
-/// `allocate`, then `reset_parameters`.
+/// Gives a model memory and first values: `allocate`, then `reset_parameters`.
 template <Backend B, Visitable M>
 Parameters initialize(Context<B>& context, M& model, std::uint64_t seed = 1) {
   Parameters all = allocate(context, model);

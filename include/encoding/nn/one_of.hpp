@@ -15,7 +15,7 @@ template <class... Choices>
   requires detail::Modules<Choices...>
 class OneOf {
  public:
-  /// The first choice.
+  /// Holds a default module of the first type.
   OneOf() = default;
   template <class M>
     requires(std::same_as<M, Choices> || ...)

@@ -74,7 +74,7 @@ class Parameter {
   /// A frozen parameter gets no gradient, and the work that only it needs is skipped.
   void freeze(bool frozen = true) { frozen_ = frozen; }
 
-  /// No tensor for an absent parameter.
+  /// The parameter's values; an empty tensor for an absent parameter.
   [[nodiscard]] const Tensor& value() const {
     detail::require(value_ || !*this,
                     "a parameter has no values yet; call initialize(context, model) first, "

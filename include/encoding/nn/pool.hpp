@@ -5,6 +5,7 @@
 
 namespace encoding {
 
+/// Max pooling over windows.
 class MaxPool2d {
  public:
   explicit MaxPool2d(const PoolOptions& options) : options_(options) {}
@@ -19,6 +20,7 @@ class MaxPool2d {
   PoolOptions options_;
 };
 
+/// Average pooling over windows.
 class AvgPool2d {
  public:
   explicit AvgPool2d(const PoolOptions& options) : options_(options) {}

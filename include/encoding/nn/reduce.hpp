@@ -8,6 +8,7 @@
 
 namespace encoding {
 
+/// A dimension of an NHWC map.
 enum class Dimension : std::uint8_t { height, width, channels };
 
 /// The mean along a dimension, which stays with the length 1. It is meant for small tensors.
@@ -31,7 +32,7 @@ struct MeanOver {
   static void visit(const Visitor& /*visitor*/) {}
 };
 
-/// The same for the sum.
+/// Sums a map over one of its dimensions, as `MeanOver` averages it.
 struct SumOver {
   Dimension dimension = Dimension::channels;
 

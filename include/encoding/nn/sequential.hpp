@@ -83,6 +83,7 @@ Sequential(First, Second, Rest...) -> Sequential<typename detail::MustBeModule<F
 template <Norm N>
 using ConvUnit = Sequential<Conv2d, N, Relu>;
 
+/// Makes a convolution, a norm and a ReLU.
 template <Norm N>
 ConvUnit<N> conv_unit(const Conv2dOptions& options) {
   return {Conv2d(options), N(options.out), Relu{}};

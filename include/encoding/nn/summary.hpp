@@ -20,13 +20,13 @@ namespace encoding {
 
 /// A module and its parts. The counts include those of the parts. It prints as a table.
 struct ModelSummary {
-  std::string name;  ///< in its owner; empty for a layer such as a ReLU
-  std::string path;  ///< in the state dict; its owner's, if it has no name
-  std::string type;  ///< the module's `description()` if it has one, else the name of its type
-  std::optional<Shape> output;
+  std::string name{};  ///< in its owner; empty for a layer such as a ReLU
+  std::string path{};  ///< in the state dict; its owner's, if it has no name
+  std::string type{};  ///< the module's `description()` if it has one, else the name of its type
+  std::optional<Shape> output{};
   Index parameters = 0;  ///< frozen or not, without running statistics
   double flop = 0;       ///< of convolutions and matrix products; a multiply-add is two
-  std::vector<ModelSummary> parts;
+  std::vector<ModelSummary> parts{};
 
   /// The first part with that path, at any depth; null if there is none.
   [[nodiscard]] const ModelSummary* find(std::string_view wanted) const {
@@ -92,7 +92,7 @@ class SummaryBuilder final : private LayerWatcher, public Meter {
  private:
   struct Node {
     ModelSummary own;
-    std::vector<std::size_t> children;
+    std::vector<std::size_t> children{};
   };
 
   void enter(const LayerRef& layer, std::string_view name, const std::string& path) override {

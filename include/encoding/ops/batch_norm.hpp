@@ -15,10 +15,10 @@ enum class Statistics : std::uint8_t { running, this_rank, all_ranks };
 
 /// A batch norm's fp32 vectors, with a value for each channel, and its constants.
 struct BatchNormState {
-  Variable weight;
-  Variable bias;
-  Tensor running_mean;
-  Tensor running_variance;
+  Variable weight{};
+  Variable bias{};
+  Tensor running_mean{};
+  Tensor running_variance{};
   float epsilon = 1e-5F;
   float momentum = 0.1F;
 };
@@ -59,7 +59,7 @@ Tensor norm_from_batch(Context<B>& context, CommunicatorRef world, const Tensor&
   const Shape shape = x.shape();
   const Index channels = shape.channels;
   require(world.size() > 1 || shape.rows() != 1, "batch_norm: the batch ", shape,
-          " has one value for each channel, and so no variance; raise --batch-size");
+          " has one value for each channel, and so no variance; raise `batch_size`");
   const Shape own_shape{.width = MomentRows<float>::rows, .channels = channels};
   const Tensor moments = shape.rows() > 0 ? context.empty(own_shape) : context.zeros(own_shape);
   // Borders see padding, so the centre is the more typical pivot.

@@ -7,7 +7,8 @@
 
 namespace encoding {
 
-/// Those of the operation, whose weights give the sizes. The layer's are `Conv2dOptions`.
+/// Stride, padding, dilation and groups. The weights' shape gives the channels and the kernel size.
+/// A layer takes `Conv2dOptions` instead.
 struct ConvolutionOptions {
   Index stride = 1;
   Index padding = 0;

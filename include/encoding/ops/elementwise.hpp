@@ -11,9 +11,9 @@ namespace encoding {
 /// What follows an operation and can run in its kernel: add `residual`, apply `activation`, and
 /// write into `destination`, such as a slice of a concatenation. Each part is optional.
 struct Epilogue {
-  Variable residual;
-  Activation activation;
-  Tensor destination;
+  Variable residual{};
+  Activation activation{};
+  Tensor destination{};
 
   [[nodiscard]] bool is_empty() const {
     return !residual && activation.is_identity() && !destination;
@@ -63,6 +63,7 @@ Variable add(Tape<B>& tape, const Variable& a, const Variable& b) {
   return apply_epilogue(tape, a, {.residual = b});
 }
 
+/// max(x, 0) of each element.
 template <Backend B>
 Variable relu(Tape<B>& tape, const Variable& x) {
   return apply_epilogue(tape, x, {.activation = Activation::relu()});

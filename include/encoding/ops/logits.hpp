@@ -9,8 +9,8 @@ namespace encoding {
 /// Class scores that stand for their own bilinear upsampling to `size`. The loss and `argmax`
 /// interpolate as they go, so the full-size tensor exists only if `upsample` is called.
 struct Logits {
-  Variable coarse;
-  Size size;
+  Variable coarse{};
+  Size size{};
   bool align_corners = true;
 
   explicit operator bool() const { return static_cast<bool>(coarse); }

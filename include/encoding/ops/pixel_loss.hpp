@@ -72,7 +72,7 @@ class PixelLoss {
   }
   /// {N, H, W, 1}
   [[nodiscard]] const Shape& pixels() const { return labels_.shape(); }
-  /// Of each labelled pixel's softmax. The loss's first kernel writes them.
+  /// The log of each labelled pixel's softmax divisor. The loss's first kernel writes them.
   [[nodiscard]] float* log_divisors() const { return log_divisors_.mutable_data(); }
 
   /// Gives the coarse logits their gradient. `rule` gives each pixel's, before the division by the

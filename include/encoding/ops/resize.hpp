@@ -9,7 +9,7 @@ namespace encoding {
 
 struct ResizeOptions {
   bool align_corners = true;
-  Tensor destination;  ///< optional, as in `Epilogue`
+  Tensor destination{};  ///< optional, as in `Epilogue`
 };
 
 /// Bilinear interpolation without antialiasing, as PyTorch's `interpolate` does it.

@@ -11,7 +11,7 @@ namespace encoding::detail {
 /// Room for `segments` runs of `length` SortItems.
 template <Backend B>
 Tensor sort_items(Context<B>& context, Index segments, Index length) {
-  require(length < Index{1} << 31U, "cannot sort ", length, " pixels; lower --batch-size");
+  require(length < Index{1} << 31U, "cannot sort ", length, " pixels; lower `batch_size`");
   return context.empty({segments, 1, length, 2}, ElementType::int32);
 }
 
@@ -39,7 +39,7 @@ void sort_with_kernels(Context<B>& context, Tensor items, const SortLayout& layo
 /// Sorts each segment by rising key, in place. Items of equal keys keep their order.
 template <Backend B>
 void sort_segments(Context<B>& context, const Tensor& items, const SortLayout& layout) {
-  if constexpr (requires(SortItem* all) { context.backend().sort_segments(all, 0, 0); }) {
+  if constexpr (SortsSegments<B>) {
     context.backend().sort_segments(items.mutable_data<SortItem>(), items.shape().batch,
                                     layout.length);
   } else {

@@ -18,14 +18,14 @@ namespace encoding {
 
 /// Where an allocator gets its segments.
 struct MemorySource {
-  std::string device;                         ///< for messages
-  std::function<void*(std::size_t)> acquire;  ///< null when there is no more
-  std::function<void(void*, std::size_t)> release;
+  std::string device{};                         ///< for messages
+  std::function<void*(std::size_t)> acquire{};  ///< null when there is no more
+  std::function<void(void*, std::size_t)> release{};
   std::size_t segment_bytes = 0;  ///< the least to ask for; 0 turns caching off, for sanitizers
   std::size_t limit = std::numeric_limits<std::size_t>::max();  ///< of the bytes in use
   /// Asked before so many bytes of a segment are used for the first time, where memory costs
   /// nothing until then. Empty if there is no need to ask.
-  std::function<bool(std::size_t)> has_room;
+  std::function<bool(std::size_t)> has_room{};
 };
 
 /// Cuts blocks from large segments, best fit first, and joins freed neighbours. After the first

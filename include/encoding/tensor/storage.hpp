@@ -30,7 +30,7 @@ class Storage {
     ++version_;
     return data_;
   }
-  /// Null for another library's memory.
+  /// The allocator that owns the memory; null for another library's memory.
   [[nodiscard]] const CachingAllocator* allocator() const { return allocator_.get(); }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   /// Grows with each request to write, so that what was derived from the contents can be renewed.

@@ -22,7 +22,7 @@ struct TensorAccess;
 /// A tensor belongs to one rank's thread.
 class Tensor {
  public:
-  /// No tensor; it converts to false.
+  /// An empty tensor, which converts to false.
   Tensor() = default;
   ENCODING_COPIES_OUT_OF_LINE(Tensor);
 
@@ -79,7 +79,7 @@ class Tensor {
  private:
   friend struct detail::TensorAccess;
 
-  /// No side is negative, and the count of bytes does not overflow.
+  /// Refuses a shape with a negative side, or whose count of bytes overflows.
   static void check(const Shape& shape) {
     double count = 1;
     for (const Index side : {shape.batch, shape.height, shape.width, shape.channels}) {

@@ -17,7 +17,7 @@ struct AdamWOptions {
   float beta2 = 0.999F;
   float epsilon = 1e-8F;
   float weight_decay = 0.01F;
-  std::vector<ParameterGroup> groups;
+  std::vector<ParameterGroup> groups{};
 };
 
 /// Adam with decoupled weight decay, as PyTorch's, but with one count of updates for all.
@@ -41,7 +41,7 @@ class AdamW {
     updates_.bind(context.zeros({}));
   }
 
-  /// For the steps from now on, and for their bias correction.
+  /// Changes the first beta for the steps from now on, and for their bias correction.
   void set_beta1(float beta1) {
     detail::require(beta1 >= 0 && beta1 < 1, "AdamW: beta1 is ", beta1,
                     ", and must be at least 0 and below 1");

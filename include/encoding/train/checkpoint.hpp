@@ -14,31 +14,30 @@
 
 #include "encoding/io/read_weights.hpp"
 #include "encoding/io/safetensors.hpp"
-#include "encoding/train/metadata.hpp"
+#include "encoding/io/weights/metadata.hpp"
+#include "encoding/io/weights/network_tensors.hpp"
 #include "encoding/train/run_state.hpp"
 
 namespace encoding {
 
 /// What `read_checkpoint` finds in a file.
 struct Checkpoint {
-  Weights weights;
-  StateDict optimizer;
-  std::optional<RunState> run;  ///< absent if the file held only weights
+  Weights weights{};
+  StateDict optimizer{};
+  std::optional<RunState> run{};  ///< absent if the file held only weights
 };
 
 /// A checkpoint to be written, whose tensors are fetched one at a time.
 struct LazyCheckpoint {
-  LazyStateDict weights;
-  Metadata metadata;
-  LazyStateDict optimizer;
-  std::optional<RunState> run;
+  LazyStateDict weights{};
+  Metadata metadata{};
+  LazyStateDict optimizer{};
+  std::optional<RunState> run{};
 };
 
 namespace detail {
 
-inline constexpr const char* run_key = "encoding.run";
 inline constexpr const char* identity_key = "encoding.run_id";
-inline constexpr std::string_view optimizer_prefix = "optimizer.";
 
 inline std::optional<RunState> run_state_in(const std::filesystem::path& file,
                                             const Metadata& metadata) {

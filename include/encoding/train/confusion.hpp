@@ -53,7 +53,7 @@ class Confusion {
   }
   /// The labelled pixels.
   [[nodiscard]] std::int64_t total() const { return sum(actual()); }
-  /// Those of one class.
+  /// The pixels whose true class is `c`.
   [[nodiscard]] std::int64_t labelled(Index c) const { return actual()[c]; }
 
   [[nodiscard]] double accuracy() const { return share(sum(hits()), total()).value_or(0); }

@@ -9,8 +9,8 @@
 
 #include "encoding/comm/host_collectives.hpp"
 #include "encoding/data/loader.hpp"
+#include "encoding/inference/prediction.hpp"
 #include "encoding/train/confusion.hpp"
-#include "encoding/train/prediction.hpp"
 #include "encoding/train/progress.hpp"
 
 namespace encoding {
@@ -32,9 +32,9 @@ namespace detail {
 
 struct EvaluateOptions {
   Index classes = 0;
-  Index samples = 0;                  ///< on all ranks together, for the progress bar
-  std::function<bool()> interrupted;  ///< asked before each batch; one rank's yes stops all
-  std::FILE* out = stderr;            ///< for rank 0's progress; null for silence
+  Index samples = 0;                    ///< on all ranks together, for the progress bar
+  std::function<bool()> interrupted{};  ///< asked before each batch; one rank's yes stops all
+  std::FILE* out = stderr;              ///< for rank 0's progress; null for silence
 };
 
 /// Scores `predictor(batch)` on every rank's `evaluation_batches`, and gives all ranks the sum;

@@ -30,7 +30,7 @@ class FolderLock {
     }
     create_directories(folder, error);
     require(!error, "cannot make the folder ", folder.string(), ": ", error.message(),
-            "; give another --out");
+            "; give another `out`");
     lock();
     require_renaming();
   }
@@ -70,7 +70,7 @@ class FolderLock {
       }
       if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EAGAIN) {
         ::close(std::exchange(descriptor_, -1));
-        refuse("another run is writing to ", folder_.string(), "; give another --out");
+        refuse("another run is writing to ", folder_.string(), "; give another `out`");
       }
     } while (!is_in(folder_) && ++tries < 3);
   }
@@ -86,7 +86,7 @@ class FolderLock {
     ::unlink(from.c_str());
     ::unlink(to.c_str());
     require(!error, "a file cannot be renamed in ", folder_.string(), " (", error.message(),
-            "), so no checkpoint could be saved there; give an --out on another disk");
+            "), so no checkpoint could be saved there; give an `out` on another disk");
   }
 
   [[nodiscard]] bool is_in(const std::filesystem::path& folder) const {

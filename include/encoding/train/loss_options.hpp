@@ -12,7 +12,7 @@ struct SegmentationLossOptions {
   float cross_entropy_weight = 1;
   float dice_weight = 0;
   float lovasz_weight = 0;
-  CrossEntropyOptions cross_entropy;
+  CrossEntropyOptions cross_entropy{};
 };
 
 }  // namespace encoding

@@ -13,26 +13,41 @@
 namespace encoding {
 namespace detail {
 
-/// The names of a built-in network's layers that have one row for each class begin with these.
-inline std::vector<std::string_view> class_layers(const StateDict& state) {
-  std::vector<std::string_view> layers{"fc.", "head.6.", "auxlayer.conv5.4.", "auxlayer.conv_seg.",
-                                       "head.encmodule.selayer."};
-  for (const HeadSignature& head : head_signatures) {
-    if (!has_prefix(state, head.prefix)) continue;
-    layers.push_back(head.classifier.substr(0, head.classifier.rfind('.') + 1));
-    break;
+/// The layers that have one output for each class, in a network whose head is not in the catalog.
+/// They are those of that width, unless a layer after the first takes that many inputs, which shows
+/// a hidden layer of the same width.
+inline std::vector<std::string> layers_as_wide_as(Index classes, const StateDict& state) {
+  std::vector<std::string> layers;
+  bool is_first = true;
+  for (const NamedArray& array : state) {
+    if (array.shape.size() < 2) continue;
+    if (!std::exchange(is_first, false) && array.shape[1] == classes) return {};
+    if (array.shape[0] == classes)
+      layers.push_back(array.name.substr(0, array.name.rfind('.') + 1));
   }
+  return layers;
+}
+
+/// The prefixes of the layers that have one output for each class.
+inline std::vector<std::string> class_layers(Index classes, const StateDict& state,
+                                             const ModelCatalog& catalog) {
+  const HeadSignature* const head = catalog.find_head(state).second;
+  std::vector<std::string> layers = layers_as_wide_as(classes, state);
+  if (head != nullptr) layers = {head->classifier + '.'};
+  layers.insert(layers.end(), {"fc.", "head.6.", "auxlayer.conv5.4.", "auxlayer.conv_seg.",
+                               "head.encmodule.selayer."});
   return layers;
 }
 
 }  // namespace detail
 
-/// If a built-in network was trained on the classes `own`, and `wanted` has the same names in
+/// If a network was trained on the classes `own`, and `wanted` has the same names in
 /// another order, the rows of its last layers move with their names. Else nothing changes.
 inline void match_classes(StateDict& state, const std::vector<std::string>& own,
-                          const std::vector<std::string>& wanted) {
+                          const std::vector<std::string>& wanted,
+                          const ModelCatalog& catalog = built_in_catalog()) {
   if (own == wanted || !std::ranges::is_permutation(own, wanted)) return;
-  const std::vector<std::string_view> layers = detail::class_layers(state);
+  const std::vector<std::string> layers = detail::class_layers(std::ssize(own), state, catalog);
   for (NamedArray& array : state) {
     const auto is_in = [&](std::string_view layer) { return array.name.starts_with(layer); };
     if (std::ranges::none_of(layers, is_in) || array.shape.empty() ||

@@ -17,8 +17,8 @@ namespace encoding {
 /// Factors on the optimiser's settings for some parameters. All groups that match multiply. An
 /// optimiser refuses a prefix that none of its parameters has.
 struct ParameterGroup {
-  std::string prefix;        ///< whole parts of the name, such as "head" or "pretrained.layer4"
-  std::optional<Role> role;  ///< by default, any
+  std::string prefix{};        ///< whole parts of the name, such as "head" or "pretrained.layer4"
+  std::optional<Role> role{};  ///< by default, any
   float rate = 1;
   float weight_decay = 1;
 

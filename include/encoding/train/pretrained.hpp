@@ -10,20 +10,19 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/io/hub_config.hpp"
-#include "encoding/io/recognize.hpp"
-#include "encoding/models/transformers_names.hpp"
-#include "encoding/train/classifier_card.hpp"
-#include "encoding/train/segmenter_card_file.hpp"
+#include "encoding/inference/classifier_card.hpp"
+#include "encoding/inference/segmenter_card_file.hpp"
+#include "encoding/models/recognition/hub_config.hpp"
+#include "encoding/models/recognition/recognize.hpp"
 
 namespace encoding {
 
 /// What a weights file, and any config.json beside it, say of the backbone in it.
 struct PretrainedBackbone {
-  std::string name;  ///< one of `backbone_names`; empty if the library lacks it
+  std::string name{};  ///< one of `backbone_names`; empty if the library lacks it
   Index channels = 3;
-  std::optional<Normalization> normalization;  ///< none if they do not say
-  std::optional<HubConfig> hub;
+  std::optional<Normalization> normalization{};  ///< none if they do not say
+  std::optional<HubConfig> hub{};
 };
 
 /// A normalisation for another number of channels, to go with `adapt_input_channels`. Red, green
@@ -65,17 +64,17 @@ inline std::optional<Normalization> normalization_of(const HubConfig& config, In
 /// Gives the tensors of any network the names of `to_own_segmenter_names`, and tells its backbone.
 /// Encoding's own record decides, or else a hub model's config.json, or else the tensors. Throws
 /// InputError if the config describes a network that the library cannot compute.
-inline PretrainedBackbone recognize_backbone(const std::filesystem::path& file, Weights& weights) {
-  detail::rename_transformers_resnet(weights.state);
-  to_own_segmenter_names(weights.state);
+inline PretrainedBackbone recognize_backbone(const std::filesystem::path& file, Weights& weights,
+                                             const ModelCatalog& catalog = built_in_catalog()) {
+  catalog.to_own_names(weights.state);
   if (const auto card = classifier_card_in(file, weights.metadata)) {
     return {card->spec.backbone, card->spec.in_channels, card->normalization};
   }
   if (const auto card = segmenter_card_in(file, weights.metadata)) {
     return {card->spec.backbone, card->spec.in_channels, card->normalization};
   }
-  PretrainedBackbone found{.name = infer_backbone(weights.state).value_or(""),
-                           .channels = detail::input_channels_of(weights.state),
+  PretrainedBackbone found{.name = catalog.infer_backbone(weights.state).value_or(""),
+                           .channels = catalog.input_channels(weights.state),
                            .hub = read_hub_config(file)};
   if (found.hub) {
     const std::string& named = found.hub->backbone;

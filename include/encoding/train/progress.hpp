@@ -34,7 +34,7 @@ inline std::string decimals(double value, int digits) {
   return text(std::fixed, std::setprecision(digits), value);
 }
 
-/// As in 4:07 or 12:04:07.
+/// A duration such as 4:07 or 12:04:07.
 inline std::string clock_text(double seconds) {
   const Index whole = std::llround(seconds);
   const auto two = [](Index part) { return text(part < 10 ? ":0" : ":", part); };

@@ -10,22 +10,23 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/io/assumption.hpp"
+#include "encoding/models/recognition/assumption.hpp"
 #include "encoding/train/pretrained.hpp"
 
 namespace encoding {
 
 struct RecognizeClassifierOptions {
-  Framing fallback;  ///< for what other programs' weights do not say of their crops
+  Framing fallback{};  ///< for what other programs' weights do not say of their crops
   /// These replace what a hub model's config says.
-  std::optional<Index> crop;
-  std::optional<Filter> filter;
+  std::optional<Index> crop{};
+  std::optional<Filter> filter{};
 };
 
+/// A classifier's card, with what had to be guessed for it.
 struct RecognizedClassifier {
-  ClassifierCard card;
+  ClassifierCard card{};
   /// What neither the file nor its config records. Unknown class names are left empty instead.
-  std::vector<Assumption> assumed;
+  std::vector<Assumption> assumed{};
 };
 
 namespace detail {
@@ -52,12 +53,12 @@ inline void apply_hub_config(const HubConfig& config, const RecognizeClassifierO
                              ClassifierCard& card) {
   const std::string file = config.file.string();
   require(config.other_classifier.empty(), file, ": it has ", config.other_classifier,
-          ", which Encoding cannot compute; train --pretrained can take its backbone");
+          ", which Encoding cannot compute; training's `pretrained` can take its backbone");
   require(config.other_crop.empty() || options.crop, file, ": it has ", config.other_crop,
-          ", but Encoding classifies a central square; choose one with --crop-size");
+          ", but Encoding classifies a central square; choose one with `crop`");
   require(config.interpolation.empty() || filter_of(config) || options.filter, file,
           ": it has the interpolation ", printable(config.interpolation),
-          ", which Encoding lacks; give --interpolation bilinear or bicubic");
+          ", which Encoding lacks; give `filter` bilinear or bicubic");
   card.framing = framing_of(config, options);
   if (std::ssize(config.class_names) == card.spec.classes) card.class_names = config.class_names;
 }
@@ -73,18 +74,23 @@ inline void apply_hub_config(const HubConfig& config, const RecognizeClassifierO
 ///     const ClassifierCard card = recognize_classifier(file, weights).card;
 inline RecognizedClassifier recognize_classifier(const std::filesystem::path& file,
                                                  Weights& weights,
-                                                 const RecognizeClassifierOptions& options = {}) {
-  const PretrainedBackbone backbone = recognize_backbone(file, weights);
-  to_own_classifier_names(weights.state);
-  if (const auto card = classifier_card_in(file, weights.metadata)) return {*card};
+                                                 const RecognizeClassifierOptions& options = {},
+                                                 const ModelCatalog& catalog = built_in_catalog()) {
+  const PretrainedBackbone backbone = recognize_backbone(file, weights, catalog);
+  to_own_classifier_names(weights.state, catalog);
+  if (const auto card = classifier_card_in(file, weights.metadata)) {
+    catalog.require_registered(file, "", card->spec.backbone);
+    return {*card};
+  }
 
-  const std::optional<ClassifierSpec> spec = infer_classifier_spec(weights.state);
+  const std::optional<ClassifierSpec> spec = infer_classifier_spec(weights.state, catalog);
   if (!spec) {
-    detail::refuse(file.string(),
-                   " holds no image classifier; train --pretrained can take a backbone from it");
+    detail::refuse(
+        file.string(),
+        " holds no image classifier; training's `pretrained` can take a backbone from it");
   }
   detail::require(!spec->backbone.empty(), file.string(), ": its backbone is not one of ",
-                  detail::one_of_names(backbone_names()));
+                  detail::one_of_names(catalog.backbone_names()));
   RecognizedClassifier found{
       {*spec, backbone.normalization.value_or(Normalization::imagenet(spec->in_channels)),
        options.fallback}};

@@ -29,10 +29,10 @@ namespace encoding {
 
 /// How a task's model fares at some step.
 struct Validation {
-  double score = 0;               ///< higher is better
-  nlohmann::ordered_json record;  ///< keys for the log
-  std::string summary;            ///< for people
-  std::string html;               ///< for the report, which takes it as it is; see `escape_html`
+  double score = 0;                 ///< higher is better
+  nlohmann::ordered_json record{};  ///< keys for the log
+  std::string summary{};            ///< for people
+  std::string html{};               ///< for the report, which takes it as it is; see `escape_html`
 };
 
 /// One rank's model, optimiser and data.
@@ -54,8 +54,8 @@ concept TrainingTask = requires(T& task, Index step, double rate) {
 /// Intervals are in steps, and 0 is never. Only `folder`, `out` and `description` may differ
 /// between ranks.
 struct RunOptions {
-  RunFolderOptions folder;
-  Schedule schedule;  ///< its `steps` are the run's
+  RunFolderOptions folder{};
+  Schedule schedule{};  ///< its `steps` are the run's
   Index steps_per_epoch = 1;
   Index max_steps = 0;         ///< where to pause
   Index validate_every = 0;    ///< if at all, then also after the last step
@@ -64,14 +64,15 @@ struct RunOptions {
   Index patience = 0;  ///< how many validations with no new best end the run
   /// Reads each loss only when the next step has been launched, so that a GPU never runs dry.
   bool late_loss = false;
-  std::function<bool()> interrupted;  ///< asked after each step; one rank's yes stops all
-  std::FILE* out = stderr;            ///< for rank 0's progress; null for silence
-  RunDescription description;
+  std::function<bool()> interrupted{};  ///< asked after each step; one rank's yes stops all
+  std::FILE* out = stderr;              ///< for rank 0's progress; null for silence
+  RunDescription description{};
   /// Names the validation's data and protocol. Scores under different ones cannot be compared, so
   /// a run that resumes under another starts its best score anew.
-  std::string validation_setting;
+  std::string validation_setting{};
 };
 
+/// Why a run returned: its last step, `patience`, `max_steps`, or a request to stop.
 enum class RunEnd : std::uint8_t { finished, stopped_early, paused, interrupted };
 
 /// "finished", "stopped early", "paused" or "interrupted".
@@ -83,12 +84,12 @@ inline const char* describe(RunEnd end) {
 /// How a run ended, and with what.
 struct RunResult {
   RunEnd end = RunEnd::finished;
-  RunState state;
-  std::optional<double> loss;  ///< of the last step
-  std::optional<Validation> validation;
+  RunState state{};
+  std::optional<double> loss{};  ///< of the last step
+  std::optional<Validation> validation{};
   // On rank 0 alone:
-  std::filesystem::path folder;    ///< where the files are, also after a rename
-  std::optional<Index> best_step;  ///< of the weights in `RunFolder::best_name`
+  std::filesystem::path folder{};    ///< where the files are, also after a rename
+  std::optional<Index> best_step{};  ///< of the weights in `RunFolder::best_name`
 };
 
 namespace detail {
@@ -117,7 +118,7 @@ class Run {
     try {
       train();
     } catch (const std::exception& error) {
-      report(text("failed (", error.what(), ')'));
+      report(text("failed (", with_spelled_options(error.what()), ')'));
       throw;
     }
     report(describe(result_.end));
@@ -138,7 +139,7 @@ class Run {
       if (end) break;
       step();
     }
-    settle();
+    log_pending_step();
     save();
     if (folder_) open_folder();
     if (folder_ && !state.best_score) folder_->save_best(finite_weights(), task_->metadata());
@@ -191,12 +192,12 @@ class Run {
   }
 
   /// A step whose loss is still on the back end.
-  struct Unsettled {
+  struct PendingStep {
     Index step;  // from 1
     double rate;
     double data_seconds;
     std::vector<std::string> samples;
-    std::function<double()> loss;
+    std::function<double()> loss{};
   };
 
   [[nodiscard]] std::optional<RunEnd> ending() const {
@@ -212,20 +213,20 @@ class Run {
   [[nodiscard]] bool is_multiple(Index interval) const {
     return interval > 0 && result_.state.step % interval == 0;
   }
-  /// From 0, of a step that is counted from 1.
+  /// The epoch, counted from 0, of a step that is counted from 1.
   [[nodiscard]] Index epoch_of(Index step) const { return (step - 1) / options_.steps_per_epoch; }
 
   void step() {
     RunState& state = result_.state;
-    if (!unsettled_) step_watch_ = {};
+    if (!pending_) step_watch_ = {};
     const Stopwatch feeding;
     std::vector<std::string> samples = feed();
-    Unsettled next{state.step + 1, options_.schedule(state.step), feeding.seconds(),
-                   std::move(samples)};
+    PendingStep next{state.step + 1, options_.schedule(state.step), feeding.seconds(),
+                     std::move(samples)};
     next.loss = task_->step(state.step++, next.rate);
-    settle();
-    unsettled_ = std::move(next);
-    if (!options_.late_loss) settle();
+    log_pending_step();
+    pending_ = std::move(next);
+    if (!options_.late_loss) log_pending_step();
 
     state.validation_due = is_multiple(options_.validate_every) ||
                            (options_.validate_every > 0 && state.step == options_.schedule.steps);
@@ -233,7 +234,7 @@ class Run {
     interrupted_ = any_rank(host_, options_.interrupted && options_.interrupted());
     if (any_rank(host_, minutes > 0 && save_watch_.seconds() >= 60 * minutes) ||
         state.validation_due || is_multiple(options_.checkpoint_every)) {
-      settle();
+      log_pending_step();
       save();
     }
   }
@@ -249,21 +250,21 @@ class Run {
       failure = std::current_exception();
     }
     if (!any_rank(host_, failure != nullptr)) return samples;
-    settle();
+    log_pending_step();
     const Index step = result_.state.step;
     if (step > start_.step) save();
     if (failure && step == start_.step) std::rethrow_exception(failure);
     if (failure) {
       rethrow_saying(failure, text(Failure::of(failure).message, ". The checkpoint of step ", step,
-                                   " is saved, for --resume"));
+                                   " is saved, for `resume`"));
     }
     rank_barrier(host_);  // It throws the error of the rank that failed.
     throw Error("another rank could not load its samples");
   }
 
-  void settle() {
-    if (!unsettled_) return;
-    const Unsettled last = *std::exchange(unsettled_, std::nullopt);
+  void log_pending_step() {
+    if (!pending_) return;
+    const PendingStep last = *std::exchange(pending_, std::nullopt);
     const double loss = last.loss();
     if (!std::isfinite(loss)) diverged(last);
     const Index step = last.step;
@@ -287,7 +288,7 @@ class Run {
   }
 
   /// All ranks have the same loss, so all come here.
-  [[noreturn]] void diverged(const Unsettled& last) {
+  [[noreturn]] void diverged(const PendingStep& last) {
     std::string own;
     for (const std::string& name : last.samples) own += (own.empty() ? "" : ", ") + name;
     std::string all;
@@ -297,7 +298,7 @@ class Run {
   }
   [[nodiscard]] std::string advice() const {
     const bool kept = has_saved_ || !options_.folder.resumed_from.empty();
-    return "; lower --lr" +
+    return "; lower `lr`" +
            (kept ? text(". The checkpoint of step ", saved_.step, " is kept") : "");
   }
 
@@ -367,7 +368,7 @@ class Run {
   std::optional<RunFolder> folder_;  // on rank 0
   Progress progress_;
   std::optional<RunMonitor> monitor_;  // on rank 0
-  std::optional<Unsettled> unsettled_;
+  std::optional<PendingStep> pending_;
   Stopwatch step_watch_;
   Stopwatch save_watch_;
   double epoch_loss_ = 0;

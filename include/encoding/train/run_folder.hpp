@@ -15,22 +15,22 @@
 #include <vector>
 
 #include "encoding/io/outputs.hpp"
+#include "encoding/io/weights/run_flags.hpp"
 #include "encoding/train/folder_lock.hpp"
 #include "encoding/train/run_backup.hpp"
-#include "encoding/train/run_flags.hpp"
 #include "encoding/train/run_log.hpp"
 #include "encoding/train/saved_weights.hpp"
 
 namespace encoding {
 
 struct RunFolderOptions {
-  std::filesystem::path path;
-  std::filesystem::path resumed_from;  ///< the checkpoint, if the run resumes
+  std::filesystem::path path{};
+  std::filesystem::path resumed_from{};  ///< the checkpoint, if the run resumes
   /// Whether another run's files, or later steps of this one, may be replaced.
   bool overwrite = false;
   /// Files that the run never replaces, such as the weights that it starts from, and folders that
   /// it never writes into, such as those of its data set.
-  std::vector<std::filesystem::path> inputs;
+  std::vector<std::filesystem::path> inputs{};
 };
 
 /// The files of one run, held against other runs for as long as this object lives. Nothing in the
@@ -63,16 +63,16 @@ class RunFolder {
       replaces_ = reached > run.step;
       detail::require(options.overwrite || !replaces_, path().string(), " has reached step ",
                       reached, ", but ", options.resumed_from.string(), " is of step ", run.step,
-                      "; continue with --resume ", detail::shell_word(checkpoint().native()),
-                      ", give another --out, or go back with --overwrite");
+                      "; continue with `resume` ", detail::shell_word(checkpoint().native()),
+                      ", give another `out`, or go back with `overwrite`");
       earlier_log_ = detail::read_log_until(log(), run);
       has_checkpoint_ = !replaces_ && last.step == run.step;
     } else {
       replaces_ = last.exists || kept.exists;
       detail::require(options.overwrite || !replaces_, path().string(),
-                      " holds another run; continue that with --resume ",
+                      " holds another run; continue that with `resume` ",
                       detail::shell_word(checkpoint().native()),
-                      ", give another --out, or replace it with --overwrite");
+                      ", give another `out`, or replace it with `overwrite`");
       if (!options.overwrite) require_no_strangers();
     }
     best_is_stale_ = kept.exists;
@@ -210,8 +210,8 @@ class RunFolder {
          {std::pair(log(), R"("format":)"), std::pair(report(), "figure,.card,pre{")}) {
       const std::string content = is_regular_file(file) ? detail::file_bytes(file) : "";
       detail::require(content.empty() || content.find(sign) != std::string::npos, file.string(),
-                      " exists, and no run wrote it; give another --out, or replace it with "
-                      "--overwrite");
+                      " exists, and no run wrote it; give another `out`, or replace it with "
+                      "`overwrite`");
     }
   }
 
@@ -257,7 +257,7 @@ class RunFolder {
     throw Error(detail::text("cannot write ", log().string(), ": ", cause));
   }
 
-  /// As NAME.1.EXTENSION, or the next number that is free.
+  /// Keeps a copy of a file as NAME.1.EXTENSION, or under the next number that is free.
   static void keep_copy(const std::filesystem::path& file) {
     for (int number = 1;; ++number) {
       std::filesystem::path copy = file;

@@ -41,7 +41,7 @@ inline LogSoFar read_log_until(const std::filesystem::path& file, const RunState
     const double format = logged_number(json, "format");
     require(format <= log_format, file.string(), " has format version ", format,
             ", but this program writes version ", log_format,
-            "; use a newer Encoding, or give another --out");
+            "; use a newer Encoding, or give another `out`");
     const bool is_step = json.contains("step") && json["step"].is_number();
     if (is_step) {
       step = json["step"];

@@ -10,14 +10,14 @@ namespace encoding {
 /// Where a run stands. With the weights and the optimiser's state it is all that resuming needs,
 /// because rates, sample order and random draws follow from the step.
 struct RunState {
-  std::string identity;  ///< tells this run's folder from another's; a new run gets one
-  Index step = 0;        ///< how many are done
+  std::string identity{};  ///< tells this run's folder from another's; a new run gets one
+  Index step = 0;          ///< how many are done
   Index global_batch = 0;
   double base_rate = 0;  ///< after any scaling by ranks
-  std::optional<double> best_score;
+  std::optional<double> best_score{};
   Index validations_since_best = 0;
   bool validation_due = false;  ///< a checkpoint is written before its validation
-  std::string scored_on;        ///< the `RunOptions::validation_setting` of the best score
+  std::string scored_on{};      ///< the `RunOptions::validation_setting` of the best score
 
   friend bool operator==(const RunState&, const RunState&) = default;
 };

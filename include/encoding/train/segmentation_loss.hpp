@@ -1,6 +1,6 @@
 #pragma once
 
-#include "encoding/models/segmenter.hpp"
+#include "encoding/nn/segmentation.hpp"
 #include "encoding/ops/cross_entropy.hpp"
 #include "encoding/ops/elementwise.hpp"
 #include "encoding/ops/presence_loss.hpp"

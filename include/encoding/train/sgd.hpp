@@ -16,7 +16,7 @@ namespace encoding {
 struct SgdOptions {
   float momentum = 0.9F;
   float weight_decay = 1e-4F;
-  std::vector<ParameterGroup> groups;
+  std::vector<ParameterGroup> groups{};
 };
 
 /// Stochastic gradient descent with momentum, as PyTorch's: v = momentum v + g + decay p, then

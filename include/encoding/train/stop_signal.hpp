@@ -5,19 +5,22 @@
 #include <csignal>
 #include <cstddef>
 #include <ctime>
+#include <mutex>
 
 namespace encoding {
 
 /// While it lives, SIGINT, SIGTERM, a hang-up and the warnings of job schedulers only ask a run to
 /// stop, and a closed pipe does not end the process. A later Ctrl-C ends it at once. Signals belong
-/// to the process, so have one of these at a time.
+/// to the process, so the objects that live at one time, as on thread ranks, share one request.
 class StopSignal {
  public:
   StopSignal() {
+    const std::lock_guard lock(mutex);
+    if (living++ > 0) return;
     asked_at = 0;
     for (std::size_t i = 0; i < signals.size(); ++i) {
-      ::sigaction(signals[i], nullptr, &before_[i]);
-      const bool is_under_nohup = signals[i] == SIGHUP && before_[i].sa_handler == SIG_IGN;
+      ::sigaction(signals[i], nullptr, &before[i]);
+      const bool is_under_nohup = signals[i] == SIGHUP && before[i].sa_handler == SIG_IGN;
       struct sigaction action{};
       action.sa_handler = is_under_nohup || signals[i] == SIGPIPE ? SIG_IGN : on_signal;
       action.sa_flags = SA_RESTART;
@@ -27,7 +30,9 @@ class StopSignal {
   StopSignal(const StopSignal&) = delete;
   StopSignal& operator=(const StopSignal&) = delete;
   ~StopSignal() {
-    for (std::size_t i = 0; i < signals.size(); ++i) ::sigaction(signals[i], &before_[i], nullptr);
+    const std::lock_guard lock(mutex);
+    if (--living > 0) return;
+    for (std::size_t i = 0; i < signals.size(); ++i) ::sigaction(signals[i], &before[i], nullptr);
   }
 
   [[nodiscard]] static bool received() { return asked_at != 0; }
@@ -48,7 +53,9 @@ class StopSignal {
 
   static constexpr std::array signals{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU, SIGPIPE};
   static inline std::atomic<long> asked_at = 0;  // milliseconds
-  std::array<struct sigaction, signals.size()> before_{};
+  static inline std::array<struct sigaction, signals.size()> before{};
+  static inline std::mutex mutex;
+  static inline int living = 0;
 };
 
 }  // namespace encoding

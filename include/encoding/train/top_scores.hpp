@@ -31,7 +31,7 @@ inline double log_sum_exp(std::span<const float> logits) {
   return top + std::log(odds);
 }
 
-/// Of equal scores, the lower class comes first.
+/// Whether class `a` ranks before class `b`. Of equal scores, the lower class comes first.
 inline bool ranks_before(std::span<const float> logits, Index a, Index b) {
   return logits[a] > logits[b] || (logits[a] == logits[b] && a < b);
 }

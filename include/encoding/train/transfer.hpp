@@ -11,20 +11,19 @@
 #include <vector>
 
 #include "encoding/core/words.hpp"
+#include "encoding/models/recognition/tensor_names.hpp"
 #include "encoding/nn/state.hpp"
 
 namespace encoding {
 
 /// Which of a model's tensors some weights provide.
 struct WeightMatch {
-  Parameters loaded;                 ///< for `load_state_dict`
-  std::vector<std::string> fresh;    ///< the model's others
-  std::vector<std::string> skipped;  ///< the weights' others
+  Parameters loaded{};                 ///< for `load_state_dict`
+  std::vector<std::string> fresh{};    ///< the model's others
+  std::vector<std::string> skipped{};  ///< the weights' others
 };
 
 namespace detail {
-
-inline constexpr std::string_view backbone_prefix = "pretrained.";
 
 /// A backbone's own ImageNet classifier, which segmentation has no use for.
 inline bool is_image_classifier(std::string_view name) {
@@ -70,10 +69,10 @@ inline WeightMatch match_weights(const Parameters& parameters, const StateDict& 
 
 /// Makes a backbone's first convolution, trained on RGB, take another number of channels. For one,
 /// the three filters add up; more repeat them, scaled to keep the response. Says whether it did.
-inline bool adapt_input_channels(StateDict& state, Index channels) {
-  const auto first = std::ranges::find_if(state, [](const NamedArray& array) {
-    return array.name.starts_with(detail::backbone_prefix) && array.shape.size() == 4 &&
-           array.shape[1] == 3;
+inline bool adapt_input_channels(StateDict& state, Index channels,
+                                 std::string_view prefix = detail::backbone_prefix) {
+  const auto first = std::ranges::find_if(state, [&](const NamedArray& array) {
+    return array.name.starts_with(prefix) && array.shape.size() == 4 && array.shape[1] == 3;
   });
   if (first == state.end() || channels == 3) return false;
   const Index area = first->shape[2] * first->shape[3];

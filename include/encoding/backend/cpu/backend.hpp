@@ -9,12 +9,13 @@
 #include <string>
 #include <string_view>
 
-#include "encoding/backend/cpu/convolution.hpp"
+#include "encoding/backend/cpu/convolution/convolution.hpp"
+#include "encoding/backend/cpu/convolution/sparse_convolution.hpp"
 #include "encoding/backend/cpu/memory.hpp"
 #include "encoding/backend/cpu/processor_check.hpp"
 #include "encoding/backend/cpu/skeletons.hpp"
-#include "encoding/backend/cpu/sparse_convolution.hpp"
 #include "encoding/backend/cpu/team.hpp"
+#include "encoding/backend/cpu/unoptimised.hpp"
 #include "encoding/core/backend.hpp"
 #include "encoding/core/profile.hpp"
 
@@ -44,10 +45,11 @@ class Cpu {
         convolution_({threads_, allocator_}, options.onednn_only
                                                  ? std::optional(detail::Algorithm::onednn)
                                                  : std::nullopt) {
+    detail::say_if_unoptimised();
     detail::require(precision_ != Precision::tf32,
-                    "tf32 needs a CUDA device; on the CPU, use --precision fp32");
+                    "tf32 needs a CUDA device; on the CPU, use `precision = Precision::fp32`");
     detail::require(precision_ != Precision::bf16 || supports_bf16(),
-                    "this processor has no bf16 instructions; use --precision fp32");
+                    "this processor has no bf16 instructions; use `precision = Precision::fp32`");
   }
 
   [[nodiscard]] static bool supports_bf16() {
@@ -169,6 +171,6 @@ class Cpu {
   detail::CpuConvolution convolution_;
 };
 
-static_assert(Backend<Cpu>);
+static_assert(Backend<Cpu> && ConvolvesSparsely<Cpu>);
 
 }  // namespace encoding

@@ -37,14 +37,15 @@ inline bool container_has_room(const ControlGroups& groups, std::size_t bytes) {
 inline std::shared_ptr<CachingAllocator> make_host_allocator(std::size_t limit) {
   const std::size_t usable = host_limits().memory;
   MemorySource source{.device = "the CPU", .limit = limit > 0 ? limit : usable};
-  // Whoever asks for more than there is counts on swapping.
+  // A limit above the machine's memory means that the user counts on swap, so the container
+  // is not asked for room.
   if (source.limit <= usable && own_control_groups().memory_limit()) {
     source.has_room = [](std::size_t bytes) {
       return container_has_room(own_control_groups(), bytes);
     };
   }
 #ifdef ENCODING_ADDRESS_SANITIZER
-  // Each tensor gets its own guarded block.
+  // Under AddressSanitizer each tensor is an allocation of its own, so that overruns are caught.
   constexpr std::align_val_t alignment{CachingAllocator::alignment};
   source.acquire = [](std::size_t bytes) { return operator new(bytes, alignment, std::nothrow); };
   source.release = [](void* memory, std::size_t) { operator delete(memory, alignment); };

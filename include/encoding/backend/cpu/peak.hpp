@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "encoding/backend/cpu/correlation.hpp"
+#include "encoding/backend/cpu/convolution/correlation.hpp"
 #include "encoding/backend/cpu/memory.hpp"
 
 namespace encoding {

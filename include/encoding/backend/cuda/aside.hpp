@@ -36,7 +36,7 @@ class Aside {
   }
 
   [[nodiscard]] const std::shared_ptr<CachingAllocator>& allocator() const { return allocator_; }
-  /// A tensor for the calls that come next, wherever they run.
+  /// Scratch memory for the next launches, which is safe on either of the two streams.
   Tensor scratch(const Shape& shape, ElementType type) {
     Tensor tensor(allocator_, shape, type);
     if (stream_->lane() == Lane::side) held_.push_back(tensor);

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/backend/cuda/convolution.hpp"
+#include "encoding/backend/cuda/cudnn/convolution.hpp"
 #include "encoding/backend/cuda/devices.hpp"
 #include "encoding/backend/cuda/memory.hpp"
 #include "encoding/backend/cuda/sort.hpp"
@@ -68,7 +68,8 @@ class Cuda {
   [[nodiscard]] int device() const { return options_.device; }
   [[nodiscard]] Precision precision() const { return options_.precision; }
   [[nodiscard]] const std::shared_ptr<CachingAllocator>& allocator() const { return allocator_; }
-  /// For your own CUDA calls, which then run in order with the library's. Ask anew each time.
+  /// The CUDA stream, for your own calls, which then run in order with the library's. Do not keep
+  /// it: asking for it also submits the work that is held back for graphs.
   [[nodiscard]] cudaStream_t stream() { return stream_->flush(); }
 
   void upload(void* to, const void* from, std::size_t bytes) { uploads_.upload(to, from, bytes); }
@@ -76,7 +77,8 @@ class Cuda {
     if (bytes > 0) detail::gpu::copy(to, from, bytes, cudaMemcpyDeviceToHost, stream());
     stream_->wait();
   }
-  /// The result finishes the download into the memory that it is given.
+  /// Starts a copy to the host. The returned function waits for it, and writes it to the address
+  /// that it is given.
   [[nodiscard]] std::function<void(void*)> start_download(const void* from, std::size_t bytes) {
     return downloads_.start(from, bytes);
   }
@@ -155,7 +157,7 @@ class Cuda {
                     options.device, ": ", found.count(), " are visible, numbered from 0");
     const CudaDevice& chosen = found.devices[static_cast<std::size_t>(options.device)];
     detail::require(options.precision != Precision::bf16 || chosen.capability >= 80, "the ",
-                    chosen.name, " has no bf16 instructions; use --precision fp32");
+                    chosen.name, " has no bf16 instructions; use `precision = Precision::fp32`");
     return options;
   }
 
@@ -189,7 +191,8 @@ class Cuda {
   detail::gpu::Convolutions convolutions_;
 };
 
-static_assert(Backend<Cuda>);
+static_assert(Backend<Cuda> && FinishesSums<Cuda> && DownloadsLater<Cuda> && RunsWorkAside<Cuda> &&
+              SortsSegments<Cuda>);
 
 namespace detail::gpu {
 struct StreamAccess {

@@ -12,20 +12,20 @@ namespace encoding {
 
 /// What the driver says of one GPU.
 struct CudaDevice {
-  std::string name;
+  std::string name{};
   int capability = 0;  ///< 90 for compute capability 9.0
   std::size_t memory_bytes = 0;
 };
 
 /// The GPUs that this process may use, by their numbers.
 struct CudaDevices {
-  std::vector<CudaDevice> devices;
-  std::string why_none;  ///< empty if there are some
+  std::vector<CudaDevice> devices{};
+  std::string why_none{};  ///< empty if there are some
 
   [[nodiscard]] int count() const { return static_cast<int>(devices.size()); }
 };
 
-/// Without a driver, or with one that fails, there are none.
+/// Lists the GPUs. With no driver, or one that fails, the list is empty and `why_none` says why.
 inline CudaDevices find_cuda_devices() {
   int count = 0;
   cudaError_t status = cudaGetDeviceCount(&count);

@@ -59,9 +59,11 @@ class Graphs {
 
  private:
   static constexpr std::size_t shortest_run = 3;
-  /// Direct submissions, which load the kernels and show that the run repeats.
+  /// How often a run of launches is submitted directly before it is captured as a graph. Those
+  /// times load its kernels, and show that it repeats.
   static constexpr std::size_t warm_up = 2;
-  /// Some tens of training steps that all differ.
+  /// Bounds the memory spent on recognising repeated runs: room for some tens of train steps that
+  /// all differ.
   static constexpr std::size_t most_signature_bytes = std::size_t{16} << 20U;
 
   struct Known {

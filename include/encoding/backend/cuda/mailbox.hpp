@@ -31,7 +31,8 @@ class Mailbox {
 
   explicit Mailbox(std::shared_ptr<Stream> stream) : stream_(std::move(stream)) {}
 
-  /// False, with nothing done, if the bytes must go another way.
+  /// Uploads a small value without ending the current graph. Returns false, having done nothing, if
+  /// the bytes need an ordinary copy.
   [[nodiscard]] bool try_to_upload(void* to, const void* from, std::size_t bytes) {
     if (run_ != stream_->runs_ended()) letters_ = 0;
     run_ = stream_->runs_ended();

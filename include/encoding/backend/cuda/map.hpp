@@ -1,6 +1,6 @@
 #pragma once
 
-// The skeleton `map`.
+// The launch `map` on CUDA: a kernel is called for each pack of channels of each pixel.
 
 #include "encoding/backend/cuda/row_grid.hpp"
 

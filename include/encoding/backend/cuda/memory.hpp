@@ -10,7 +10,7 @@
 
 namespace encoding::detail::gpu {
 
-/// Null when the device is full.
+/// The pointer that cudaMalloc gave, or null if the device is out of memory. Other errors throw.
 inline void* allocated_or_null(cudaError_t status, void* const& memory) {
   if (status == cudaErrorMemoryAllocation) {
     forget_last_error();

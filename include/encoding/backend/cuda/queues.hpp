@@ -9,7 +9,7 @@ namespace encoding::detail::gpu {
 
 enum class Lane : std::uint8_t { main, side };
 
-/// Where a call runs, relative to the work on the side queue.
+/// Which stream a launch goes to, and whether it must first wait for the other one.
 enum class Place : std::uint8_t {
   main,
   joined,     ///< on the main queue, after all side work

@@ -86,7 +86,8 @@ struct RowGrid {
   [[nodiscard]] ENCODING_KERNEL unsigned rows_at_once() const { return block_threads / tile_packs; }
   [[nodiscard]] Index blocks() const { return segments * pieces * tiles; }
 
-  /// About `wanted_blocks`, as far as a thread's rows stay within those bounds.
+  /// Cuts the rows into about `wanted_blocks` blocks, with no thread getting fewer or more rows
+  /// than the bounds allow.
   void cut(Index wanted_blocks, Index fewest_rows, Index most_rows) {
     const Index rows = ceil_div(segment_rows, rows_at_once());
     pieces =
@@ -94,7 +95,7 @@ struct RowGrid {
                                          ceil_div(rows, most_rows), ceil_div(rows, fewest_rows)));
   }
 
-  /// Counted over all segments.
+  /// This block's piece of the rows, numbered over all segments.
   [[nodiscard]] __device__ __forceinline__ unsigned piece() const { return blockIdx.x / tiles; }
   [[nodiscard]] __device__ __forceinline__ Index pack() const {
     return Index{blockIdx.x % tiles} * tile_packs + (threadIdx.x & (tile_packs - 1));

@@ -44,7 +44,7 @@ class Stream {
   void begin_aside() { place_ = Place::first_side; }
   void end_aside() { place_ = place_ == Place::side ? Place::main : Place::joined; }
   void join_aside() { place_ = Place::joined; }
-  /// That of the next call.
+  /// The lane, main or side, that the next launch goes to.
   [[nodiscard]] Lane lane() const { return place_ >= Place::side ? Lane::side : Lane::main; }
   /// The stream that every call in that lane is given.
   [[nodiscard]] cudaStream_t queue_of(Lane chosen) const {
@@ -86,8 +86,9 @@ class Stream {
     throw_any_failure();
   }
 
-  /// Outwaits the work and drops the graphs, before what they refer to is freed. Destructors call
-  /// it, so an error is kept for the next wait.
+  /// Waits for all queued work and drops the graphs. Call it before freeing memory that they use,
+  /// or a running kernel would touch freed memory. Destructors call it, so it throws nothing: an
+  /// error is kept for the next wait.
   void settle() noexcept {
     try {
       wait();

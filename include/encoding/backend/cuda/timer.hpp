@@ -15,7 +15,7 @@ class Timer {
   explicit Timer(Stream& stream) { start_.record(stream.flush()); }
   void stop(Stream& stream) const { end_.record(stream.flush()); }
 
-  /// Waits for the work.
+  /// The time between the two events. It waits for the GPU to reach the second.
   [[nodiscard]] double seconds() const {
     end_.wait();
     float milliseconds = 0;
@@ -43,7 +43,8 @@ class Profiler {
     add_times(most_pending);
   }
 
-  /// Of all launches but the `latest`.
+  /// Adds the launches' times to the profile, except for the `latest` ones, which may still be
+  /// running.
   void add_times(std::size_t latest = 0) {
     for (; pending_.size() > latest; pending_.pop_front()) {
       pending_.front().totals->seconds += pending_.front().timer.seconds();

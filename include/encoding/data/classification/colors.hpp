@@ -13,7 +13,8 @@
 namespace encoding {
 namespace detail {
 
-/// Moves from `dull` towards and past `level`.
+/// Interpolates from the value `dull` (factor 0) to the pixel value `level` (factor 1), and
+/// extrapolates beyond.
 inline std::uint8_t blend(int dull, int level, float factor) {
   const float mixed = static_cast<float>(dull) + factor * static_cast<float>(level - dull);
   return static_cast<std::uint8_t>(std::clamp(static_cast<int>(mixed), 0, 255));
@@ -46,7 +47,8 @@ void change_by_histogram(Image& image, const Rule& rule) {
   }
 }
 
-// With these four, the factor 1 changes nothing, and 0 leaves none of the quality.
+// Brightness, and below contrast, saturation and sharpness: a factor of 1 changes nothing, and 0
+// removes that quality.
 
 inline void scale_brightness(Image& image, float factor) {
   change_levels(image, levels_by([&](int level) { return blend(0, level, factor); }));

@@ -11,7 +11,7 @@
 
 namespace encoding::detail {
 
-/// As Python rounds: ties go to the even number.
+/// Rounds as Python does: ties go to the even number.
 inline Index nearest_even(double value) { return std::llrint(value); }
 
 inline PixelBox placed_at_random(Size box, Size within, Random& random) {

@@ -10,12 +10,12 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/cache.hpp"
+#include "encoding/data/bad_sample_skipper.hpp"
+#include "encoding/data/check/picture_facts.hpp"
+#include "encoding/data/check/sample_facts.hpp"
 #include "encoding/data/classification/sample.hpp"
 #include "encoding/data/classification/splits.hpp"
 #include "encoding/data/parallel_map.hpp"
-#include "encoding/data/picture_facts.hpp"
-#include "encoding/data/substitutes.hpp"
 #include "encoding/io/image_file.hpp"
 
 namespace encoding {
@@ -25,12 +25,12 @@ class ClassificationData {
  public:
   ClassificationData(detail::ClassListing listing, std::vector<std::string> class_names,
                      const ImageOptions& reading, DatasetInfo info = {},
-                     detail::Substitutes substitutes = {}) {
+                     detail::BadSampleSkipper skipper = {}) {
     Content content{.listing = std::move(listing),
                     .class_names = std::move(class_names),
                     .reading = reading,
                     .info = std::move(info),
-                    .substitutes = std::move(substitutes)};
+                    .skipper = std::move(skipper)};
     std::vector<Size> sizes;
     std::map<std::string, std::int32_t> labels;
     detail::Digest digest;
@@ -54,9 +54,9 @@ class ClassificationData {
     return content_->class_names;
   }
   [[nodiscard]] const std::vector<std::int32_t>& labels() const { return content_->labels; }
-  /// Equal where the classes and the samples' names are.
+  /// A hash that is equal for sets with the same classes and sample names.
   [[nodiscard]] const std::string& fingerprint() const { return content_->fingerprint; }
-  /// What the user should hear once, a line each.
+  /// Notices to show to the user, one line each.
   [[nodiscard]] const std::vector<std::string>& notices() const {
     return content_->listing.notices;
   }
@@ -65,7 +65,7 @@ class ClassificationData {
   [[nodiscard]] const DatasetInfo& info() const { return content_->info; }
 
   [[nodiscard]] LabelledImage load(Index index) const {
-    return content_->substitutes.load(index, size(), [this](Index chosen) -> LabelledImage {
+    return content_->skipper.load(index, size(), [this](Index chosen) -> LabelledImage {
       const detail::ClassEntry& entry = content_->listing.entries.at(chosen);
       return {entry.record < 0 ? read_image(entry.file, content_->reading) : unpack(entry.record),
               content_->labels[chosen], entry.file};
@@ -77,10 +77,10 @@ class ClassificationData {
     detail::ClassListing listing;
     std::vector<std::string> class_names;
     ImageOptions reading;
-    std::vector<std::int32_t> labels;
-    std::string fingerprint;
+    std::vector<std::int32_t> labels{};
+    std::string fingerprint{};
     DatasetInfo info;
-    detail::Substitutes substitutes;
+    detail::BadSampleSkipper skipper;
   };
 
   [[nodiscard]] Image unpack(Index record) const {
@@ -102,41 +102,31 @@ namespace detail {
 /// Moves the images that cannot be decoded to the problems. Unchanged files pass by the cache.
 inline void drop_unreadable(ClassListing& listing, const DataOptions& options,
                             const std::string& split) {
-  const Cache cache(options, "check-classes-" + split, listing.place);
-  std::vector<Digest> keys(
-      listing.entries.size(),
-      Digest().add(options.image.channels, Index{options.image.exif == Exif::ignore}));
-  const auto inspect = [&](Index i) -> std::string {
-    ClassEntry& entry = listing.entries[i];
-    try {
-      if (const auto* const row = cache.find(keys[i].add_file(entry.file))) {
-        entry.size = {row->at(0), row->at(1)};
-        entry.pixel_hash = row->at(2);
-        return {};
-      }
-      const Image image = read_image(entry.file, options.image);
-      entry.size = image.size;
-      entry.pixel_hash = pixel_hash(image);
-      return {};
-    } catch (const InputError& error) {
-      return error.what();
-    }
-  };
-  const std::vector<std::string> faults =
-      parallel_map<std::string>(std::ssize(keys), options, "checking " + split, inspect);
-  Cache::Rows rows;
   std::vector<ClassEntry> all = std::exchange(listing.entries, {});
+  const auto read = [&](Index i) {
+    const Image image = read_image(all[i].file, options.image);
+    return SampleFacts{.image_size = image.size, .pixel_hash = pixel_hash(image)};
+  };
+  const auto key = [&](Index i) {
+    return Digest()
+        .add(options.image.channels, Index{options.image.exif == Exif::ignore})
+        .add_file(all[i].file);
+  };
+  const auto facts = check_samples<SampleFacts>({.split = split,
+                                                 .count = std::ssize(all),
+                                                 .file = [&](Index i) { return all[i].file; },
+                                                 .read = read,
+                                                 .cache_name = "check-classes-" + split,
+                                                 .folder = listing.place,
+                                                 .key = key},
+                                                options);
   for (std::size_t i = 0; i < all.size(); ++i) {
-    if (!faults[i].empty()) {
-      listing.problems.push_back(
-          bad_sample("unreadable file", all[i].file, faults[i], "replace the file"));
-      continue;
-    }
-    if (keys[i].settled())
-      rows[keys[i].value()] = {all[i].size.height, all[i].size.width, all[i].pixel_hash};
+    append(listing.problems, facts[i].problems);
+    if (!facts[i].problems.empty()) continue;
+    all[i].size = facts[i].image_size;
+    all[i].pixel_hash = facts[i].pixel_hash;
     listing.entries.push_back(std::move(all[i]));
   }
-  cache.replace(rows);
 }
 
 inline HashedSplit hashed(const ClassListing& listing, const std::string& split) {
@@ -168,12 +158,12 @@ inline std::vector<std::string> defined_classes(ClassListing& listing) {
     listing.problems.push_back(
         {"empty class folder", listing.place,
          text(listing.place.string(), " has no image of the class '", name, "'"),
-         "add images, remove the folder, or pass --skip-bad to leave the class out", true});
+         "add images, remove the folder, or pass `skip_bad` to leave the class out", true});
   }
   return names;
 }
 
-/// Holds a split against the classes of `owner`.
+/// Checks a split's classes against those of `owner`, which is the first split or the weights.
 inline void compare_classes(ClassListing& listing, const std::vector<std::string>& names,
                             const std::string& owner) {
   const std::string place = listing.place;
@@ -225,9 +215,10 @@ inline std::vector<ClassificationData> open_classification_data(
     } else {
       detail::compare_classes(listing, names, owner);
     }
-    problems.insert(problems.end(), listing.problems.begin(), listing.problems.end());
+    detail::skip_bad_samples(listing.problems, listing.notices, options, split);
+    detail::append(problems, listing.problems);
   }
-  if (!problems.empty() && !options.skip_bad) throw InputError(summarize(problems));
+  detail::require_no_problems(problems);
 
   DatasetInfo info = set.info(options);
   if (listings.size() == 2) {
@@ -238,16 +229,11 @@ inline std::vector<ClassificationData> open_classification_data(
   std::vector<ClassificationData> opened;
   for (detail::ClassListing& listing : listings) {
     detail::append(listing.notices, std::exchange(info.notices, {}));
-    std::vector<std::string> skipped;
-    for (const Problem& problem : listing.problems) skipped.push_back(problem.message);
     detail::require(!listing.entries.empty(), listing.place.string(), " leaves no image for ",
-                    splits[opened.size()], skipped.empty() ? "" : ":\n  ",
-                    detail::listed(skipped, 8, "\n  "));
-    if (!skipped.empty()) {
-      listing.notices.push_back("--skip-bad left out:\n  " + detail::listed(skipped, 8, "\n  "));
-    }
+                    splits[opened.size()], listing.notices.empty() ? "" : ":\n  ",
+                    detail::listed(listing.notices, 8, "\n  "));
     opened.emplace_back(std::move(listing), names, options.image, info,
-                        detail::Substitutes(options, splits[opened.size()]));
+                        detail::BadSampleSkipper(options, splits[opened.size()]));
   }
   return opened;
 }

@@ -43,21 +43,22 @@ ClassBatch stack_crops(const Data& data, const std::vector<Index>& indices, Inde
 
 }  // namespace detail
 
-/// As for segmentation, except that mixup stays within each rank's share.
+/// Shuffled batches for a classifier, as for segmentation. Mixup pairs images within one rank's
+/// share.
 template <ClassDataset Data>
 ClassLoader training_batches(Data data, const ClassAugmentation& augmentation,
                              const TargetOptions& targets, const LoaderOptions& options) {
   validate(augmentation.framing);
   const auto shared = std::make_shared<const Data>(std::move(data));
   return detail::shuffled_batches<ClassBatch>(
-      shared->size(), options, [=](const std::vector<Index>& indices, const auto& chance_of) {
+      shared->size(), options, [=](const std::vector<Index>& indices, const auto& generator_for) {
         ClassBatch batch =
             detail::stack_crops(*shared, indices, augmentation.framing.crop, options.normalization,
                                 [&](Image image, Index index) {
-                                  Random random = chance_of(index);
+                                  Random random = generator_for(index);
                                   return augmentation(std::move(image), random);
                                 });
-        Random random = chance_of(-1 - indices.front());  // No sample has this position.
+        Random random = generator_for(-1 - indices.front());  // No sample has this position.
         set_targets(batch, shared->class_count(), targets, random);
         return batch;
       });
@@ -69,7 +70,8 @@ ClassLoader evaluation_batches(Data data, const Framing& framing, const LoaderOp
   validate(framing);
   const auto shared = std::make_shared<const Data>(std::move(data));
   return detail::ordered_batches<ClassBatch>(
-      shared->size(), options, [=](const std::vector<Index>& indices, const auto& /*chance_of*/) {
+      shared->size(), options,
+      [=](const std::vector<Index>& indices, const auto& /*generator_for*/) {
         return detail::stack_crops(*shared, indices, framing.crop, options.normalization,
                                    [&](const Image& image, Index /*index*/) {
                                      return LitImage{central_view(image, framing)};

@@ -9,7 +9,7 @@
 
 #include "encoding/data/classification/colors.hpp"
 #include "encoding/data/classification/crops.hpp"
-#include "encoding/io/exif.hpp"
+#include "encoding/io/images/exif.hpp"
 
 namespace encoding {
 namespace detail {

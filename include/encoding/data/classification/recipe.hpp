@@ -13,7 +13,7 @@
 
 namespace encoding {
 
-/// Which crops a classifier sees.
+/// How an image is resized and cropped for a classifier.
 struct Framing {
   enum class Style : std::uint8_t {
     resize,  ///< the short side becomes `base`; then Inception's random crop, or the centre
@@ -32,10 +32,10 @@ struct Framing {
 /// Throws an InputError unless the sizes are in range, and the crop fits in the base.
 inline void validate(const Framing& framing) {
   constexpr Index most = 16'384;
-  detail::require(framing.crop > 0 && framing.crop <= most, "--crop-size is ", framing.crop,
+  detail::require(framing.crop > 0 && framing.crop <= most, "`crop` is ", framing.crop,
                   ", but must be 1 to ", most);
-  detail::require(framing.base >= framing.crop && framing.base <= 2 * most, "--base-size is ",
-                  framing.base, ", but must be from the --crop-size of ", framing.crop, " to ",
+  detail::require(framing.base >= framing.crop && framing.base <= 2 * most, "`base` is ",
+                  framing.base, ", but must be from the `crop` of ", framing.crop, " to ",
                   2 * most);
 }
 
@@ -59,14 +59,14 @@ inline Image central_view(const Image& image, const Framing& framing) {
 
 /// A square crop, and what is added to its red, green and blue on the scale 0 to 1.
 struct LitImage {
-  Image image;
+  Image image{};
   std::array<float, 3> lighting{};
 };
 
 /// The random changes of training, in the order of the members.
 struct ClassAugmentation {
-  std::optional<RandAugment> rand_augment;
-  Framing framing;
+  std::optional<RandAugment> rand_augment{};
+  Framing framing{};
   double flip = 0.5;      ///< the chance of a mirror image
   double jitter = 0.4;    ///< see `color_jitter`
   double lighting = 0.1;  ///< see `lighting_noise`

@@ -10,9 +10,9 @@ namespace encoding {
 
 /// A photograph of any size, and its class.
 struct LabelledImage {
-  Image image;
+  Image image{};
   std::int32_t label = 0;
-  std::string name;
+  std::string name{};
 };
 
 /// Labelled images by position. `load` is called from several threads at once.

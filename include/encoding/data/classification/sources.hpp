@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/folders.hpp"
 #include "encoding/data/problem.hpp"
+#include "encoding/data/sources/folders.hpp"
 #include "encoding/io/find_images.hpp"
-#include "encoding/io/list_file.hpp"
+#include "encoding/io/text/list_file.hpp"
 
 namespace encoding::detail {
 
@@ -22,18 +22,18 @@ struct ClassEntry {
   std::string file;
   std::string class_name;
   Index record = -1;  // of CIFAR: the position in `ClassListing::records`
-  Size size;          // upright; empty if the image was not read
+  Size size{};        // upright; empty if the image was not read
   Index pixel_hash = 0;
 };
 
 /// A split as it is on disk.
 struct ClassListing {
   std::filesystem::path place;
-  std::vector<std::string> classes;  // in the order of their labels
-  std::vector<ClassEntry> entries;
-  std::shared_ptr<const std::string> records;
-  std::vector<Problem> problems;
-  std::vector<std::string> notices;
+  std::vector<std::string> classes{};  // in the order of their labels
+  std::vector<ClassEntry> entries{};
+  std::shared_ptr<const std::string> records{};
+  std::vector<Problem> problems{};
+  std::vector<std::string> notices{};
 };
 
 /// The folder that a set's archive unpacks into, if `given` holds it.
@@ -61,7 +61,7 @@ inline bool holds_only_runs(const std::filesystem::path& folder) {
   return false;
 }
 
-/// In bytewise order.
+/// The names of the class folders, in bytewise order.
 inline Names classes_of_folders(const std::filesystem::path& parent) {
   std::set<std::string> names;
   for (const auto& entry : folder_entries(parent)) {
@@ -121,9 +121,9 @@ inline ClassListing list_folder_split(const std::filesystem::path& given,
                          ? ""
                          : text("; if ", folder.filename().string(),
                                 " is a class, move all class folders into a new folder ", split))
-          : split == "val" ? "add it, hold a part of train out with --val-fraction 0.1, train "
-                             "with --no-val, or score another with --split"
-                           : "check --data-root, or name another with --train-split or --split");
+          : split == "val" ? "add it, hold a part of train out with `val_fraction = 0.1`, train "
+                             "with `no_val`, or score another with `split`"
+                           : "check `root`, or name another with `train_split` or `split`");
   return listing;
 }
 
@@ -153,7 +153,7 @@ inline ClassListing list_minc_split(const std::filesystem::path& given, const st
 }
 
 inline constexpr Index cifar_side = 32;
-/// A label, and the red, green and blue planes.
+/// A CIFAR record is one byte of label, and then the red, green and blue planes.
 inline constexpr Index cifar_record_bytes = 1 + 3 * cifar_side * cifar_side;
 
 inline ClassListing list_cifar_split(const std::filesystem::path& given, const std::string& split) {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "encoding/data/classification/sources.hpp"
-#include "encoding/data/hold_out.hpp"
 #include "encoding/data/parallel_map.hpp"
+#include "encoding/data/sources/hold_out.hpp"
 
 namespace encoding::detail {
 
@@ -22,7 +22,7 @@ class ClassSplits {
       : dataset_(lower_case(options.dataset)),
         given_(data_root(options)),
         wanted_(std::move(wanted)) {
-    require(has_folders() || dataset_ == "minc" || dataset_ == "cifar10", "--dataset ",
+    require(has_folders() || dataset_ == "minc" || dataset_ == "cifar10", "`dataset` ",
             options.dataset, " is unknown; choose folder, imagenet, minc or cifar10");
     root_ = unpacked_root(
         given_,
@@ -40,7 +40,7 @@ class ClassSplits {
       return listing;
     }
     if (!hold_out_.divides(split)) return on_disk(split);
-    require(!has_val_folder(), given_.string(), " has a val split; drop --val-fraction");
+    require(!has_val_folder(), given_.string(), " has a val split; drop `val_fraction`");
     ClassListing listing = on_disk("train");
     const std::vector<bool> is_held = held_out(listing.entries);
     for (std::size_t i = 0; ClassEntry & entry : std::exchange(listing.entries, {})) {
@@ -75,7 +75,7 @@ class ClassSplits {
     if (left_out.empty()) return info;
     info.notices.push_back(text("left out the images in ", listed(left_out, 3),
                                 ", which is no split of train, val and test; move them into one, "
-                                "or name theirs with --train-split or --split"));
+                                "or name theirs with `train_split` or `split`"));
     return info;
   }
 

@@ -34,7 +34,7 @@ inline constexpr std::string_view context_names =
     "rock,sheep,shelves,sidewalk,sign,sky,snow,sofa,table,track,train,tree,truck,tvmonitor,wall,"
     "water,window,wood";
 
-/// Their ids among its 459 categories.
+/// The ids of those classes among PASCAL Context's 459 categories.
 inline constexpr std::array context_ids{2,   9,   18,  19,  22,  23,  25,  31,  33,  34,  44,  45,
                                         46,  59,  65,  68,  72,  80,  85,  98,  104, 105, 113, 115,
                                         144, 158, 159, 162, 187, 189, 207, 220, 232, 258, 259, 260,
@@ -46,11 +46,11 @@ inline constexpr std::string_view cityscapes_names =
     "road,sidewalk,building,wall,fence,pole,traffic light,traffic sign,vegetation,terrain,sky,"
     "person,rider,car,truck,bus,train,motorcycle,bicycle";
 
-/// Their label ids.
+/// Cityscapes' label id for each of those classes.
 inline constexpr std::array cityscapes_ids{7,  8,  11, 12, 13, 17, 19, 20, 21, 22,
                                            23, 24, 25, 26, 27, 28, 31, 32, 33};
 
-/// Their colours.
+/// The colours of Cityscapes' classes.
 inline constexpr std::string_view cityscapes_colors =
     "804080 f423e8 464646 66669c be9999 999999 faaa1e dcdc00 6b8e23 98fb98 4682b4 dc143c ff0000 "
     "00008e 000046 003c64 005064 0000e6 770b20";
@@ -71,7 +71,7 @@ inline constexpr std::string_view ade20k_names =
     "screen,blanket,sculpture,hood,sconce,vase,traffic light,tray,ashcan,fan,pier,crt screen,"
     "plate,monitor,bulletin board,shower,radiator,glass,clock,flag";
 
-/// Their colours.
+/// The colours of ADE20K's classes.
 inline constexpr std::string_view ade20k_colors =
     "787878 b47878 06e6e6 503232 04c803 787850 8c8c8c cc05ff e6e6e6 04fa07 e005ff ebff07 96053d "
     "787846 08ff33 ff0652 8fff8c ccff04 ff3307 cc4603 0066c8 3de6fa ff0633 0b66ff ff0747 ff09e0 "

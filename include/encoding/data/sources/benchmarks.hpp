@@ -18,8 +18,8 @@ namespace encoding::detail {
 /// A set whose folder is the root or one of `places` under it, and holds one of the `marks`.
 inline DataSource benchmark(const DataOptions& options, const Names& places, const Names& marks,
                             std::string layout) {
-  require(options.classes.empty(), "--dataset ", options.dataset,
-          " has its own classes; drop --classes, or use --dataset folder");
+  require(options.classes.empty(), "`dataset` ", options.dataset,
+          " has its own classes; drop `classes`, or use `dataset = folder`");
   std::filesystem::path root = options.root;
   for (const std::string& place : places) {
     const std::filesystem::path inner = find_under(options.root, {place});
@@ -30,10 +30,10 @@ inline DataSource benchmark(const DataOptions& options, const Names& places, con
   if (find_under(root, marks).empty()) refuse_root(options.root, places[0] + "/ with " + layout);
   DataSource source{.root = root, .layout = std::move(layout), .layout_name = options.dataset};
   note_idle_flags(source,
-                  {{"--image-dir", !options.image_dir.empty()},
-                   {"--mask-dir", !options.mask_dir.empty() && options.dataset != "pascal_voc"},
-                   {"--image-suffix", !options.image_suffix.empty()},
-                   {"--mask-suffix", !options.mask_suffix.empty()}});
+                  {{"`image_dir`", !options.image_dir.empty()},
+                   {"`mask_dir`", !options.mask_dir.empty() && options.dataset != "pascal_voc"},
+                   {"`image_suffix`", !options.image_suffix.empty()},
+                   {"`mask_suffix`", !options.mask_suffix.empty()}});
   // An unlabelled split has no masks to show where the others are.
   for (const char* masks : {"SegmentationClass", "annotations", "gtFine", "gtFine_trainvaltest"})
     source.info.paths.push_back(find_under(root, {masks}));
@@ -44,10 +44,10 @@ struct BenchmarkClasses {
   std::string_view names;
   Index epochs = 0;
   double rate = 0;
-  std::vector<int> stored_ids;   ///< What masks hold for each class.
-  std::vector<int> ignored_ids;  ///< What else they may hold, beside those.
-  std::vector<int> written_ids;  ///< What predictions hold, if not the stored ids.
-  std::string_view colors;       ///< In hex, if not PASCAL VOC's.
+  std::vector<int> stored_ids;     ///< What masks hold for each class.
+  std::vector<int> ignored_ids;    ///< What else they may hold, beside those.
+  std::vector<int> written_ids{};  ///< What predictions hold, if not the stored ids.
+  std::string_view colors{};       ///< In hex, if not PASCAL VOC's.
 };
 
 inline std::vector<int> id_range(int first, int last) {

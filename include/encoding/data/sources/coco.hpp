@@ -11,11 +11,11 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/label_files.hpp"
-#include "encoding/data/source.hpp"
+#include "encoding/data/labels/label_files.hpp"
 #include "encoding/data/sources/benchmark_classes.hpp"
 #include "encoding/data/sources/coco_file.hpp"
 #include "encoding/data/sources/coco_layout.hpp"
+#include "encoding/data/sources/source.hpp"
 
 // COCO itself, and what CVAT, Roboflow and Label Studio export in its format.
 namespace encoding::detail {
@@ -77,7 +77,7 @@ inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>
 
 struct CocoPainting {
   std::shared_ptr<const CocoFile> file;
-  std::vector<int> labels;  ///< Of each category; -1 leaves it out.
+  std::vector<int> labels{};  ///< Of each category; -1 leaves it out.
   Overlap overlap = Overlap::first_wins;
   /// If set, it draws in place of `paint`, and the labels do not matter.
   Mask (*painter)(const Drawing&, Size image_size) = nullptr;
@@ -105,7 +105,7 @@ inline Listing list_coco_images(CocoPainting recipe, const Names& folders,
       listing.problems.push_back(
           bad_sample("missing image", sought,
                      text(sought, " is missing; it is image ", image.id, " of ", file.path),
-                     "add the image or give its folder as --image-dir"));
+                     "add the image or give its folder as `image_dir`"));
       continue;
     }
     const std::string_view first = claims.try_emplace(path, image.file_name).first->second;
@@ -202,18 +202,21 @@ inline DataSource coco_source(const DataOptions& options, const Names& splits) {
     source.info.default_epochs = 30;
     source.info.default_rate = 0.004;
     source.info.benchmark = true;
-    source.info.paths = {find_under(root, {"annotations"}), find_under(root, {"images"})};
-    for (const char* split : {"train", "val", "test"})
-      source.info.paths.push_back(find_under(root, for_split({"*2017", "*2014"}, split)));
   } else {
     source.info = plain_classes(options.classes.empty() ? own_coco_classes(files)
                                                         : chosen_coco_classes(options, files));
     if (!is_coco) source.labelled_files = [root] { return coco_files_under(root); };
   }
+  source.is_public = is_coco;
+  if (is_coco) {
+    source.info.paths = {find_under(root, {"annotations"}), find_under(root, {"images"})};
+    for (const char* split : {"train", "val", "test"})
+      source.info.paths.push_back(find_under(root, for_split({"*2017", "*2014"}, split)));
+  }
   source.layout_name = as_voc ? "COCO" : "COCO JSON";
-  note_idle_flags(source, {{"--mask-dir", !options.mask_dir.empty()},
-                           {"--image-suffix", !options.image_suffix.empty()},
-                           {"--mask-suffix", !options.mask_suffix.empty()}});
+  note_idle_flags(source, {{"`mask_dir`", !options.mask_dir.empty()},
+                           {"`image_suffix`", !options.image_suffix.empty()},
+                           {"`mask_suffix`", !options.mask_suffix.empty()}});
   const Names& classes = source.info.class_names;
   require(classes.size() > 1, files[0]->path, ": it has no category; export it with its labels");
   source.reading = painted_reading(classes);

@@ -15,10 +15,10 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/cache.hpp"
+#include "encoding/data/check/cache.hpp"
+#include "encoding/data/labels/regions.hpp"
 #include "encoding/data/problem.hpp"
-#include "encoding/data/regions.hpp"
-#include "encoding/io/json_stream.hpp"
+#include "encoding/io/text/json_stream.hpp"
 
 // COCO's annotation files, and PASCAL in Detail's, which differ in a few keys.
 namespace encoding::detail {
@@ -33,8 +33,8 @@ struct CocoImage {
 
 struct CocoCategory {
   std::string id;
-  std::string name;
-  std::string parent;
+  std::string name{};
+  std::string parent{};
   bool used = false;
 };
 
@@ -47,7 +47,7 @@ struct CocoFile {
   Index empty_shapes = 0;
 };
 
-/// One spelling for 7, "7" and 7.0.
+/// An id as text, with one spelling for 7, "7" and 7.0.
 inline std::string canonical_id(std::string_view id) {
   id = trimmed(id);
   return std::string(id.ends_with(".0") ? id.substr(0, id.size() - 2) : id);

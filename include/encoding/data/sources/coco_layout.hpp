@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/source.hpp"
+#include "encoding/data/sources/source.hpp"
 
 // Where the exports in COCO's format keep their annotations and their images.
 namespace encoding::detail {
@@ -143,7 +143,8 @@ class CocoImageFinder {
  public:
   explicit CocoImageFinder(Names folders) : folders_(std::move(folders)) {}
 
-  /// Empty if there is none. The folders of a name are dropped one by one.
+  /// The file that an image's name means; empty if there is none. Leading folders of the name are
+  /// dropped one by one until a file is found.
   std::string operator()(std::string name) {
     std::ranges::replace(name, '\\', '/');
     if (name.starts_with('/') && is_file(name)) return name;

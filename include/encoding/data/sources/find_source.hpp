@@ -19,7 +19,7 @@ inline DataSource find_source(DataOptions options, const Names& splits) {
       {"pascal_voc", pascal_voc_source}, {"pcontext", pcontext_source}};
   options.dataset = lower_case(options.dataset);
   const auto finder = finders.find(options.dataset);
-  require(finder != finders.end(), "--dataset ", options.dataset,
+  require(finder != finders.end(), "`dataset` ", options.dataset,
           " is unknown; choose folder, coco, pascal_voc, pascal_aug, pcontext, ade20k or citys");
   options.root = data_root(options);
   DataSource source = finder->second(options, splits);

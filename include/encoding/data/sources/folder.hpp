@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/label_files.hpp"
+#include "encoding/data/labels/label_files.hpp"
 #include "encoding/data/sources/coco.hpp"
 #include "encoding/data/sources/folder_layout.hpp"
 #include "encoding/data/sources/labelme.hpp"
@@ -113,7 +113,7 @@ inline DataSource folder_source(const DataOptions& options, const Names& splits)
     const std::string list = class_list.empty() ? options.root / "classes.txt" : class_list;
     require(!classes.empty(), list,
             " is missing; write the class names there, one a line, in the order of their mask "
-            "values, or pass --classes FILE; a public set needs its --dataset");
+            "values, or pass `classes = FILE`; a public set needs its `dataset`");
     require(classes.size() > 1, list, " names only '", classes[0],
             "', but two classes are the least; add a first line for the background");
     source.info = plain_classes(classes);

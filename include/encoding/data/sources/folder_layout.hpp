@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/recorded.hpp"
+#include "encoding/data/labels/recorded.hpp"
 #include "encoding/data/sources/coco_layout.hpp"
 #include "encoding/data/sources/pairing.hpp"
 #include "encoding/data/sources/rival_masks.hpp"
@@ -65,7 +65,7 @@ class FolderLayout {
     return folders && folders->masks.empty() && split != "test" ? std::nullopt : folders;
   }
 
-  /// The same, whether or not the split has masks.
+  /// A split's folders, whether or not it has masks.
   [[nodiscard]] std::optional<PairedFolders> locate(const std::string& split) const {
     std::optional<PairedFolders> folders = by_folder_names(split);
     if (!folders) return folders;
@@ -90,9 +90,13 @@ class FolderLayout {
     std::set<std::string> images;
     for (const PairedFolders& place : places) {
       if (place.images.empty()) continue;
-      const PairedFolders folders = with_suffixes(place);
-      if (folders.masks.empty()) continue;
-      for (const Entry& entry : pair_files(folders).entries) images.insert(entry.image);
+      try {
+        const PairedFolders folders = with_suffixes(place);
+        if (folders.masks.empty()) continue;
+        for (const Entry& entry : pair_files(folders).entries) images.insert(entry.image);
+      } catch (const InputError&) {
+        continue;  // An unreadable folder outside the splits, such as lost+found, is no fault.
+      }
     }
     return images;
   }
@@ -194,7 +198,7 @@ class FolderLayout {
     }
     require(documented.size() == 1, listed(Names(all.begin(), all.end()), 8, " and "),
             " could each be the masks of ", folders.images.string(),
-            "; say which with --mask-dir NAME, or move the others away");
+            "; say which with `mask_dir = NAME`, or move the others away");
     folders.masks = documented[0];
     std::erase(all, folders.masks);
     folders.passed_over.assign(all.begin(), all.end());

@@ -10,9 +10,9 @@
 #include <variant>
 #include <vector>
 
-#include "encoding/data/label_files.hpp"
-#include "encoding/data/source.hpp"
+#include "encoding/data/labels/label_files.hpp"
 #include "encoding/data/sources/labelme_file.hpp"
+#include "encoding/data/sources/source.hpp"
 
 namespace encoding::detail {
 

@@ -9,18 +9,18 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/regions.hpp"
+#include "encoding/data/labels/regions.hpp"
 #include "encoding/data/sources/coco_file.hpp"
-#include "encoding/io/json_stream.hpp"
 #include "encoding/io/mask_file.hpp"
+#include "encoding/io/text/json_stream.hpp"
 
 // The JSON file that LabelMe saves beside each image.
 namespace encoding::detail {
 
 struct LabelMeFile {
   Drawing drawing;
-  std::vector<std::string> labels;  ///< Of each region.
-  Index empty_shapes = 0;           ///< Points and lines, which have no area.
+  std::vector<std::string> labels{};  ///< Of each region.
+  Index empty_shapes = 0;             ///< Points and lines, which have no area.
 };
 
 inline std::string from_base64(std::string_view code) {

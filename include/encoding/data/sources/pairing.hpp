@@ -11,21 +11,21 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/label_files.hpp"
-#include "encoding/data/source.hpp"
+#include "encoding/data/labels/label_files.hpp"
+#include "encoding/data/sources/source.hpp"
 #include "encoding/io/output_ledger.hpp"
 
-// Images meet their masks by name, never by position.
+// Pairing images with their masks, by name and never by position.
 namespace encoding::detail {
 
 struct PairedFolders {
   std::filesystem::path images;
-  std::filesystem::path masks;  ///< Empty for an unlabelled split.
-  std::filesystem::path list;   ///< If not empty, only the names in this file are wanted.
+  std::filesystem::path masks{};  ///< Empty for an unlabelled split.
+  std::filesystem::path list{};   ///< If not empty, only the names in this file are wanted.
   /// What follows the shared name. Without an extension, any image's may follow.
-  std::string image_suffix;
-  std::string mask_suffix;
-  Names passed_over;  ///< Other folders that could have been the masks.
+  std::string image_suffix{};
+  std::string mask_suffix{};
+  Names passed_over{};  ///< Other folders that could have been the masks.
 };
 
 using FilesByName = std::map<std::string, std::vector<std::string>>;
@@ -130,7 +130,7 @@ class Pairing {
     if (!folders_.passed_over.empty()) {
       listing_.notices.push_back(text("the masks are ", folders_.masks.string(), ", and not ",
                                       listed(folders_.passed_over),
-                                      "; --mask-dir chooses another"));
+                                      "; `mask_dir` chooses another"));
     }
     if (folders_.list.empty()) {
       add_all();

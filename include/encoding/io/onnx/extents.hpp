@@ -21,7 +21,8 @@ struct Extent {
   Index divisor = 1;
 
   [[nodiscard]] bool is_fixed() const { return origin == fixed; }
-  /// The count of windows along it. The padding is that of both ends together.
+  /// The extent of a convolution's or a pool's output along this one. `padding` is that of both
+  /// ends together.
   [[nodiscard]] Extent windows(Index span, Index stride, Index padding) const {
     if (is_fixed()) return {};
     return {origin, offset + (padding - span + stride) * divisor, divisor * stride};
@@ -33,7 +34,7 @@ struct Extent {
 /// which map's size such a number is.
 class Extents {
  public:
-  struct Sighting {
+  struct ObservedExtent {
     Extent extent;
     Lengths lengths;
     std::string tensor;
@@ -42,26 +43,27 @@ class Extents {
 
   Extent new_origin() { return {origins_++}; }
 
-  void add(const Sighting& sighting) {
+  void add(const ObservedExtent& sighting) {
     if (sighting.extent.is_fixed()) return;
-    for (const Sighting& earlier : sightings_) {
+    for (const ObservedExtent& earlier : sightings_) {
       if (earlier.extent == sighting.extent) return;
     }
     sightings_.push_back(sighting);
   }
 
-  /// One for each extent that had these lengths; those along `axis` alone, if there are such.
-  [[nodiscard]] std::vector<Sighting> with(const Lengths& lengths, Index axis) const {
-    std::vector<Sighting> along;
-    std::vector<Sighting> across;
-    for (const Sighting& sighting : sightings_) {
+  /// The extents that had these lengths in the two traces; only those along `axis`, if there are
+  /// such.
+  [[nodiscard]] std::vector<ObservedExtent> with(const Lengths& lengths, Index axis) const {
+    std::vector<ObservedExtent> along;
+    std::vector<ObservedExtent> across;
+    for (const ObservedExtent& sighting : sightings_) {
       if (sighting.lengths == lengths) (sighting.axis == axis ? along : across).push_back(sighting);
     }
     return along.empty() ? across : along;
   }
 
  private:
-  std::vector<Sighting> sightings_;
+  std::vector<ObservedExtent> sightings_;
   Index origins_ = 0;
 };
 

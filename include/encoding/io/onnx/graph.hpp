@@ -19,7 +19,7 @@
 
 namespace encoding::detail::onnx {
 
-/// Of a tensor in the graph. An empty one stands for an absent input.
+/// The name of a tensor in the graph. An empty one stands for an absent input.
 using Name = std::string;
 
 enum class DataType : std::uint8_t { float32 = 1, int64 = 7 };

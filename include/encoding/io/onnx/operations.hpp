@@ -41,9 +41,9 @@ inline Name positions(Graph& graph, const Name& x, Index axis) {
   return graph("Range", {graph.integer(0), graph("Squeeze", {sides(graph, x, axis, axis + 1)}),
                          graph.integer(1)});
 }
-/// N x C x pixels.
+/// Reshapes a map to N x C x pixels.
 inline Name flattened(Graph& graph, const Name& x) { return reshaped(graph, x, {0, 0, -1}); }
-/// The reverse, to the size of `like`.
+/// Reshapes N x C x pixels back to the height and width of `like`.
 inline Name unflattened(Graph& graph, const Name& x, Index channels, const Name& like) {
   return graph("Reshape",
                {x, join(graph, {graph.integers({0, channels}), sides(graph, like, 2, 4)})});

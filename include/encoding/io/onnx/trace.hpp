@@ -23,7 +23,7 @@ class Trace final : public Observer {
     Shape shape;
     Index parameter = absent;
     Index step = absent;
-    std::vector<float> content;  // only of the last kind
+    std::vector<float> content{};  // only of the last kind
   };
 
   struct Step {
@@ -46,7 +46,7 @@ class Trace final : public Observer {
   }
 
   [[nodiscard]] const std::vector<Value>& values() const { return values_; }
-  /// The first one gives the images.
+  /// The operations in the order in which they ran. The first one gives the images.
   [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
   [[nodiscard]] Index output() const { return output_; }
 
@@ -86,7 +86,8 @@ class Trace final : public Observer {
   std::vector<Step> steps_;
   Index output_ = absent;
   std::map<Place, Index> numbers_;
-  // These keep no tensor's memory, but stop another `Storage` from getting the same address.
+  // Weak pointers keep no tensor's memory, but stop another `Storage` from getting the same
+  // address.
   std::vector<std::weak_ptr<Storage>> storages_;
 };
 

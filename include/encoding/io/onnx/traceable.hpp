@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "encoding/autograd/tape.hpp"
-#include "encoding/models/segmenter.hpp"
 #include "encoding/nn/initialize.hpp"
+#include "encoding/nn/segmentation.hpp"
 
 namespace encoding::detail {
 

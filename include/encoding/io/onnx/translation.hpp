@@ -129,7 +129,7 @@ class Translation {
     return first;
   }
 
-  /// With four axes or, as a vector, with one.
+  /// The graph's name for a traced tensor, with four axes or, `as_vector`, with one.
   Name tensor(Index number, bool as_vector = false) {
     if (number == Trace::absent) return "";
     const Trace::Value& own = value(number);
@@ -158,7 +158,7 @@ class Translation {
 
   /// A length that an operation was given, if it is a constant or the side of an earlier map.
   std::optional<Length> explain(const Lengths& wanted, Index axis) {
-    const std::vector<Extents::Sighting> found = extents_.with(wanted, axis);
+    const std::vector<Extents::ObservedExtent> found = extents_.with(wanted, axis);
     const bool varies = wanted[0] != wanted[1];
     if (found.size() > (varies ? 1 : 0)) {
       fail(text("the traced sizes do not tell which map a length of ", wanted[0],
@@ -359,7 +359,7 @@ class Translation {
     fail("an operation is of an unknown kind");
   }
 
-  /// One row for each image loses its two sides of 1.
+  /// Declares the graph's output. A classifier's, N x C x 1 x 1, becomes N x C.
   void declare_output() {
     const Index output = first_->output();
     const Index images = first_->steps().front().result;

@@ -6,6 +6,8 @@
 
 #include "encoding/models/backbones/resnet_blocks.hpp"
 #include "encoding/models/backbones/resnet_options.hpp"
+#include "encoding/models/family.hpp"
+#include "encoding/models/recognition/transformers_names.hpp"
 #include "encoding/nn/repeat.hpp"
 
 namespace encoding {
@@ -47,10 +49,12 @@ class ResNet {
         return detail::make_resnet_block<N>(options, block == 0 ? first : later);
       });
       channels_[stage] = in = out;
+      strides_[stage] = min_of(Index{4} << stage, output_stride);
     }
   }
 
   [[nodiscard]] const FeatureChannels& channels() const { return channels_; }
+  [[nodiscard]] const FeatureStrides& strides() const { return strides_; }
 
   template <Backend B>
   Features operator()(Tape<B>& tape, const Variable& images) {
@@ -101,6 +105,45 @@ class ResNet {
   Stem stem_;
   std::vector<Repeat<detail::ResNetBlock<N>>> stages_;
   FeatureChannels channels_{};
+  FeatureStrides strides_{};
 };
+
+namespace detail {
+
+struct ResNetFamily {
+  static BackboneInfo info() {
+    BackboneInfo info{.has_resnet_options = true,
+                      .first_layers = {"conv1", "conv1.0", "stem.0"},
+                      .recognize = recognize,
+                      .to_own_names = rename_transformers_resnet};
+    for (const auto& entry : named_resnets()) info.names.push_back(entry.first);
+    return info;
+  }
+
+  template <Norm N>
+  static ResNet<N> make(const BackboneSpec& spec) {
+    ResNetOptions options = resnet_named(spec.name).value();
+    options.output_stride = spec.output_stride;
+    options.in_channels = spec.in_channels;
+    options.rectify = spec.rectify;
+    options.zero_last_gamma = spec.zero_last_gamma;
+    options.drop_block = spec.drop_block;
+    options.mmseg_stages = spec.mmseg_stages;
+    return ResNet<N>(options);
+  }
+
+  static bool recognize(const std::string& name, const StateDict& state) {
+    const ResNetOptions options = resnet_named(name).value();
+    const Index width = options.planes * options.bottleneck_width / 64 * options.groups;
+    return has_blocks(state, "layer", 1, options.blocks) &&
+           side_of(state, "pretrained.conv1.0.weight") == options.deep_stem_width &&
+           side_of(state, "pretrained.layer1.0.conv1.weight") == width &&
+           has_prefix(state, "pretrained.layer1.0.conv3.") == options.bottleneck &&
+           has_prefix(state, "pretrained.layer1.0.conv2.fc1.") == (options.radix > 1) &&
+           has_prefix(state, "pretrained.layer2.0.downsample.2.") == options.avg_down;
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

@@ -28,7 +28,7 @@ inline Index block_outputs(const ResNetOptions& options, Index planes) {
   return options.bottleneck ? 4 * planes : planes;
 }
 
-/// With the initialisation that all convolutions of a backbone have.
+/// A convolution's options, with the initialisation that all convolutions of a backbone have.
 inline Conv2dOptions backbone_conv(Conv2dOptions options) {
   options.init = Init::fan_out(options.out * options.kernel * options.kernel);
   return options;

@@ -1,6 +1,11 @@
 #pragma once
 
 #include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "encoding/core/error.hpp"
 #include "encoding/core/portable.hpp"
@@ -28,7 +33,7 @@ struct ResNetOptions {
   /// mmsegmentation's dilated stages: a basic block dilates only its first convolution, and `avd`
   /// pools only where it strides.
   bool mmseg_stages = false;
-  DropBlockOptions drop_block;  ///< in the last two stages; the norm must be a `WithDropBlock`
+  DropBlockOptions drop_block{};  ///< in the last two stages; the norm must be a `WithDropBlock`
 };
 
 /// ResNet-18, -34, -50, -101 or -152, as torchvision has them.
@@ -66,5 +71,46 @@ inline ResNetOptions resnest_options(Index depth, Index output_stride = 32) {
   }
   return options;
 }
+
+namespace detail {
+
+/// Where two have tensors of the same shapes, the more common one comes first.
+inline std::vector<std::pair<std::string, ResNetOptions>> named_resnets() {
+  std::vector<std::pair<std::string, ResNetOptions>> all;
+  const auto deep_stem = [](Index depth, Index width, bool avg_down) {
+    ResNetOptions options = resnet_options(depth);
+    options.deep_stem_width = width;
+    options.avg_down = avg_down;
+    return options;
+  };
+  for (const Index depth : {18, 34, 50, 101, 152}) {
+    all.emplace_back(text("resnet", depth), resnet_options(depth));
+    if (depth >= 50) all.emplace_back(text("resnet", depth, "s"), deep_stem(depth, 64, false));
+    all.emplace_back(text("resnet", depth, "d"), deep_stem(depth, 32, true));
+    all.emplace_back(text("resnet", depth, "_v1c"), deep_stem(depth, 32, false));
+  }
+  for (const Index depth : {50, 101}) {
+    ResNetOptions options = resnet_options(depth);
+    options.groups = 32;
+    options.bottleneck_width = depth == 50 ? 4 : 8;
+    all.emplace_back(text("resnext", depth, "_32x", options.bottleneck_width, "d"), options);
+  }
+  for (const Index depth : {50, 101, 200, 269}) {
+    ResNetOptions options = resnest_options(depth);
+    all.emplace_back(text("resnest", depth), options);
+    options.avd_first = true;
+    if (depth <= 101) all.emplace_back(text("resnest", depth, "_fast"), options);
+  }
+  return all;
+}
+
+inline std::optional<ResNetOptions> resnet_named(std::string_view name) {
+  for (const auto& [known, options] : named_resnets()) {
+    if (known == name) return options;
+  }
+  return std::nullopt;
+}
+
+}  // namespace detail
 
 }  // namespace encoding

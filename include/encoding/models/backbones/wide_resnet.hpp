@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "encoding/models/backbones/wide_resnet_options.hpp"
+#include "encoding/models/family.hpp"
 #include "encoding/nn/dropout.hpp"
 #include "encoding/nn/one_of.hpp"
 #include "encoding/nn/pool.hpp"
@@ -99,6 +100,7 @@ class WideResNet {
     const Index width = options.width;
     const bool dilated = options.output_stride == 8;
     const Index stride = dilated ? 1 : 2;
+    strides_ = {0, 0, 8 * stride, options.output_stride};
     const Index two = dilated ? 2 : 1;
     const Index four = dilated ? 4 : 1;
     const std::array<detail::WideBlockOptions, 6> first_blocks{{
@@ -122,6 +124,7 @@ class WideResNet {
   }
 
   [[nodiscard]] const FeatureChannels& channels() const { return channels_; }
+  [[nodiscard]] const FeatureStrides& strides() const { return strides_; }
 
   template <Backend B>
   Features operator()(Tape<B>& tape, const Variable& images) {
@@ -151,6 +154,35 @@ class WideResNet {
   FeatureChannels channels_;
   std::vector<Repeat<detail::WideBlock<N>>> stages_;
   Exit exit_;
+  FeatureStrides strides_{};
 };
+
+namespace detail {
+
+struct WideResNetFamily {
+  static BackboneInfo info() {
+    return {.names = {"wideresnet38", "wideresnet50"},
+            .output_strides = {8, 32},
+            .has_fine_features = false,
+            .first_layers = {"mod1"},
+            .recognize = [](const std::string& name, const StateDict& state) {
+              return has_blocks(state, "mod", 2, options_of(name).blocks);
+            }};
+  }
+
+  template <Norm N>
+  static WideResNet<N> make(const BackboneSpec& spec) {
+    WideResNetOptions options = options_of(spec.name);
+    options.output_stride = spec.output_stride;
+    options.in_channels = spec.in_channels;
+    return WideResNet<N>(options);
+  }
+
+  static WideResNetOptions options_of(std::string_view name) {
+    return wide_resnet_options(name.ends_with("38") ? 38 : 50);
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

@@ -8,6 +8,7 @@
 
 #include "encoding/models/backbones/resnet_blocks.hpp"
 #include "encoding/models/backbones/xception_options.hpp"
+#include "encoding/models/family.hpp"
 #include "encoding/nn/sequential.hpp"
 
 namespace encoding {
@@ -86,6 +87,7 @@ class Xception {
     stem_.push_back(unit(options.in_channels, 32, 2).named({"conv1", "bn1", ""}));
     stem_.push_back(unit(32, 64, 1).named({"conv2", "bn2", ""}));
 
+    strides_ = {4, 8, min_of<Index>(stride, 16), stride};
     const Index dilation = stride == 8 ? 2 : 1;
     blocks_.push_back({64, {128, 128, 128}, 2, 1, 0});
     blocks_.push_back({128, {256, 256, 256}, 2, 1, 0});
@@ -104,6 +106,7 @@ class Xception {
   }
 
   [[nodiscard]] static FeatureChannels channels() { return {128, 256, 728, 2048}; }
+  [[nodiscard]] const FeatureStrides& strides() const { return strides_; }
 
   template <Backend B>
   Features operator()(Tape<B>& tape, const Variable& images) {
@@ -135,6 +138,26 @@ class Xception {
   std::vector<ConvUnit<N>> stem_;
   std::vector<detail::XceptionBlock<N>> blocks_;
   std::vector<detail::Separable<N>> exit_;
+  FeatureStrides strides_{};
 };
+
+namespace detail {
+
+struct XceptionFamily {
+  static BackboneInfo info() {
+    return {.names = {"xception65"},
+            .first_layers = {"conv1"},
+            .recognize = [](const std::string& /*name*/, const StateDict& state) {
+              return has_prefix(state, "pretrained.midflow.");
+            }};
+  }
+
+  template <Norm N>
+  static Xception<N> make(const BackboneSpec& spec) {
+    return Xception<N>({.output_stride = spec.output_stride, .in_channels = spec.in_channels});
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

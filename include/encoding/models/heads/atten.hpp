@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "encoding/models/family.hpp"
 #include "encoding/models/heads/classifier.hpp"
 #include "encoding/models/heads/lateral_features.hpp"
 #include "encoding/nn/aspp.hpp"
@@ -67,5 +68,67 @@ class AttenHead {
   std::optional<ContextEncoding<N>> context_;
   detail::PixelClassifier classifier_;
 };
+
+namespace detail {
+
+/// Atten's attention is listed twice, and in each its one convolution for queries and keys.
+inline constexpr std::array<Renaming, 3> atten_prefixes{{
+    {"head.atten_layers.1.conv_ks.", "head.atten.conv_qs."},
+    {"head.atten_layers.1.", "head.atten."},
+    {"head.atten.conv_ks.", "head.atten.conv_qs."},
+}};
+
+struct AttenFamily {
+  static ModelInfo info() {
+    return {.name = "atten",
+            .has_se_loss = true,
+            .has_lateral = true,
+            .signatures = {{"head.atten.", "head.conv6.1"}},
+            .validate = validate,
+            .infer_options = infer_options,
+            .to_own_names = to_own_names,
+            .to_original_names = to_original_names};
+  }
+
+  template <Norm N>
+  static auto make(const SegmenterSpec& spec, const FeatureShapes& features) {
+    return AttenHead<N>({.channels = features.channels,
+                         .classes = spec.classes,
+                         .se_loss = spec.se_loss,
+                         .lateral = spec.lateral,
+                         .with_global = spec.atten_global,
+                         .with_encoding = spec.atten_encoding,
+                         .heads = spec.atten_heads,
+                         .mixtures = spec.atten_mixtures});
+  }
+
+  static void validate(const SegmenterSpec& spec) {
+    require(!spec.se_loss || spec.atten_encoding,
+            "the model atten has no Encoding layer to take an SE loss from; drop `se_loss`");
+  }
+
+  static void infer_options(const StateDict& state, SegmenterSpec& spec) {
+    spec.se_loss = has_prefix(state, "head.encmodule.selayer.");
+    spec.lateral = has_prefix(state, "head.fusion.");
+    spec.atten_global = has_prefix(state, "head.atten_layers.0.");
+    spec.atten_encoding = has_prefix(state, "head.encmodule.");
+    spec.atten_mixtures = max_of<Index>(side_of(state, "head.atten.attention.weight"), 1);
+  }
+
+  static void to_own_names(StateDict& state) {
+    if (!has_prefix(state, "head.atten")) return;
+    rename_prefixes(state, atten_prefixes);
+    merge_equal_names(state);
+  }
+
+  static void to_original_names(StateDict& state, const SegmenterSpec& spec) {
+    constexpr std::string_view queries = "head.atten.conv_qs.";
+    add_aliases(state, queries, "head.atten.conv_ks.", queries);
+    if (!spec.atten_global) return;
+    add_aliases(state, "head.atten.", "head.atten_layers.1.", "head.atten_layers.0.");
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "encoding/models/family.hpp"
 #include "encoding/models/heads/classifier.hpp"
+#include "encoding/models/recognition/library_names.hpp"
 #include "encoding/nn/aspp.hpp"
 #include "encoding/nn/concepts.hpp"
 
@@ -35,5 +37,24 @@ class DeepLabHead {
   Aspp<N> aspp_;
   detail::ClassifyingUnit<N> classifier_;
 };
+
+namespace detail {
+
+struct DeepLabFamily {
+  static ModelInfo info() {
+    return {.name = "deeplab",
+            .signatures = {{"head.aspp.", "head.block.4"}},
+            .to_original_names = [](StateDict& state, const SegmenterSpec& spec) {
+              if (spec.torchvision_names) rename_back(state, torchvision_deeplab_prefixes);
+            }};
+  }
+
+  template <Norm N>
+  static auto make(const SegmenterSpec& spec, const FeatureShapes& features) {
+    return DeepLabHead<N>({features.channels, spec.classes, spec.output_stride});
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

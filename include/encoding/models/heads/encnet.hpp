@@ -1,5 +1,6 @@
 #pragma once
 
+#include "encoding/models/family.hpp"
 #include "encoding/models/heads/classifier.hpp"
 #include "encoding/models/heads/lateral_features.hpp"
 #include "encoding/nn/encoding_layer.hpp"
@@ -39,5 +40,30 @@ class EncNetHead {
   ContextEncoding<N> context_;
   detail::PixelClassifier classifier_;
 };
+
+namespace detail {
+
+struct EncNetFamily {
+  static ModelInfo info() {
+    return {.name = "encnet",
+            .has_se_loss = true,
+            .has_lateral = true,
+            .signatures = {{"head.encmodule.", "head.conv6.1", "head.atten."}},
+            .infer_options = [](const StateDict& state, SegmenterSpec& spec) {
+              spec.se_loss = has_prefix(state, "head.encmodule.selayer.");
+              spec.lateral = has_prefix(state, "head.fusion.");
+            }};
+  }
+
+  template <Norm N>
+  static auto make(const SegmenterSpec& spec, const FeatureShapes& features) {
+    return EncNetHead<N>({.channels = features.channels,
+                          .classes = spec.classes,
+                          .se_loss = spec.se_loss,
+                          .lateral = spec.lateral});
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <optional>
 
+#include "encoding/models/family.hpp"
 #include "encoding/models/heads/classifier.hpp"
+#include "encoding/models/recognition/library_names.hpp"
 #include "encoding/nn/aspp.hpp"
 
 namespace encoding {
@@ -47,5 +49,31 @@ class FcnHead {
   std::optional<GlobalContext<N>> context_;
   detail::PixelClassifier classifier_;
 };
+
+namespace detail {
+
+struct FcnFamily {
+  static ModelInfo info() {
+    return {.name = "fcn",
+            .signatures = {{"head.conv5.3.1.", "head.conv5.5"},
+                           {"head.conv5.", "head.conv5.4", "head.c4conv."}},
+            .infer_options =
+                [](const StateDict& state, SegmenterSpec& spec) {
+                  spec.fcn_global = has_prefix(state, "head.conv5.3.1.");
+                },
+            .to_original_names =
+                [](StateDict& state, const SegmenterSpec& spec) {
+                  if (spec.torchvision_names) rename_back(state, torchvision_fcn_prefixes);
+                }};
+  }
+
+  template <Norm N>
+  static auto make(const SegmenterSpec& spec, const FeatureShapes& features) {
+    return FcnHead<N>(
+        {.channels = features.channels, .classes = spec.classes, .with_global = spec.fcn_global});
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

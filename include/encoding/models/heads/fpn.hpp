@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "encoding/models/family.hpp"
 #include "encoding/models/heads/classifier.hpp"
 #include "encoding/nn/pyramid_pooling.hpp"
 
@@ -75,5 +76,30 @@ class FpnHead {
   std::vector<ConvUnit<N>> outputs_;
   detail::ClassifyingUnit<N> classifier_;
 };
+
+namespace detail {
+
+/// fcfpn, or with pyramid pooling, upernet.
+template <bool Pyramid>
+struct FpnFamily {
+  static ModelInfo info() {
+    return {.name = Pyramid ? "upernet" : "fcfpn",
+            .defaults = {.output_stride = 32},
+            .reads_fine_features = true,
+            .signatures = {
+                Pyramid ? HeadSignature{"head.extramodule.", "head.conv5.4"}
+                        : HeadSignature{"head.c4conv.", "head.conv5.4", "head.extramodule."}}};
+  }
+
+  template <Norm N>
+  static auto make(const SegmenterSpec& spec, const FeatureShapes& features) {
+    return FpnHead<N>({.channels = features.channels,
+                       .classes = spec.classes,
+                       .pyramid_pooling = Pyramid,
+                       .align_corners = spec.align_corners});
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "encoding/models/family.hpp"
 #include "encoding/models/heads/mmseg_parts.hpp"
 #include "encoding/nn/aspp.hpp"
 
@@ -119,5 +120,31 @@ class MmsegAsppHead {
   std::vector<detail::MmsegAtrousUnit<N>> decoder_;
   detail::MmsegClassifier classifier_;
 };
+
+namespace detail {
+
+/// DeepLabV3, or with separable convolutions and a decoder, DeepLabV3+.
+template <bool Plus>
+struct MmsegAsppFamily {
+  static ModelInfo info() {
+    ModelInfo info =
+        Plus ? mmseg_info("mmseg_deeplabv3plus", "head.c1_bottleneck.")
+             : mmseg_info("mmseg_deeplabv3", "head.aspp_modules.", "head.c1_bottleneck.");
+    info.reads_fine_features = Plus;
+    return info;
+  }
+
+  template <Norm N>
+  static auto make(const SegmenterSpec& spec, const FeatureShapes& features) {
+    return MmsegAsppHead<N>({.channels = features.channels,
+                             .classes = spec.classes,
+                             .width = spec.mmseg_width,
+                             .output_stride = spec.output_stride,
+                             .separable = Plus,
+                             .align_corners = spec.align_corners});
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

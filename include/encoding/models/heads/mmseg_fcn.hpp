@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "encoding/models/family.hpp"
 #include "encoding/models/heads/mmseg_parts.hpp"
 #include "encoding/ops/concatenate.hpp"
 
@@ -51,5 +52,18 @@ class MmsegFcnHead {
   std::vector<ConvUnit<N>> units_;
   detail::MmsegClassifier classifier_;
 };
+
+namespace detail {
+
+struct MmsegFcnFamily {
+  static ModelInfo info() { return mmseg_info("mmseg_fcn", "head.convs."); }
+
+  template <Norm N>
+  static auto make(const SegmenterSpec& spec, const FeatureShapes& features) {
+    return MmsegFcnHead<N>({features.channels, spec.classes, spec.mmseg_width});
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "encoding/models/family.hpp"
 #include "encoding/models/heads/mmseg_parts.hpp"
 #include "encoding/nn/pyramid_pooling.hpp"
 
@@ -44,5 +45,18 @@ class MmsegPspHead {
   ConvUnit<N> bottleneck_;
   detail::MmsegClassifier classifier_;
 };
+
+namespace detail {
+
+struct MmsegPspFamily {
+  static ModelInfo info() { return mmseg_info("mmseg_psp", "head.psp_modules."); }
+
+  template <Norm N>
+  static auto make(const SegmenterSpec& spec, const FeatureShapes& features) {
+    return MmsegPspHead<N>({features.channels, spec.classes, spec.mmseg_width, spec.align_corners});
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

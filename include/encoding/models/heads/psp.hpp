@@ -1,5 +1,6 @@
 #pragma once
 
+#include "encoding/models/family.hpp"
 #include "encoding/models/heads/classifier.hpp"
 #include "encoding/nn/pyramid_pooling.hpp"
 
@@ -32,5 +33,20 @@ class PspHead {
   PyramidPooling<N> pyramid_;
   detail::ClassifyingUnit<N> classifier_;
 };
+
+namespace detail {
+
+struct PspFamily {
+  static ModelInfo info() {
+    return {.name = "psp", .signatures = {{"head.conv5.0.conv1.", "head.conv5.5"}}};
+  }
+
+  template <Norm N>
+  static auto make(const SegmenterSpec& spec, const FeatureShapes& features) {
+    return PspHead<N>({features.channels, spec.classes, spec.align_corners});
+  }
+};
+
+}  // namespace detail
 
 }  // namespace encoding

@@ -42,7 +42,7 @@ struct ChartAxis {
 /// Curves on common axes.
 class Chart {
  public:
-  /// As many as the page has colours for.
+  /// The most curves in one chart: the page has colours for so many.
   static constexpr std::size_t most_curves = 4;
 
   /// The curve of that name, which is made at its first use.
@@ -93,7 +93,7 @@ class Chart {
  private:
   struct Named {
     std::string name;
-    Curve curve;
+    Curve curve{};
   };
 
   static void draw_axes(std::ostream& page, const ChartAxis& x, const ChartAxis& y) {

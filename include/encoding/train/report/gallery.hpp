@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "encoding/comm/host_collectives.hpp"
+#include "encoding/inference/prediction.hpp"
 #include "encoding/train/confusion.hpp"
-#include "encoding/train/prediction.hpp"
 #include "encoding/train/report/overlays.hpp"
 
 namespace encoding {
@@ -47,11 +47,11 @@ class PredictionGallery {
     const std::size_t most = std::ranges::max(gather(host, entries_.size()));
     for (std::size_t i = 0; i < most; ++i) {
       const Entry own = i < entries_.size() ? entries_[i] : Entry{};
-      const std::vector<Merit> merits = gather(host, own.merit);
+      const std::vector<Ranking> rankings = gather(host, own.ranking);
       std::vector<std::string> figures = gather(host, own.html);
       for (std::size_t rank = 0; rank < figures.size(); ++rank) {
         if (figures[rank].empty()) continue;
-        if (Entry* const kept = admit(all, merits[rank])) kept->html = std::move(figures[rank]);
+        if (Entry* const kept = admit(all, rankings[rank])) kept->html = std::move(figures[rank]);
       }
     }
     std::string best;
@@ -68,13 +68,13 @@ class PredictionGallery {
   }
 
  private:
-  struct Merit {
+  struct Ranking {
     double score = 0;
     Index index = 0;
   };
   struct Entry {
-    Merit merit;
-    std::string html;
+    Ranking ranking;
+    std::string html{};
   };
 
   void consider(const detail::PredictedImage& image, const std::string& name, Index index) {
@@ -84,18 +84,18 @@ class PredictionGallery {
     if (Entry* const kept = admit(entries_, {counts.mean_iou(), index})) {
       kept->html = detail::overlays_html(image, *card_,
                                          "<b><bdi>" + escape_html(name) + "</bdi></b>: mIoU " +
-                                             detail::percent_text(kept->merit.score));
+                                             detail::percent_text(kept->ranking.score));
     }
   }
 
   /// Keeps both ends of a list that has the best first. Null if the newcomer is at neither.
-  static Entry* admit(std::vector<Entry>& entries, Merit merit) {
-    const auto is_better = [merit](const Entry& other) {
-      return std::pair(-other.merit.score, other.merit.index) <
-             std::pair(-merit.score, merit.index);
+  static Entry* admit(std::vector<Entry>& entries, Ranking ranking) {
+    const auto is_better = [ranking](const Entry& other) {
+      return std::pair(-other.ranking.score, other.ranking.index) <
+             std::pair(-ranking.score, ranking.index);
     };
     auto place = static_cast<std::size_t>(std::ranges::count_if(entries, is_better));
-    entries.insert(entries.begin() + place, {merit});
+    entries.insert(entries.begin() + place, {ranking});
     if (entries.size() > 2 * each_end) {
       entries.erase(entries.begin() + each_end);
       if (place == each_end) return nullptr;

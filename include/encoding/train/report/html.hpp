@@ -14,8 +14,7 @@ namespace encoding {
 /// Text that stays text, in an element or in a quoted attribute.
 inline std::string escape_html(std::string_view words) {
   std::string safe;
-  for (const char letter :
-       detail::is_utf8(words) ? std::string(words) : detail::from_windows_1252(words)) {
+  for (const char letter : detail::decode_text(words)) {
     if (std::string_view("<>&\"'").find(letter) == std::string_view::npos) {
       safe += letter;
     } else {

@@ -13,10 +13,10 @@
 
 #include "encoding/data/batch.hpp"
 #include "encoding/data/resample.hpp"
-#include "encoding/io/jpeg_encoder.hpp"
+#include "encoding/inference/segmenter_card.hpp"
+#include "encoding/io/images/jpeg_encoder.hpp"
 #include "encoding/io/png.hpp"
 #include "encoding/train/report/html.hpp"
-#include "encoding/train/segmenter_card.hpp"
 
 namespace encoding::detail {
 

@@ -15,18 +15,18 @@ namespace encoding {
 /// What a run's folder says of it.
 struct RunDescription {
   std::string title = "Training run";
-  std::string summary;  ///< a line under the title
-  std::string config;   ///< the content of config.toml, if there is to be one
+  std::string summary{};  ///< a line under the title
+  std::string config{};   ///< the content of config.toml, if there is to be one
   /// The names of the places in a validation's lists of scores, such as easy, moderate and hard.
-  std::vector<std::string> list_names;
+  std::vector<std::string> list_names{};
 };
 
 namespace detail {
 
 /// A number of the log that is worth a curve.
 struct LoggedValue {
-  std::string key;   ///< with its parents', as in car/3d/ap40
-  std::string part;  ///< its place, if the key has a list
+  std::string key;     ///< with its parents', as in car/3d/ap40
+  std::string part{};  ///< its place, if the key has a list
   double value = 0;
 };
 

@@ -1,0 +1,167 @@
+#pragma once
+
+// Chooses, keeps and executes cuDNN's plans.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "encoding/backend/cuda/aside.hpp"
+#include "encoding/backend/cuda/cudnn/planner.hpp"
+#include "encoding/backend/cuda/timer.hpp"
+#include "encoding/tensor/storage.hpp"
+
+namespace encoding::detail::cudnn {
+
+inline bool is_aligned(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) % alignment == 0;
+}
+
+/// The tensors' addresses in the order of `Id`; null for those that the problem lacks.
+using Addresses = std::array<const void*, 5>;
+
+class Runner {
+ public:
+  /// With `autotune`, plans are chosen by timing, and need not repeat bit for bit.
+  Runner(std::shared_ptr<gpu::Stream> stream, gpu::Aside& aside, Precision precision, bool autotune)
+      : stream_(std::move(stream)),
+        aside_(&aside),
+        policy_{precision, !autotune},
+        autotune_(autotune) {}
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner() { stream_->settle(); }
+
+  /// False, with nothing written, if cuDNN has no engine for the problem.
+  [[nodiscard]] bool try_to_run(const Problem& problem, const Addresses& addresses) {
+    // cuDNN checks this nowhere, and its kernels would fault.
+    if (!std::ranges::all_of(addresses, is_aligned)) refuse(problem.name(), " is misaligned");
+    const Known& known = find(problem, addresses);
+    if (!known.plan) return false;
+    const Tensor workspace = aside_->scratch_bytes(known.plan->workspace_bytes);
+    void* const scratch = workspace.mutable_data<void>();
+    stream_->enqueue(
+        [handle = handle(stream_->lane()), plan = *known.plan, addresses, scratch,
+         problem](cudaStream_t /*bound*/) {
+          const cudnnStatus_t status = execute(handle, plan, addresses, scratch);
+          if (status != CUDNN_STATUS_SUCCESS) check(status, "running " + problem.name());
+        },
+        known.plan->descriptor.get(), known.number, addresses, scratch);
+    return true;
+  }
+
+  void run(const Problem& problem, const Addresses& addresses) {
+    if (try_to_run(problem, addresses)) return;
+    throw Error(text("cuDNN has no ", autotune_ ? "" : "deterministic ", "engine for ",
+                     problem.name(), "; try ", autotune_ ? "" : "`autotune` or ",
+                     "another `precision`"));
+  }
+
+ private:
+  struct Known {
+    Problem problem;
+    std::optional<Plan> plan;
+    std::uint64_t number;  // a later plan may get the same address
+  };
+
+  /// Enough for a step and several sizes of image; ever new sizes must not add to it without end.
+  static constexpr std::size_t most_plans = 1024;
+
+  static cudnnStatus_t execute(cudnnHandle_t handle, const Plan& plan, const Addresses& addresses,
+                               const void* workspace) {
+    std::vector<std::int64_t> ids;
+    std::vector<const void*> pointers;
+    for (std::size_t i = 0; i < addresses.size(); ++i) {
+      if (addresses[i] == nullptr) continue;
+      ids.push_back(static_cast<std::int64_t>(Id::x) + static_cast<std::int64_t>(i));
+      pointers.push_back(addresses[i]);
+    }
+    const Descriptor pack =
+        Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+            .set_all<const void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, pointers)
+            .set_all<std::int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
+            .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, workspace)
+            .finalized("listing a convolution's tensors");
+    return cudnnBackendExecute(handle, plan.descriptor.get(), pack.get());
+  }
+
+  const Known& find(const Problem& problem, const Addresses& addresses) {
+    const auto known = std::ranges::find(known_, problem, &Known::problem);
+    if (known != known_.end()) {
+      known_.splice(known_.begin(), known_, known);
+    } else {
+      known_.push_front({problem, choose(problem, addresses), plans_made_++});
+      if (known_.size() > most_plans) {
+        stream_->settle();
+        known_.resize(most_plans / 2);
+      }
+    }
+    return known_.front();
+  }
+
+  /// A plan that finalises may still refuse to execute, so each is tried, on a scratch output.
+  std::optional<Plan> choose(const Problem& problem, Addresses addresses) {
+    const Target target(handle(gpu::Lane::main));
+    Candidates candidates(target, policy_, problem);
+    const Tensor output(aside_->allocator(), problem.written_shape(), problem.type);
+    addresses[static_cast<std::size_t>(problem.written()) - static_cast<std::size_t>(Id::x)] =
+        output.data<void>();
+
+    constexpr int most_timed = 10;
+    std::optional<Plan> best;
+    double best_seconds = 0;
+    for (int timed = 0; timed < most_timed;) {
+      std::optional<Plan> plan = candidates.next();
+      if (!plan || (best && plan->is_fallback && !best->is_fallback)) break;
+      const Storage workspace(aside_->allocator(), plan->workspace_bytes);
+      const auto attempt = [&] {
+        stream_->flush();
+        return execute(handle(gpu::Lane::main), *plan, addresses, workspace.data());
+      };
+      const cudnnStatus_t status = attempt();
+      if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) continue;
+      check(status, "trying " + problem.name());
+      if (!autotune_) return plan;
+
+      const gpu::Timer timer(*stream_);
+      for (int repeat = 0; repeat < 3; ++repeat) check(attempt(), "timing " + problem.name());
+      timer.stop(*stream_);
+      if (const double seconds = timer.seconds(); !best || seconds < best_seconds) {
+        best = plan;
+        best_seconds = seconds;
+      }
+      ++timed;
+    }
+    return best;
+  }
+
+  /// Made on first use: it loads large libraries. Each queue has its own, for good.
+  cudnnHandle_t handle(gpu::Lane lane) {
+    auto& handle = handles_[static_cast<std::size_t>(lane)];
+    if (!handle) {
+      stream_->flush();
+      cudnnHandle_t made = nullptr;
+      check(cudnnCreate(&made), "starting");
+      gpu::Owned<cudnnHandle_t, cudnnDestroy> owner(made);
+      check(cudnnSetStream(made, stream_->queue_of(lane)), "choosing its stream");
+      handle = std::move(owner);
+    }
+    return handle.get();
+  }
+
+  std::shared_ptr<gpu::Stream> stream_;
+  gpu::Aside* aside_;
+  Policy policy_;
+  bool autotune_;
+  std::array<gpu::Owned<cudnnHandle_t, cudnnDestroy>, 2> handles_;
+  std::list<Known> known_;  // the latest used first
+  std::uint64_t plans_made_ = 0;
+};
+
+}  // namespace encoding::detail::cudnn

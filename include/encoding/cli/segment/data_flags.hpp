@@ -1,0 +1,79 @@
+#pragma once
+
+// The flags that say where data is, how to read it and how to augment it.
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/cli/dataset_flags.hpp"
+#include "encoding/data/augmentation.hpp"
+
+namespace encoding::detail::program::segment {
+
+inline void add_data_flags(CLI::App& app, DataOptions& options) {
+  add_dataset_flags(
+      app, options,
+      {"folder", "coco", "pascal_voc", "pascal_aug", "pcontext", "ade20k", "citys", "cityscapes"},
+      "folder (own data), coco, pascal_voc, pascal_aug, pcontext, ade20k or citys");
+  add_mask_flags(app, options);
+  add_image_flags(app, options.image);
+}
+
+/// Returns the flags.
+inline std::vector<CLI::Option*> add_augment_flags(CLI::App& app, AugmentOptions& options) {
+  const auto set_pipeline = [&options](const std::string& word) {
+    options.pipeline = word == "mmseg" ? Pipeline::mmseg : Pipeline::encoding;
+  };
+  const CLI::Validator only_mmseg(
+      [&options](const std::string& /*value*/) {
+        return options.pipeline == Pipeline::mmseg ? "" : "it needs --pipeline mmseg";
+      },
+      "");
+  const auto set_ratios = [&options](const std::pair<double, double>& range) {
+    options.scale.min_ratio = range.first;
+    options.scale.max_ratio = range.second;
+  };
+  const auto set_share = [&options](double share) { options.max_class_share = share; };
+  const auto set_colors = [&options](std::int64_t count) { options.photometric = count > 0; };
+  const CLI::Range fraction(0.0, 1.0);
+  std::vector<CLI::Option*> flags{
+      app.add_option_function<std::string>(
+             "--pipeline", set_pipeline,
+             "Resize, crop and pad as PyTorch-Encoding or mmsegmentation")
+          ->transform(one_of({"encoding", "mmseg"}))
+          ->default_str("encoding"),
+      add_size_flag(app, "--crop-size", options.crop, "The size of a training sample"),
+      app.add_option("--base-size", options.base_size,
+                     "encoding: the long side is drawn between half and twice this")
+          ->capture_default_str(),
+      add_size_flag(app, "--img-scale", options.scale.frame,
+                    "mmseg: the frame that an image is fitted into")
+          ->check(only_mmseg),
+      app.add_option_function<std::pair<double, double>>(
+             "--ratio-range", set_ratios, "mmseg: the frame's least and greatest factor")
+          ->default_str("0.5 2")
+          ->check(only_mmseg),
+      app.add_option_function<double>("--max-class-share,--cat-max-ratio", set_share,
+                                      "Draw a crop again if one class has this share of it "
+                                      "(mmseg: 0.75; else 1, which is off)")
+          ->check(fraction),
+      app.add_flag_function("--photometric,!--no-photometric", set_colors,
+                            "Vary brightness, contrast, saturation and hue (mmseg: on)")
+          ->take_last(),
+      app.add_option("--hflip", options.flip.horizontal, "The chance of a left-right flip")
+          ->check(fraction)
+          ->capture_default_str(),
+      app.add_option("--vflip", options.flip.vertical, "The chance of a top-bottom flip")
+          ->check(fraction)
+          ->capture_default_str(),
+      app.add_option("--rotate", options.rotation.degrees,
+                     "Turn half of the samples by up to this many degrees")
+          ->check(CLI::Range(0.0, 180.0)),
+  };
+  for (CLI::Option* const flag : flags) flag->group("Augmentation");
+  return flags;
+}
+
+}  // namespace encoding::detail::program::segment

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/batch.hpp"
+#include "encoding/inference/predict.hpp"
+#include "encoding/io/onnx/traceable.hpp"
+#include "encoding/models/erased.hpp"
+#include "encoding/models/spec.hpp"
+#include "encoding/train/network_on.hpp"
+#include "encoding/train/segmentation_loss.hpp"
+
+namespace encoding::detail {
+
+struct ScoredPrediction {
+  Prediction prediction;
+  double cross_entropy = 0;  ///< the mean over the labelled pixels
+};
+
+/// A segmentation network on one rank's device.
+class SegmenterNetwork : public Network {
+ public:
+  using Spec = SegmenterSpec;
+
+  [[nodiscard]] virtual Prediction predict(Shape shape, std::span<const float> images,
+                                           const PredictOptions& options) = 0;
+  /// One plain pass, whose result is brought to the size of the truth's labels.
+  [[nodiscard]] virtual ScoredPrediction score(Shape shape, std::span<const float> images,
+                                               const Batch& truth) = 0;
+  [[nodiscard]] virtual Traceable traceable() = 0;
+  /// Makes the batch norms' statistics the means over this batch and the `earlier` ones.
+  virtual void average_norms(const Batch& batch, Index earlier) = 0;
+
+  /// With no `class_weights`, all are 1.
+  virtual void set_loss(const SegmentationLossOptions& loss,
+                        const std::vector<float>& class_weights) = 0;
+  /// Adds a batch to those of the next step.
+  virtual void feed(const Batch& batch) = 0;
+};
+
+template <Backend B>
+class SegmenterOn final : public NetworkOn<B, SegmenterNetwork, AnySegmentationModel<B>> {
+  using Base = NetworkOn<B, SegmenterNetwork, AnySegmentationModel<B>>;
+  using Base::context;
+  using Base::model;
+
+ public:
+  SegmenterOn(AnySegmentationModel<B> net, const SegmenterSpec& spec, Placement<B> placement)
+      : Base(std::move(net),
+             {text("`model = ", spec.model, '`',
+                   spec.backbone.empty() ? "" : " `backbone = " + spec.backbone + '`'),
+              spec.backbone},
+             std::move(placement)),
+        classes_(spec.classes) {}
+
+  Prediction predict(Shape shape, std::span<const float> images,
+                     const PredictOptions& options) override {
+    return encoding::predict(context(), model(), context().upload(shape, images), options);
+  }
+  ScoredPrediction score(Shape shape, std::span<const float> images, const Batch& truth) override {
+    const Logits logits = predict_logits(context(), model(), context().upload(shape, images),
+                                         {.result_size = truth.shape.size()});
+    Tape tape(context(), inference);
+    const Variable loss =
+        cross_entropy(tape, logits, Labels(context(), truth.shape, truth.labels, classes_));
+    return {download_prediction(context(), logits), context().download(loss.value()).front()};
+  }
+  Traceable traceable() override { return detail::traceable(context(), model()); }
+  void average_norms(const Batch& batch, Index earlier) override {
+    const float momentum = 1 / static_cast<float>(earlier + 1);
+    Tape tape(context(), this->world(),
+              {.dropout = false, .gradients = false, .norm_momentum = momentum});
+    model()(tape, context().upload_images(batch.shape, batch.images));
+  }
+
+  void set_loss(const SegmentationLossOptions& loss,
+                const std::vector<float>& class_weights) override {
+    loss_ = loss;
+    if (class_weights.empty()) return;
+    class_weights_ = context().upload({.channels = classes_}, class_weights);
+  }
+  void feed(const Batch& batch) override {
+    this->add_to_next_step([this, input = upload(batch)](Tape<B>& tape) {
+      const Segmentation output = model()(tape, input.images);
+      const Index outputs = output.main.shape().channels;
+      require(outputs == classes_, "the network scores ", outputs, " classes, but the data has ",
+              classes_, "; make it for that many");
+      return segmentation_loss(tape, output, input.labels, loss_, class_weights_);
+    });
+  }
+
+ private:
+  struct Input {
+    Tensor images;
+    Labels labels;
+  };
+
+  Input upload(const Batch& batch) {
+    return {context().upload_images(batch.shape, batch.images),
+            Labels(context(), batch.shape, batch.labels, classes_)};
+  }
+
+  Index classes_;
+  SegmentationLossOptions loss_;
+  Tensor class_weights_;
+};
+
+}  // namespace encoding::detail

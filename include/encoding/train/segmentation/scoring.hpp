@@ -1,0 +1,157 @@
+#pragma once
+
+// Scoring a network on a split, at the scale of its training. Validation and `eval` share it.
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <numeric>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/dataset.hpp"
+#include "encoding/inference/protocol.hpp"
+#include "encoding/io/geotiff.hpp"
+#include "encoding/train/evaluate.hpp"
+#include "encoding/train/rank.hpp"
+#include "encoding/train/segmentation/network.hpp"
+
+namespace encoding::detail {
+
+/// Checks and opens the splits, and says their notices.
+inline std::vector<SegmentationData> open_segmentation_splits(DataOptions options,
+                                                              const std::vector<std::string>& names,
+                                                              const Process& process) {
+  if (!process.leads) options.progress = nullptr;
+  std::vector<SegmentationData> splits = open_datasets(options, names);
+  for (const SegmentationData& split : splits) process.say_notices(split.info().notices);
+  return splits;
+}
+
+struct ScoringProtocol : Protocol {
+  std::optional<Size> center_crop{};  ///< In place of whole pictures.
+
+  static ScoringProtocol on_crops(const SegmenterCard& card, Size crop) {
+    return {{.predict = {.normalization = card.normalization}}, crop};
+  }
+  [[nodiscard]] std::string describe() const {
+    if (center_crop) return text(*center_crop, " centre crops, single scale, no flip");
+    return encoding::describe(*this);
+  }
+};
+
+/// A picture with all that a loader's thread can do for it before the network is free.
+struct PreparedPicture {
+  Image image;
+  Protocol protocol;                  ///< For a GeoTIFF, that of a scene.
+  std::optional<NetworkInput> input;  ///< None if it takes several tiles.
+
+  PreparedPicture() = default;
+  PreparedPicture(Image picture, const std::filesystem::path& file, const Protocol& wanted)
+      : image(std::move(picture)),
+        protocol(wanted.scale.resizes() && is_geotiff(file) ? wanted.for_scene() : wanted) {
+    const Size size = size_at_ratio(image.size, protocol.scale.training_ratio());
+    if (!protocol.tiles || max_of(size.height, size.width) <= protocol.tiles->size) {
+      input = network_input(image, protocol);
+    }
+  }
+
+  [[nodiscard]] Prediction predict(SegmenterNetwork& network) const {
+    const auto pass = [&](const NetworkInput& part) {
+      return network.predict(part.shape, part.values, part.options);
+    };
+    return input ? pass(*input) : predict_picture(image, protocol, pass);
+  }
+};
+
+struct SegmentationScores {
+  Confusion confusion;
+  std::optional<double>
+      loss{};  ///< The main cross-entropy of the pictures that took one plain pass.
+
+  [[nodiscard]] std::string summary() const {
+    return text("pixel accuracy ", decimals(confusion.accuracy(), 4), ", mIoU ",
+                decimals(confusion.mean_iou(), 4), loss ? ", loss " + decimals(*loss, 4) : "");
+  }
+};
+
+/// One picture of a split. The batch has its size, labels and name, and no values.
+struct PictureBatch : Batch {
+  PreparedPicture picture{};
+};
+
+struct ScoringHooks {
+  std::function<bool()> interrupted{};
+  std::function<void(const PictureBatch&, const Prediction&)> predicted;
+};
+
+inline PictureBatch load_picture(const SegmentationData& split, Index index,
+                                 const ScoringProtocol& protocol) {
+  try {
+    Sample sample = split.load(index);
+    require_aligned(sample);
+    if (protocol.center_crop) {
+      Random unused{RandomKey()};
+      sample = val_transform({.crop = *protocol.center_crop})(std::move(sample), unused);
+    }
+    const Size size = sample.image.size;
+    PictureBatch batch{{.shape = {1, size.height, size.width, sample.image.channels},
+                        .indices = {index},
+                        .names = {sample.name},
+                        .sizes = {size}}};
+    batch.labels.resize(size.area());
+    std::ranges::transform(sample.mask.values, batch.labels.begin(),
+                           [](std::int32_t label) { return label == ignored ? -1 : label; });
+    batch.picture = {std::move(sample.image), split.image_file(index), protocol};
+    return batch;
+  } catch (const std::bad_alloc&) {
+    rethrow_naming_image(split.image_file(index));
+  }
+}
+
+/// Gives all ranks the scores of the whole split; none if it was interrupted.
+inline std::optional<SegmentationScores> score_split(SegmenterNetwork& network,
+                                                     const SegmentationData& split,
+                                                     const ScoringProtocol& protocol,
+                                                     const Rank& rank,
+                                                     const ScoringHooks& hooks = {}) {
+  const bool plain = !protocol.tiles && protocol.predict.scales.empty() && !protocol.predict.flip;
+  double loss_sum = 0;
+  double loss_pixels = 0;
+  const auto predict_batch = [&](const PictureBatch& batch) {
+    const std::optional<NetworkInput>& input = batch.picture.input;
+    if (!plain || !input) return batch.picture.predict(network);
+    ScoredPrediction scored = network.score(input->shape, input->values, batch);
+    const auto labelled =
+        static_cast<double>(batch.shape.rows() - std::ranges::count(batch.labels, -1));
+    loss_sum += scored.cross_entropy * labelled;
+    loss_pixels += labelled;
+    return std::move(scored.prediction);
+  };
+  const auto predictor = [&](const PictureBatch& batch) {
+    Prediction prediction = predict_batch(batch);
+    if (hooks.predicted) hooks.predicted(batch, prediction);
+    return prediction;
+  };
+  const auto load = [&](const std::vector<Index>& indices, const auto& /*generator_for*/) {
+    return load_picture(split, indices.front(), protocol);
+  };
+  std::optional<Confusion> confusion =
+      evaluate(ordered_batches<PictureBatch>(split.size(), share_of(rank), load), rank.host,
+               predictor, {std::ssize(split.info().class_names), split.size(), hooks.interrupted});
+  if (!confusion) return std::nullopt;
+  const auto over_ranks = [&](double own) {
+    const std::vector<double> all = gather(rank.host, own);
+    return std::accumulate(all.begin(), all.end(), 0.0);
+  };
+  SegmentationScores scores{*std::move(confusion)};
+  if (const double pixels = over_ranks(loss_pixels); pixels > 0) {
+    scores.loss = over_ranks(loss_sum) / pixels;
+  }
+  return scores;
+}
+
+}  // namespace encoding::detail

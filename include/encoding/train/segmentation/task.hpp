@@ -1,0 +1,192 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encoding/data/check.hpp"
+#include "encoding/models/catalog.hpp"
+#include "encoding/train/class_weights.hpp"
+#include "encoding/train/fit.hpp"
+#include "encoding/train/match_classes.hpp"
+#include "encoding/train/report/class_scores.hpp"
+#include "encoding/train/report/gallery.hpp"
+#include "encoding/train/segmentation/model_choice.hpp"
+#include "encoding/train/segmentation/scoring.hpp"
+
+namespace encoding {
+
+namespace detail {
+class SegmentationPlan;
+}
+
+/// Semantic segmentation for a `Trainer`, as `encoding-segment train` does it.
+struct SegmentationTask {
+  using Plan = detail::SegmentationPlan;
+
+  DataOptions data{};
+  SegmenterChoice model{};
+  AugmentOptions augment{};
+  SegmentationLossOptions loss{};
+  std::vector<float> class_weights{};           ///< One for each class; empty for all 1.
+  std::optional<ClassBalance> class_balance{};  ///< Computes those weights from the data instead.
+  bool val_whole = false;  ///< Validates a benchmark on whole images, as own data always is.
+};
+
+namespace detail {
+
+class SegmentationPlan : public RunPlan {
+ public:
+  using Interface = SegmenterNetwork;
+  template <class M>
+  static constexpr bool takes = SegmentationModel<M>;
+
+  SegmentationPlan(SegmentationTask task, const TrainingOptions& given, Invocation called,
+                   const Process& process)
+      : RunPlan(with_defaults(given), std::move(called), process),
+        task_(std::move(task)),
+        augment_(train_transform(task_.augment)),
+        card_(has_whole_network() ? card_of(source, task_.model, invocation.catalog, process)
+                                  : new_card()) {
+    open_data(process);
+    const SegmenterSpec& spec = card_.spec;
+    finish({.model = text(model_title(spec), ", ", spec.classes, " classes"),
+            .metadata = with_data_record(to_metadata(card_), info().record),
+            .channels = spec.in_channels,
+            .samples = splits_.front().size(),
+            .fingerprint = info().fingerprint,
+            .val_fingerprint = options.no_val ? "none" : splits_.back().info().fingerprint,
+            .val_protocol = protocol_.describe(),
+            .inputs = info().paths,
+            .default_epochs = info().default_epochs,
+            .default_rate = info().default_rate,
+            .folder = std::filesystem::path(card_.dataset) / spec.model / spec.backbone},
+           process);
+    if (state.best_score && state.scored_on.empty()) {
+      state.scored_on = validation_setting(facts.val_fingerprint, protocol_in_format_1());
+    }
+  }
+
+  static void add_own_model(ModelCatalog& catalog, const std::string& name) {
+    catalog.add({.name = name, .has_aux = true}, /*takes_backbone=*/false);
+  }
+  template <Backend B, class M>
+  static std::unique_ptr<Interface> network_of(M net, const SegmenterSpec& spec,
+                                               Placement<B> placement) {
+    return std::make_unique<SegmenterOn<B>>(AnySegmentationModel<B>(std::move(net)), spec,
+                                            std::move(placement));
+  }
+  template <Backend B>
+  static std::unique_ptr<Interface> built_in_network(const SegmenterSpec& spec,
+                                                     Placement<B> placement) {
+    return network_of(built_in_models<B>().make(spec), spec, std::move(placement));
+  }
+
+  [[nodiscard]] const SegmenterSpec& spec() const { return card_.spec; }
+  [[nodiscard]] const DatasetInfo& info() const { return splits_.front().info(); }
+
+  RunResult fit(const Rank& rank, const MakeNetwork<Interface>& make) {
+    announce(*this, rank);
+    Loader batches = training_batches(splits_.front(), augment_,
+                                      training_share(*this, rank, card_.normalization));
+    const std::unique_ptr<Interface> network = make(card_.spec);
+    network->set_loss(task_.loss, task_.class_weights);
+    return run_plan(*this, rank, *network, batches, [&] { return validate(*network, rank); });
+  }
+
+ private:
+  /// The network of the options, with the backbone, channels and normalisation of `pretrained`.
+  [[nodiscard]] SegmenterCard new_card() const {
+    SegmenterCard card{
+        new_spec(task_.model, task_.data.dataset, pretrained.name, invocation.catalog),
+        pretrained.normalization.value_or(Normalization::imagenet(pretrained.channels))};
+    card.spec.in_channels = pretrained.channels;
+    return card;
+  }
+
+  void open_data(const Process& process) {
+    SegmenterSpec& spec = card_.spec;
+    DataOptions data = with_recorded_data(task_.data);
+    if (data.image.channels == 0 && spec.in_channels != 3) data.image.channels = spec.in_channels;
+    if (start == Start::resume) {
+      data.recorded_reading = card_.label_reading;
+      data.recorded_classes = card_.class_names;
+    }
+    splits_ = open_segmentation_splits(data, splits_to_open(), process);
+
+    require(info().labelled, "the split ", options.train_split,
+            " has no masks; change `train_split`");
+    require(splits_.back().info().labelled, "the split val has no masks; add `no_val`");
+    require(start != Start::resume || std::ssize(info().class_names) == spec.classes,
+            options.resume, " has ", spec.classes, " classes, but the data has ",
+            info().class_names.size(), "; add `fine_tune` to start a new run from its weights");
+    if (info().channels != spec.in_channels) {
+      adapt_channels(spec.in_channels, info().channels);
+      spec.in_channels = info().channels;
+      card_.normalization = adapt_normalization(card_.normalization, info().channels);
+    }
+    match_classes(source.state, card_.class_names, info().class_names, invocation.catalog);
+    card_.set_classes(info());
+    card_.dataset = lower_case(data.dataset);
+    card_.base_size = task_.augment.base_size;
+    card_.crop = task_.augment.crop;
+    card_.scale =
+        info().benchmark ? InputScale{} : InputScale::of(task_.augment, info().median_size);
+    protocol_ = info().benchmark && !task_.val_whole ? ScoringProtocol::on_crops(card_, card_.crop)
+                                                     : ScoringProtocol{Protocol::of(card_)};
+    settle_class_weights(data);
+  }
+
+  void settle_class_weights(const DataOptions& data) {
+    std::vector<float>& weights = task_.class_weights;
+    if (task_.class_balance) {
+      const CheckReport report = check_dataset(data, splits_to_open());
+      require_no_problems(report.problems);
+      weights = class_weights(report.splits.front().pixels_per_class, *task_.class_balance);
+    }
+    require(weights.empty() || std::ssize(weights) == card_.spec.classes, "`class_weights` gives ",
+            weights.size(), " weights, but the data has ", card_.spec.classes, " classes");
+  }
+
+  /// A checkpoint of format 1 does not say how it was validated, but its flags do.
+  [[nodiscard]] std::string protocol_in_format_1() const {
+    if (source.flags.contains(val_whole_flag)) return describe(PredictOptions{});
+    return ScoringProtocol::on_crops(card_, card_.crop).describe();
+  }
+
+  std::optional<Validation> validate(Interface& network, const Rank& rank) const {
+    PredictionGallery gallery(card_);
+    const std::optional<SegmentationScores> scores =
+        score_split(network, splits_.back(), protocol_, rank,
+                    {.interrupted = StopSignal::received,
+                     .predicted = [&](const PictureBatch& batch, const Prediction& prediction) {
+                       gallery.add(batch, batch.picture.image, prediction);
+                     }});
+    if (!scores) return std::nullopt;
+    const Confusion& counts = scores->confusion;
+    const std::string pictures = gallery.html(rank.host);
+    return Validation{(counts.accuracy() + counts.mean_iou()) / 2,
+                      {{"pix_acc", counts.accuracy()},
+                       {"miou", counts.mean_iou()},
+                       {"pixels", counts.total()},
+                       {"val_loss", scores->loss.value_or(0)},
+                       {"protocol", protocol_.describe()}},
+                      text(scores->summary(), " (", protocol_.describe(), ')'),
+                      rank.host.rank() == 0
+                          ? class_scores_html(counts, card_.class_names, card_.colors) + pictures
+                          : ""};
+  }
+
+  SegmentationTask task_;
+  AnyTransform augment_;
+  SegmenterCard card_;
+  std::vector<SegmentationData> splits_;  // The first is to train on, and the last to validate on.
+  ScoringProtocol protocol_;              // Of validation.
+};
+
+}  // namespace detail
+
+}  // namespace encoding
