@@ -20,6 +20,7 @@ import tempfile
 from pathlib import Path
 
 from commands import ROOT, Check, all_pass, compile_commands
+from own_model_guides import GUIDES
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^ *```(.*)\n((?:.*\n)*?) *```$", re.MULTILINE)
@@ -56,7 +57,8 @@ def excerpts(_build):
     """Blank lines divide a block into parts, which may lie anywhere in the source."""
     include = re.compile(r"^#include <(encoding/.*)>$", re.MULTILINE)
     compiled = list(map(bare_lines, sources(["examples", "tests"], {".cpp", ".hpp", ".cu"})))
-    for page in PAGES:
+    compiled.append(bare_lines("".join((ROOT / "docs" / name).read_text() for name in GUIDES)))
+    for page in (page for page in PAGES if page.name not in GUIDES):  # Those are built as they stand.
         for block in blocks(page, ""):
             yield f"{place(page, block)}: name the block's language: cpp, sh, text, ..."
         for block in blocks(page, "cpp"):

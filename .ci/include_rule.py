@@ -11,7 +11,7 @@ TASKS = ["interactive", "detection"]
 BACK_ENDS = ["backend/cpu", "backend/cuda"]
 
 # Each outside library, and the only places that may bring it in, directly or not.
-FILES = ("io", "data", "train", "cli", *TASKS)
+FILES = ("io", "data", "train", "cli", "cpu_precompiled_models", *TASKS)
 LIBRARIES = {
     r"nlohmann/|zlib": (*FILES, "models/recognition", "inference"),
     r"rapidjson/|protozero/|stb|spng|tiff|jpeg|zip\.h|curl/|unicode/": FILES,

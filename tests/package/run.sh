@@ -40,7 +40,7 @@ for compiler in "${@:2}"; do
     if [[ $way == find_package ]]; then
       options=("-DCMAKE_PREFIX_PATH=$scratch/moved here")
     else
-      options=("-DDNNL_ROOT=$dnnl" "-DCHECKOUT=$checkout" "-DCOMMIT=$(git -C "$checkout" rev-parse HEAD)")
+      options=("-DCHECKOUT=$checkout" "-DCOMMIT=$(git -C "$checkout" rev-parse HEAD)")
     fi
     cpu=cpu
     [[ $way != "${precompiled[0]}" ]] || cpu=cpu_precompiled
@@ -48,15 +48,24 @@ for compiler in "${@:2}"; do
     quietly cmake -S user -B build -G Ninja "-DCMAKE_CXX_COMPILER=$compiler" "-DWAY=$way" \
       "-DCPU=$cpu" "${options[@]}"
     quietly cmake --build build
-    build/user
+    build/user 2>/dev/null
     echo "$way with $compiler and encoding::$cpu: trained"
   done
   from_checkout=("${from_checkout[1]}" "${from_checkout[0]}")
   precompiled=("${precompiled[1]}" "${precompiled[0]}")
 
   flags=()
-  [[ ${dnnl:-/usr} == /usr ]] || flags=("-I$dnnl/include" "-L$dnnl/lib" "-Wl,-rpath,$dnnl/lib")
-  "$compiler" -std=c++20 -march=native -fopenmp "-I$checkout/include" "${flags[@]}" user/*.cpp -ldnnl -lz
-  ./a.out
+  [[ ${dnnl:-/usr} == /usr ]] || flags=(-isystem "$dnnl/include" "-L$dnnl/lib" "-Wl,-rpath,$dnnl/lib")
+  "$compiler" -std=c++20 -march=native -fopenmp -Wall -Wextra -Werror -Wno-deprecated-declarations \
+    "-I$checkout/include" "${flags[@]}" user/*.cpp -ldnnl -lz
+  ./a.out 2>&1 | grep -q "without optimisation"
+  ./a.out 2>/dev/null
   echo "a plain line with $compiler: trained"
 done
+
+# The README's line, as it is printed, in a folder that stands for the checkout.
+mkdir readme
+ln -s "$checkout"/{include,examples,.deps} readme
+sed -n '/^g++ /,/[^\\]$/p' "$checkout/README.md" >readme/line.sh
+(cd readme && bash -e line.sh && ./a.out >/dev/null)
+echo "the README's line: trained"
