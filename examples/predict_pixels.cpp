@@ -37,7 +37,9 @@ int main() {
                         .device = {kDLCPU, 0},
                         .ndim = 4,
                         .dtype = {kDLFloat, 32, 1},
-                        .shape = sides.data()};
+                        .shape = sides.data(),
+                        .strides = nullptr,
+                        .byte_offset = 0};
   const std::vector<std::int32_t> classes = segment(context, net, pixels);
 
   Index right = 0;

@@ -1,5 +1,6 @@
 #include "cli/program.hpp"
 #include "encoding/io/read_weights.hpp"
+#include "encoding/models/catalog.hpp"
 #include "encoding/models/spec.hpp"
 
 namespace encoding::testing {

@@ -258,7 +258,7 @@ TEST_CASE("annotation: a change that would alter other masks' meaning is undone"
   SUBCASE("a third class among masks of 0 and 255") {
     root.pair("images/a.png", "masks/a.png", {0, 255, 255, 0});
     AnnotationFolder folder(root.options);
-    root.check_undone([&] { folder.add_class("third"); }, {"'third' is not added", "`label_map`"});
+    root.check_undone([&] { folder.add_class("third"); }, {"'third' is not added", "`label_map"});
     root.check_undone([&] { AnnotationFolder(root.options, {"third"}); }, {"`more_classes`"});
   }
   SUBCASE("erasing the last 1, which would turn unlabelled pixels into objects") {
@@ -267,7 +267,7 @@ TEST_CASE("annotation: a change that would alter other masks' meaning is undone"
     AnnotationFolder folder(root.options);
     REQUIRE(root.targets(0) == Targets{0, ignored, 0, 0});
     root.check_undone([&] { root.save(folder, "images/b.png", {0, 0, 0, 0}); },
-                      {"b.png is not saved", "255", "`ignore_index`"});
+                      {"b.png is not saved", "255", "`ignore_index"});
   }
   SUBCASE("a first mask that training would misread") {
     root.picture("a.png");
@@ -299,7 +299,7 @@ TEST_CASE("annotation: a set that it could not save into is refused at the start
   }
   SUBCASE("colours with no list") {
     root.mask("masks/a.png", {0, 0, 0, 0, 128, 0, 0, 128, 0, 0, 0, 0});
-    cause = "`label_map`";
+    cause = "`label_map";
   }
   SUBCASE("another format") {
     root.write("masks/a.tif", tiff_file({1, 4}, 1, {std::string("\0\1\2\0", 4)}));
@@ -316,7 +316,7 @@ TEST_CASE("annotation: a class is added in the list's own form") {
            {"classes.txt", "sky\rroad\r", "été\r"},
            {"classes.txt", "caf\xE9\r\nroad\r\n", "\xE9t\xE9\r\n"},
            {"classes.txt", "\xFF\xFEs\0\n\0r\0\n\0"s, "\xE9\0t\0\xE9\0\n\0"s},
-           {"classes.txt", "\0s\0\n\0r\0\n"s, "\0\xE9\0t\0\xE9\0\n"s},
+           {"classes.txt", "\xFE\xFF\0s\0\n\0r\0\n"s, "\0\xE9\0t\0\xE9\0\n"s},
            {"classes.txt", "0: sky\n1: road\n", "2: été\n"},
            {"classes.txt", "sky, road", ", été"},
            {"class_names.txt", "__ignore__\n_background_\nroad\n", "été\n"},

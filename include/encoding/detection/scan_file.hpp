@@ -83,8 +83,8 @@ inline ScanValues scan_values(std::string_view bytes, Index dimensions) {
   if (!values.by_column) {
     const std::optional<Index> evident = evident_dimensions(values);
     require(!evident, "its values come ", evident.value_or(0), " to a point, not ",
-            values.dimensions, "; give `point_dimensions` ", evident.value_or(0),
-            " if they begin with x, y and z, then any reflectance");
+            values.dimensions, "; give `point_dimensions = ", evident.value_or(0),
+            "` if they begin with x, y and z, then any reflectance");
   }
   if (!is_npy(bytes)) check_raw_size(bytes.size(), dimensions, values.value_size);
   // Among a handful of points, one stray is already a large share.

@@ -66,8 +66,8 @@ inline float reflectance_scale_for(std::span<const ScanFacts> scans, const ScanF
           "were trained on such scans, or the lidar's highest value, such as 255, if on 0 to 1");
   // Some scans of a lidar that reaches far beyond 255 stay below it.
   require(seen != other || span != byte, file, ": its reflectance reaches only ", extreme,
-          ", but the weights' scans went beyond 255; give `reflectance_scale` ", recorded,
-          " for the same lidar, or else 255");
+          ", but the weights' scans went beyond 255; give `reflectance_scale = ", recorded,
+          "` for the same lidar, or else 255");
   const float scale = evident_reflectance_scale(file, widest.reflectance);
   if (seen == unit) return scale * recorded;
   return seen == byte ? recorded / 255 : scale;

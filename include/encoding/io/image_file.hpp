@@ -145,8 +145,8 @@ inline Image eight_bit_image(const StoredPixels& stored) {
 
 inline Image with_channels(Image image, Index wanted) {
   const Index stored = image.channels;
-  require(wanted != 0 || stored <= 4, "it has ", stored, " channels; pass `channels` ", stored,
-          " to use all, or `channels = 3` for the first three");
+  require(wanted != 0 || stored <= 4, "it has ", stored, " channels; pass `channels = ", stored,
+          "` to use all, or `channels = 3` for the first three");
   if (wanted == 0) wanted = 3;
   if (wanted == stored) return image;
   require(wanted < stored || wanted == 3 || wanted == 4, "it has ", stored, " channels, but ",

@@ -32,8 +32,8 @@ struct BackboneInfo {
 /// How to tell a head by the names of its tensors.
 struct HeadSignature {
   std::string prefix{};  ///< Some tensor's name begins with it.
-  std::string
-      classifier{};      ///< The layer that has one output for each class, such as `head.conv6`.
+  /// The layer that has one output for each class, such as `head.conv6`.
+  std::string classifier{};
   std::string unless{};  ///< No tensor's name begins with it; empty for no such condition.
 };
 

@@ -72,7 +72,7 @@ TEST_CASE("all that is wrong with class folders is named at once, and can be ski
   CHECK(splits[0].size() == 2);
   CHECK(splits[1].size() == 1);
   check_mentions(refusal([] { return ClassFolders({"train/a/1.png"}).open(); }),
-                 {"no split 'val'", "`val_fraction`"});
+                 {"no split 'val'", "`val_fraction"});
   check_mentions(refusal([] { return ClassFolders({"train/1.png"}).open(); }),
                  {"folder for each class", "if train is a class"});
 }

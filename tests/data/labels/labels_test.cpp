@@ -14,14 +14,13 @@ TEST_CASE("labels: one stray pixel in the last mask stops the run, or the load i
     root.add_row("train/a", {0, 1, 4, 255});
     root.add_row("val/a", {0, 1, 4, 255});
     root.add_row(split + "/z", {0, 7, 4, 3});
-    root.check_refused({split + "/z.png", "7 (1 pixel)", "0-4", "`ignore_index`"},
-                       {"train", "val"});
+    root.check_refused({split + "/z.png", "7 (1 pixel)", "0-4", "`ignore_index"}, {"train", "val"});
     root.options.skip_bad = true;
     root.check_refused({"z.png"}, {"train", "val"});
     root.options.skip_bad = root.options.check = false;
     const SegmentationData data = root.open(split);
     CHECK(data.load(0).mask.values == Targets{0, 1, 4, ignored});
-    check_mentions(refusal([&] { return data.load(1); }), {"z.png", "7", "0-4", "`ignore_index`"});
+    check_mentions(refusal([&] { return data.load(1); }), {"z.png", "7", "0-4", "`ignore_index"});
   }
 }
 
@@ -29,7 +28,7 @@ TEST_CASE("labels: masks that count from 1 are never shifted unasked") {
   DataRoot root(5);
   root.add_row("train/a", {1, 2, 3, 4, 5});
   root.check_refused(
-      {"a.png", "0 never occurs", "classes.txt", "`label_map`", "`ignore_index = 5`"});
+      {"a.png", "0 never occurs", "classes.txt", "`label_map", "`ignore_index = 5`"});
   root.options.ignore_index = 5;
   CHECK(root.targets() == Targets{1, 2, 3, 4, ignored});
   root.options.ignore_index.reset();
@@ -63,7 +62,7 @@ TEST_CASE("labels: black and white masks of two classes") {
   }
   SUBCASE("three classes need a map") {
     root.write("classes.txt", "a\nb\nc\n");
-    root.check_refused({"only 0 and 255", "`label_map`"});
+    root.check_refused({"only 0 and 255", "`label_map"});
     root.options.label_map = root.write("map.txt", "255 c\n");
     CHECK(root.targets(1) == Targets{0, 2});
   }
@@ -111,7 +110,7 @@ TEST_CASE("labels: a mask drawn in its alpha channel is refused, a clear backgro
 TEST_CASE("labels: colour masks need a map") {
   DataRoot root(3);
   root.add("train/a", pixels({1, 4}, {0, 0, 0, 250, 0, 0, 0, 128, 9, 255, 255, 255}, 3));
-  root.check_refused({"a.png", "250,0,0", "0,128,9", "`label_map`"});
+  root.check_refused({"a.png", "250,0,0", "0,128,9", "`label_map"});
   SUBCASE("from the flag, in which white is no exception") {
     root.options.label_map = root.write("map.txt", "0,0,0 0\n250,0,0 c2\n0, 128, 9\t1\n");
     root.check_refused({"255,255,255"});
@@ -136,7 +135,7 @@ TEST_CASE("labels: palettes that give one colour two indices") {
   DataRoot root(3);
   root.add_row("train/a", {0, 1}, {.palette = {{}, red, blue}});
   root.add_row("train/b", {0, 2}, {.palette = {{}, blue, red}});
-  root.check_refused({"a.png", "b.png", "255,0,0", "index 1", "index 2", "`label_map`"});
+  root.check_refused({"a.png", "b.png", "255,0,0", "index 1", "index 2", "`label_map"});
   root.options.label_map = root.write("map.txt", "0,0,0 0\n255,0,0 1\n");
   CHECK(root.targets(1) == Targets{0, 1});
   root.write("map.txt", "0 0\n1 1\n2 2\n");
@@ -161,7 +160,7 @@ TEST_CASE("labels: one wholly ignored mask is fine, a whole split is not") {
   root.add_row("train/b", {9, 1});
   root.add_row("val/a", {9, 9});
   CHECK(root.targets() == Targets{ignored, ignored});
-  root.check_refused({"val", "every pixel", "`ignore_index`"}, {"train", "val"});
+  root.check_refused({"val", "every pixel", "`ignore_index"}, {"train", "val"});
 }
 
 TEST_CASE("labels: past 255 classes, 255 is a class") {
@@ -188,7 +187,7 @@ TEST_CASE("labels: a map keeps what it does not mention, but merges nothing unas
   root.options.label_map = root.write("map.txt", "11 ignore\n");
   CHECK(root.targets() == Targets{0, 1, 2, ignored, ignored});
   root.write("map.txt", "11 2\n");
-  root.check_refused({"holds 2 (", "`label_map`"});
+  root.check_refused({"holds 2 (", "`label_map"});
   root.write("map.txt", "11 -> 2\n2: 2\n");
   CHECK(root.targets() == Targets{0, 1, 2, 2, ignored});
   root.write("map.txt", "value;class;\n\"11\";\"c2\";\n;;\n2;2;\n");

@@ -84,7 +84,7 @@ TEST_CASE("meaning: a set's classes take the weights' numbers by name") {
   other.write("classes.txt", "background\nrust\nunused\n");
   CHECK(other.targets() == Targets{0, 2});
   other.write("classes.txt", "background\ndent\nrust\n");
-  other.check_refused({"dent", "background, crack, rust", "`classes`"});
+  other.check_refused({"dent", "background, crack, rust", "`classes"});
 }
 
 TEST_CASE("meaning: names that only number the classes do not match a longer list") {

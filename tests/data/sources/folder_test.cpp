@@ -89,9 +89,9 @@ TEST_CASE("folder: a photograph is turned upright unless only its stored size fi
   const Image upright = root.open().load(0).image;
   CHECK(upright.size == Size{16, 8});
   CHECK(*upright.at(15) == 240);
-  check_mentions(root.notices(), {"1 image turned", "`exif`"});
+  check_mentions(root.notices(), {"1 image turned", "`exif"});
   root.options.image.exif = Exif::ignore;
-  root.check_refused({"16x8", "8x16", "`exif`"});
+  root.check_refused({"16x8", "8x16", "`exif"});
 
   root.write("masks/train/a.png", png_file(pixels({8, 16}, {0, 1})));
   root.options.image.exif = Exif::automatic;
@@ -124,7 +124,7 @@ TEST_CASE("folder: odd sizes train together, and padding is ignored") {
 TEST_CASE("folder: a wrong root or a missing split shows what is wanted and what is there") {
   DataRoot root(2);
   root.add_row("train/a", {0, 1});
-  root.check_refused({"no split 'val'", "`no_val`", "`val_fraction`"}, {"train", "val"});
+  root.check_refused({"no split 'val'", "`no_val`", "`val_fraction"}, {"train", "val"});
   CHECK(check_dataset(root.options).problems.empty());
   check_mentions(check_dataset(root.options).notices.at(0), {"`no_val`"});
   std::filesystem::create_directories(root.options.root / "images/val");
@@ -285,7 +285,7 @@ TEST_CASE("folder: one folder is divided by name") {
   std::ranges::sort(all);
   CHECK(all == Names{"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"});
   root.write("val.txt", "1");
-  root.check_refused({"has a val split", "`val_fraction`"});
+  root.check_refused({"has a val split", "`val_fraction"});
 }
 
 TEST_CASE("folder: a test split needs no masks") {

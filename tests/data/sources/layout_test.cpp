@@ -22,7 +22,7 @@ TEST_CASE("layout: two folders that could be the masks") {
   SUBCASE("are refused") {
     put_masks("training/mask", "_training_mask.png", 0);
     put_masks("training/1st_manual", "_manual1.png", 1);
-    root.check_refused({"training/mask", "training/1st_manual", "`mask_dir`"});
+    root.check_refused({"training/mask", "training/1st_manual", "`mask_dir"});
     root.options.mask_dir = "mask";
     CHECK(root.targets()[0] == 0);
   }
@@ -30,7 +30,7 @@ TEST_CASE("layout: two folders that could be the masks") {
     put_masks("training/masks", "_training.png", 0);
     put_masks("training/old", "_training.png", 1);
     CHECK(root.targets()[0] == 0);
-    check_mentions(root.notices(), {"training/old", "`mask_dir`"});
+    check_mentions(root.notices(), {"training/old", "`mask_dir"});
   }
   SUBCASE("or the other holds no masks") {
     put_masks("training/gt", "_training.png", 0);

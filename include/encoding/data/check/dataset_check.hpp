@@ -180,7 +180,7 @@ class DatasetCheck {
       fix = text(
           "0 never occurs, so the masks may count from 1: add a first line to classes.txt "
           "for 0, or shift them with `reduce_zero_label` or `label_map = FILE`; if ",
-          reading.classes, " means unlabelled, pass `ignore_index` ", reading.classes);
+          reading.classes, " means unlabelled, pass `ignore_index = ", reading.classes, '`');
     }
     if (fix.empty()) return;
     for (Problem& problem : problems) {

@@ -126,8 +126,8 @@ HoldOut choose_hold_out(const DataOptions& options, const std::vector<std::strin
     chosen.notices.push_back(leak);
   } else if (chosen.fraction == 0 && recorded > 0 && !resumes(options) && !has_val()) {
     chosen.fraction = recorded;
-    chosen.notices.push_back(text("the images are divided as in training, by `val_fraction` ",
-                                  recorded, "; `split = trainval` takes them all"));
+    chosen.notices.push_back(text("the images are divided as in training, by `val_fraction = ",
+                                  recorded, "`; `split = trainval` takes them all"));
   }
   return chosen;
 }
