@@ -72,7 +72,8 @@ def statements(lines: list[str]) -> Iterator[tuple[list[str], list[str]]]:
             continue
         code.append(line)
         depth += sum(map(text.count, "({")) - sum(map(text.count, ")}"))
-        is_label = len(code) == 1 and re.match(r"#|(inline )?namespace |\}$|(public|private|protected):", text)
+        label = r"#|(inline )?namespace |\}$|(public|private|protected):"
+        is_label = len(code) == 1 and re.match(label, text)
         if is_label or (depth == 0 and text.endswith((";", "}"))):
             yield comment, code
             comment, code, depth = [], [], 0

@@ -1,7 +1,7 @@
 // A network of your own, with every command of encoding-segment:
 //
-//     own_model train --model own_model --data-root DATA --pretrained timm/resnet18.a1_in1k --out
-//     run own_model predict --weights run/model_best.safetensors photos --out masks
+//     own_model train --model own_model --data-root DATA --pretrained timm/resnet18.a1_in1k
+//     own_model predict --weights RUN/model_best.safetensors photos --out masks
 
 #include <encoding/cli.hpp>
 #include <encoding/cpu.hpp>

@@ -66,8 +66,8 @@ struct AnchorTargets {
     float direction;  ///< 1 for an angle above 0, else 0
   };
 
-  std::vector<std::int32_t>
-      roles{};  ///< for each anchor, one of the two above or a positive's index
+  /// For each anchor, one of the two above or a positive's index.
+  std::vector<std::int32_t> roles{};
   std::vector<Positive> positives{};
 };
 

@@ -31,8 +31,8 @@ concept ModelMaker = SegmentationModel<std::invoke_result_t<Make, const Segmente
 /// with the library's; an empty one compiles only what is added to it.
 ///
 ///     ModelRegistry<Cpu> models = built_in_models<Cpu>();
-///     models.add_model({.name = "unet"}, [](const SegmenterSpec& spec) { return
-///     UNet(spec.classes); });
+///     models.add_model({.name = "unet"},
+///                      [](const SegmenterSpec& spec) { return UNet(spec.classes); });
 template <Backend B>
 class ModelRegistry {
  public:

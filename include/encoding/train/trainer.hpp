@@ -28,8 +28,8 @@ concept TaskFor = TrainerTask<T> && T::Plan::template takes<M>;
 /// Every rank makes one, with its own context and network. The context, the communicator and the
 /// network must outlive it.
 ///
-///     Trainer trainer(context, world, net, {.data = {.root = "my-data"}}, {.epochs = 50, .out =
-///     "run"}); trainer.fit();
+///     Trainer trainer(context, world, net, {.data = {.root = "my-data"}}, {.out = "run"});
+///     trainer.fit();
 class Trainer {
  public:
   /// Trains your own network, which then holds the weights of the last step. Parameters that

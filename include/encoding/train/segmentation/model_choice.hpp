@@ -28,8 +28,8 @@ struct SegmenterChoice {
   std::optional<bool> rectify_avg{};
   std::optional<bool> align_corners{};
   std::map<std::string, double> options{};
-  std::string
-      zoo{};  ///< An entry of `zoo_entries`, whose options come before the model's defaults.
+  /// An entry of `zoo_entries`, whose options come before the model's defaults.
+  std::string zoo{};
 };
 
 namespace detail {

@@ -69,8 +69,8 @@ struct PreparedPicture {
 
 struct SegmentationScores {
   Confusion confusion;
-  std::optional<double>
-      loss{};  ///< The main cross-entropy of the pictures that took one plain pass.
+  /// The main cross-entropy of the pictures that took one plain pass.
+  std::optional<double> loss{};
 
   [[nodiscard]] std::string summary() const {
     return text("pixel accuracy ", decimals(confusion.accuracy(), 4), ", mIoU ",
