@@ -49,7 +49,7 @@ def programs_check(build, programs):
     unit = write_unit(build / "lint" / "programs.cpp", short_first, beside_other_programs)
     longest = max(programs.values(), key=len)
     others = {flag for flags in programs.values() for flag in flags if flag.startswith("-D")}
-    return check("programs", unit, [*longest, *sorted(others - set(longest))])
+    return check("programs", unit, [*longest, f"-I{ROOT}/examples", *sorted(others - set(longest))])
 
 
 def checks(build):

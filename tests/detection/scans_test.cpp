@@ -81,7 +81,7 @@ TEST_CASE("a scan's values are refused where they cannot be its points") {
     return message;
   };
   for (const Index dimensions : {3, 5, 6, 7, 8}) {
-    const std::string advice = detail::text("`point_dimensions` ", dimensions);
+    const std::string advice = detail::text("`point_dimensions = ", dimensions);
     check_mentions(refused(raw_bytes_of(records_of<float>(points, dimensions))), {advice});
     CHECK(read_scan(folder / "a.bin", dimensions).points.size() == points.size());
     check_mentions(refused(raw_bytes_of(records_of<double>(points, dimensions))), {advice});

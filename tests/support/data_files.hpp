@@ -55,8 +55,8 @@ inline Mask pixels(Size size, const std::vector<int>& values, Index channels = 1
 
 struct PngStyle {
   int bits = 8;
-  Palette palette;
-  std::string chunks;  ///< To go before the pixels.
+  Palette palette{};
+  std::string chunks{};  ///< To go before the pixels.
   bool interlaced = false;
 };
 

@@ -29,7 +29,7 @@ struct ProgramBackend {
   /// `make(spec, placement)` makes a network of the task on the back end B.
   template <Backend B, std::derived_from<Network> Interface,
             std::invocable<const typename Interface::Spec&, Placement<B>> Make>
-  static ProgramBackend of(ModelCatalog catalog, Make make) {
+  static ProgramBackend of(ModelCatalog catalog, const Make& make) {
     const NetworkMaker<Interface> maker = [make](const auto& spec, const DeviceSettings& device,
                                                  CommunicatorRef host, std::uint64_t seed) {
       auto context = std::make_shared<Context<B>>(PlatformOf<B>::options(device));

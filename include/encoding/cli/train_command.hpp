@@ -91,7 +91,7 @@ std::shared_ptr<typename Task::Plan> plan_run(const Task& task, const TrainComma
 
 /// Each rank's part in the run.
 template <std::derived_from<RunPlan> Plan>
-Work training_work(std::shared_ptr<Plan> plan, const TrainCommand& command) {
+Work training_work(const std::shared_ptr<Plan>& plan, const TrainCommand& command) {
   return [&command, plan, stop = std::make_shared<StopSignal>()](const DeviceRank& rank) {
     const auto make = [&](const auto& spec) {
       return rank.make_network<typename Plan::Interface>(spec, command.seed);

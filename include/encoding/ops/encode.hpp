@@ -12,9 +12,9 @@ namespace detail {
 
 /// How one image's pixels are shared among the codewords.
 struct Assignment {
-  Tensor distances;  // pixels x codewords
-  Tensor shares;     // pixels x codewords
-  Tensor totals;     // of the shares, for each codeword
+  Tensor distances{};  // pixels x codewords
+  Tensor shares;       // pixels x codewords
+  Tensor totals;       // of the shares, for each codeword
 };
 
 template <Backend B>

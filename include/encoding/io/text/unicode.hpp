@@ -33,7 +33,7 @@ struct TextEncoding {
     TextEncoding found;
     const auto size = static_cast<std::int32_t>(bytes.size());
     const char* const marked =
-        ucnv_detectUnicodeSignature(bytes.data(), size, &found.mark_bytes, &status);
+        ucnv_detectUnicodeSignature(std::data(bytes), size, &found.mark_bytes, &status);
     found.charset = marked != nullptr ? marked : (is_utf8(bytes) ? "UTF-8" : "windows-1252");
     return found;
   }
