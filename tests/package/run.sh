@@ -58,8 +58,8 @@ for compiler in "${@:2}"; do
   [[ ${dnnl:-/usr} == /usr ]] || flags=(-isystem "$dnnl/include" "-L$dnnl/lib" "-Wl,-rpath,$dnnl/lib")
   "$compiler" -std=c++20 -march=native -fopenmp -Wall -Wextra -Werror -Wno-deprecated-declarations \
     "-I$checkout/include" "${flags[@]}" user/*.cpp -ldnnl -lz
-  ./a.out 2>&1 | grep -q "without optimisation"
-  ./a.out 2>/dev/null
+  quietly ./a.out
+  grep -q "without optimisation" log
   echo "a plain line with $compiler: trained"
 done
 
