@@ -181,7 +181,39 @@ class ParityCase {
   Shape shape_;
 };
 
-/// One pass in evaluation mode, then one training pass without dropout.
+/// One pass in evaluation mode, then one training pass without dropout. `renamed` is as in
+/// `check_state`.
+template <Backend B>
+void check_segmenter_passes(Context<B>& context, const ParityCase& reference,
+                            const SegmenterSpec& spec, AnySegmenter<B>& net,
+                            const Parameters& parameters, const StateDict* renamed = nullptr) {
+  const Tensor images = context.upload(reference.shape(), reference.images());
+
+  const auto check_logits = [&](const std::string& result, const Logits& logits) {
+    Tape plain(context, inference);
+    reference.check(result, ParityCase::sample(context, upsample(plain, logits).value(), 2048),
+                    ParityCase::value_tolerance);
+  };
+  Tape evaluation(context, inference);
+  check_logits("eval.logits", net(evaluation, images).main);
+
+  Tape tape(context, {.dropout = false});
+  const Variable input = tape.watch(images);
+  const Segmentation output = net(tape, input);
+  check_logits("train.logits", output.main);
+  if (spec.aux) check_logits("train.aux_logits", output.aux);
+  if (spec.se_loss) {
+    reference.check("train.se_logits", context.download(output.se_logits.value()),
+                    ParityCase::value_tolerance);
+  }
+  const Labels labels(context, reference.shape(), reference.labels(), reference.classes());
+  const Gradients gradients = tape.gradients(segmentation_loss(tape, output, labels));
+  reference.check("train.loss", context.download(gradients.loss()), ParityCase::value_tolerance);
+  reference.check("train.input_grad", ParityCase::sample(context, tape.gradient_of(input), 512),
+                  ParityCase::gradient_tolerance);
+  reference.check_state(context, parameters, gradients, renamed);
+}
+
 template <Backend B>
 void check_segmentation_parity(Context<B>& context, const std::string& name) {
   const ParityCase reference(name);
@@ -199,31 +231,7 @@ void check_segmentation_parity(Context<B>& context, const std::string& name) {
   StateDict state = reference.state();
   to_own_segmenter_names(state);
   load_state_dict(context, parameters, state);
-  const Tensor images = context.upload(reference.shape(), reference.images());
-
-  const auto check_logits = [&](const std::string& result, const Logits& logits) {
-    Tape plain(context, inference);
-    reference.check(result, ParityCase::sample(context, upsample(plain, logits).value(), 2048),
-                    ParityCase::value_tolerance);
-  };
-  Tape evaluation(context, inference);
-  check_logits("eval.logits", net(evaluation, images).main);
-
-  Tape tape(context, {.dropout = false});
-  const Variable input = tape.watch(images);
-  const Segmentation output = net(tape, input);
-  check_logits("train.logits", output.main);
-  if (options["aux"]) check_logits("train.aux_logits", output.aux);
-  if (spec.se_loss) {
-    reference.check("train.se_logits", context.download(output.se_logits.value()),
-                    ParityCase::value_tolerance);
-  }
-  const Labels labels(context, reference.shape(), reference.labels(), reference.classes());
-  const Gradients gradients = tape.gradients(segmentation_loss(tape, output, labels));
-  reference.check("train.loss", context.download(gradients.loss()), ParityCase::value_tolerance);
-  reference.check("train.input_grad", ParityCase::sample(context, tape.gradient_of(input), 512),
-                  ParityCase::gradient_tolerance);
-  reference.check_state(context, parameters, gradients);
+  check_segmenter_passes(context, reference, spec, net, parameters);
 }
 
 }  // namespace encoding::testing
