@@ -19,6 +19,7 @@
 #include "encoding/backend/cuda/transfers.hpp"
 #include "encoding/core/backend.hpp"
 #include "encoding/core/profile.hpp"
+#include "encoding/core/switches.hpp"
 
 namespace encoding {
 
@@ -31,6 +32,8 @@ struct CudaOptions {
   bool cache_memory = std::getenv("ENCODING_CUDA_NO_CACHE") == nullptr;
   std::size_t memory_limit = 0;  ///< bytes of tensors; 0 for all that the GPU has
   Profile* profile = nullptr;    ///< where to add up launches; it must outlive the back end
+  /// For benchmarks and tests; it may change as `detail` does.
+  detail::Switches switches = detail::switches_from_environment();
 };
 
 namespace detail::gpu {
@@ -67,6 +70,7 @@ class Cuda {
 
   [[nodiscard]] int device() const { return options_.device; }
   [[nodiscard]] Precision precision() const { return options_.precision; }
+  [[nodiscard]] const detail::Switches& switches() const { return options_.switches; }
   [[nodiscard]] const std::shared_ptr<CachingAllocator>& allocator() const { return allocator_; }
   /// The CUDA stream, for your own calls, which then run in order with the library's. Do not keep
   /// it: asking for it also submits the work that is held back for graphs.
