@@ -72,7 +72,7 @@ target_link_libraries(emulation INTERFACE cuda-test-support encoding::cpu)
 
 set(emulator emulator/cudnn.cpp emulator/nccl.cpp emulator/runtime.cpp emulator/simt.cpp)
 list(TRANSFORM emulator PREPEND cuda/ OUTPUT_VARIABLE joined)
-encoding_join_sources(emulated.cc ${shared} cuda/emulator_test.cpp)
+encoding_join_sources(emulated.cc ${shared} cuda/emulator_test.cpp cuda/machines_test.cpp)
 encoding_join_sources(emulator.cc ${joined})
 add_executable(tests-cuda-emulated EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/emulated.cc")
 add_executable(tests-cuda-parity EXCLUDE_FROM_ALL parity_test.cpp)
@@ -92,5 +92,6 @@ encoding_add_test(cuda/emulated bash tests/cuda/emulate.sh $<TARGET_FILE:tests-c
 
 # Only listed, for the linter.
 add_library(emulated-sources OBJECT EXCLUDE_FROM_ALL ${emulator} backend_test.cpp emulator_test.cpp)
+target_sources(emulated-sources PRIVATE machines_test.cpp)
 target_link_libraries(emulated-sources PRIVATE emulation)
 target_compile_options(emulated-sources PRIVATE -O1)

@@ -104,9 +104,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   const emulator::Lock lock;
   static int made = 0;
   *id = {};
-  const char* const address = std::getenv("NCCL_COMM_ID");
-  std::snprintf(id->internal, sizeof(id->internal), "%s",
-                address != nullptr ? address : std::to_string(++made).c_str());
+  std::snprintf(id->internal, sizeof(id->internal), "%d", ++made);
   return ncclSuccess;
 }
 
