@@ -114,8 +114,8 @@ namespace ranks {
 void step(Context<Device>& context, CommunicatorRef world, Sgd<Device>& sgd, const Batch& batch,
           const Variable& loss, float rate) {
   const LoaderOptions loading{.batch_size = 2, .rank = world.rank(), .ranks = world.size()};
-  Tape tape(context, world, {.step = batch.step});
-  sgd.step(all_reduce(world, tape.gradients(loss)), rate);
+  Tape tape(context, world, {.step = batch.step, .sum_over_ranks = true});
+  sgd.step(tape.gradients(loss), rate);
 }
 
 void on_threads() {

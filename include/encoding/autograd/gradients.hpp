@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/autograd/bucket_schedule.hpp"
 #include "encoding/autograd/context.hpp"
 #include "encoding/comm/communicator.hpp"
 #include "encoding/core/backend.hpp"
@@ -77,20 +78,44 @@ class Gradients {
     return of(parameter);
   }
 
+  /// Starts to sum the parameter's bucket over the ranks, unless no gradient has reached it.
+  void start_sum(CommunicatorRef world, const Tensor& parameter) const {
+    const auto bucket = find(parameter);
+    if (bucket == buckets_.end()) return;
+    const Tensor& sums = bucket->sums;
+    world.start_all_reduce({sums.mutable_data(), static_cast<std::size_t>(sums.shape().count())},
+                           Access::storage(sums));
+  }
+
+  /// Each bucket's parameters, as one row, in the order in which ranks sum their gradients.
+  [[nodiscard]] std::vector<Tensor> parameters_in_summing_order() const {
+    std::vector<Tensor> all;
+    for (const Bucket& bucket : buckets_) {
+      all.insert(std::ranges::upper_bound(all, bucket.values, detail::is_summed_before),
+                 bucket.values);
+    }
+    return all;
+  }
+
   std::vector<Bucket> buckets_;
   std::set<const float*> reached_;
   Tensor loss_;
   std::function<void(CommunicatorRef, const Tensor&)> share_non_finite_;  // on the tape's back end
+  bool is_summed_ = false;                                                // over several ranks
 };
 
 /// Sums the ranks' gradients, with one collective for each bucket. Losses divide by the global
 /// batch, so the sum is the gradient of the whole batch's loss. If the loss is not finite on one
-/// rank, it becomes NaN on all, so that every optimiser skips the step.
+/// rank, it becomes NaN on all, so that every optimiser skips the step. Gradients that are
+/// sums already, as with `TapeOptions::sum_over_ranks`, come back as they are.
 inline Gradients all_reduce(CommunicatorRef world, Gradients gradients) {
-  for (const Tensor& bucket : gradients.buckets()) {
-    world.all_reduce({bucket.mutable_data(), static_cast<std::size_t>(bucket.shape().count())});
+  if (world.size() == 1 || !gradients.loss_ || gradients.is_summed_) return gradients;
+  gradients.share_non_finite_(world, gradients.loss_);
+  for (const Tensor& parameters : gradients.parameters_in_summing_order()) {
+    gradients.start_sum(world, parameters);
   }
-  if (world.size() > 1 && gradients.loss_) gradients.share_non_finite_(world, gradients.loss_);
+  world.finish_all_reduces();
+  gradients.is_summed_ = true;
   return gradients;
 }
 

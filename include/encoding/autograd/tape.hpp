@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/autograd/bucket_schedule.hpp"
 #include "encoding/autograd/context.hpp"
 #include "encoding/autograd/gradients.hpp"
 #include "encoding/autograd/observer.hpp"
@@ -35,6 +36,9 @@ struct TapeOptions {
   /// Replaces every batch norm's own. 1 / n in the nth pass makes running statistics plain means.
   std::optional<float> norm_momentum{};
   bool sync_norms = true;  ///< off gives `SyncBatchNorm` the statistics of this rank alone
+  /// Makes `gradients` do the work of `all_reduce`, for each bucket as soon as it is complete and
+  /// while the backward pass goes on. Of passes that add up, set it only in the last.
+  bool sum_over_ranks = false;
 };
 
 /// The options of a pass that only predicts.
@@ -85,6 +89,9 @@ class Tape {
     detail::require(options_.gradients && !spent_,
                     "gradients: this tape holds no record; make a new Tape for each pass, "
                     "with .gradients left on");
+    detail::require(!earlier.is_summed_,
+                    "gradients: the earlier gradients are already summed over the ranks; use "
+                    "`sum_over_ranks` or all_reduce only for the last pass of a step");
     const GradientSlot root = slot(loss);
     require_reach(root != nullptr);
     spent_ = true;
@@ -97,13 +104,16 @@ class Tape {
     } else {
       gradients_.loss_ = context_->clone(loss.value(), ElementType::float32);
     }
+    if (sums_over_ranks()) prepare_sums();
     backend().map(loss.shape(), detail::Fill{gradient(root), 1});
     while (!steps_.empty()) {
       const Step step = std::move(steps_.back());
       steps_.pop_back();
       if (step.output->gradient) step.backward(*this, std::exchange(step.output->gradient, {}));
+      if (sums_over_ranks()) start_complete_sums();
     }
     join_aside();
+    if (sums_over_ranks()) finish_sums();
     require_reach(has_reached_leaf_);
     return std::move(gradients_);
   }
@@ -114,13 +124,19 @@ class Tape {
   [[nodiscard]] bool is_foreign(const Variable& input) const { return !is_own(input.slot()); }
 
   /// The input's slot if this pass wants its gradient, else none. A pass that records refuses a
-  /// variable of another tape, since the gradient would stop there in silence.
+  /// variable of another tape, since the gradient would stop there in silence. An operation calls
+  /// this or `tracks` before `record`, which tells the tape when a parameter's gradient is
+  /// complete.
   [[nodiscard]] ENCODING_OUT_OF_LINE GradientSlot slot(const Variable& input) const {
     const GradientSlot& own = input.slot();
     const bool wanted =
         options_.gradients && own && (options_.parameter_gradients || !own->parameter);
-    if (wanted) require_own(own);
-    return wanted ? own : nullptr;
+    if (!wanted) return nullptr;
+    require_own(own);
+    if (own->parameter && sums_over_ranks() && !spent_) {
+      schedule_.note_use(own->parameter, steps_.size());
+    }
+    return own;
   }
   /// Whether this pass wants the gradient of any of them. If not, there is nothing to record.
   [[nodiscard]] bool tracks(const std::same_as<Variable> auto&... inputs) const {
@@ -164,6 +180,7 @@ class Tape {
     if (!input) return {};
     note_reached(input);
     if (input->parameter) {
+      if (sums_over_ranks()) admit_addition(input->parameter);
       if (input->parameter.data() == aside_) join_aside();
       return detail::adding_to(
           gradients_.reach(input->parameter, [&](Shape shape) { return context_->zeros(shape); }));
@@ -241,6 +258,38 @@ class Tape {
     }
   }
 
+  [[nodiscard]] bool sums_over_ranks() const {
+    return options_.sum_over_ranks && world_.size() > 1;
+  }
+  void prepare_sums() {
+    detail::share_non_finite(*context_, world_, gradients_.loss_);
+    // A bucket that only earlier passes used must be summed too.
+    for (const Gradients::Bucket& bucket : gradients_.buckets_)
+      schedule_.note_use(bucket.values, 0);
+  }
+  void start_complete_sums() {
+    while (const Tensor parameter = schedule_.take_complete(steps_.size())) {
+      join_aside();  // The bucket's last weight gradient may still be in the making.
+      gradients_.start_sum(world_, parameter);
+    }
+    world_.advance_all_reduces();
+  }
+  void finish_sums() {
+    start_complete_sums();
+    world_.finish_all_reduces();
+    gradients_.is_summed_ = true;
+  }
+  /// Refuses an addition to a bucket whose sum has started. A bucket that no operation announced
+  /// through `slot` is summed at the end of the pass.
+  void admit_addition(const Tensor& parameter) {
+    detail::require(!schedule_.is_taken(parameter),
+                    "gradients: an operation added to the gradient of a parameter of shape ",
+                    parameter.shape(),
+                    " after the ranks began to sum it; pass the parameter to tape.tracks or "
+                    "tape.slot before the operation calls tape.record");
+    schedule_.note_use(parameter, 0);
+  }
+
   [[nodiscard]] GradientSlot new_slot(const Tensor& value) const {
     return std::make_shared<detail::GradientNode>(
         detail::GradientNode{.shape = value.shape(), .type = value.type(), .tape = identity_});
@@ -274,6 +323,7 @@ class Tape {
   detail::Observer* observer_ = nullptr;
   std::vector<Step> steps_;
   Gradients gradients_;
+  mutable detail::BucketSchedule schedule_;  // `slot` fills it, with `sum_over_ranks`
   Tensor random_key_;
   const float* aside_ = nullptr;  // the parameter whose gradient may still be in the making
   Index random_streams_ = 0;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <iterator>
 #include <limits>
@@ -81,6 +83,9 @@ class CachingAllocator {
     free_.emplace(block->second.bytes, block->first);
     if (!caching()) release_free_segments();
   }
+
+  /// Counts from 1, to number storages in the order of their allocation.
+  [[nodiscard]] std::uint64_t next_serial() { return ++serials_; }
 
   [[nodiscard]] std::size_t bytes_in_use() const {
     const std::scoped_lock lock(mutex_);
@@ -163,6 +168,7 @@ class CachingAllocator {
   FreeBlocks free_;
   std::size_t in_use_ = 0;
   std::size_t peak_ = 0;
+  std::atomic<std::uint64_t> serials_ = 0;
 };
 
 }  // namespace encoding

@@ -31,7 +31,8 @@ struct TrainStepOptions {
 
 /// One update on all ranks. `objective(tape, pass)` gives the loss over the global batch, and
 /// `world` serves the back end's memory. The loss comes back there too: nothing here waits for the
-/// back end, and no activation or gradient outlives the call.
+/// back end, and no activation or gradient outlives the call. The step runs in a `StepScope`, so
+/// `objective` must not wait for another rank on the host.
 ///
 ///     Tensor loss = train_step(context, world, sgd, {.step = step, .rate = 0.01F},
 ///         [&](auto& tape, Index) { return segmentation_loss(tape, net(tape, images), labels); });
@@ -39,20 +40,22 @@ template <Backend B, Optimizer O, std::invocable<Tape<B>&, Index> Objective>
 Tensor train_step(Context<B>& context, CommunicatorRef world, O& optimizer,
                   const TrainStepOptions& options, Objective objective) {
   detail::require(options.passes > 0, "train_step: a step cannot have ", options.passes, " passes");
+  StepScope scope(world);
   Gradients gradients;
   for (Index pass = 0; pass < options.passes; ++pass) {
     Tape tape(context, world,
               {.recompute_blocks = options.recompute_blocks,
                .seed = options.seed,
                .step = options.step * options.passes + pass,
-               .sync_norms = options.sync_norms});
+               .sync_norms = options.sync_norms,
+               .sum_over_ranks = pass + 1 == options.passes});
     Variable loss = objective(tape, pass);
     if (options.passes > 1) loss = scale(tape, loss, 1 / static_cast<float>(options.passes));
     gradients = tape.gradients(loss, std::move(gradients));
   }
-  gradients = all_reduce(world, std::move(gradients));
   if (options.clip_norm > 0) clip_norm(context, gradients, options.clip_norm);
   optimizer.step(gradients, options.rate);
+  scope.end();
   return gradients.loss();
 }
 
