@@ -36,6 +36,8 @@ namespace detail {
 /// How many sums a `SumKernel` feeds.
 template <SumKernel K>
 inline constexpr int sum_count = std::invoke_result_t<const K, Site<1>>::count;
+struct ExclusiveScan;
+struct SelectMarked;
 struct SortItem;
 
 struct ProbeMap {
@@ -114,6 +116,15 @@ template <class B>
 concept SortsSegments = requires(B& backend, detail::SortItem* items, Index count) {
   backend.sort_segments(items, count, count);
 };
+
+/// `scan` and `select` work on a whole array of integers, as core/scan.hpp describes. Without them,
+/// the array is copied to the host.
+template <class B>
+concept ScansAndSelects =
+    requires(B& backend, const detail::ExclusiveScan& scan, const detail::SelectMarked& selection) {
+      backend.scan(scan);
+      backend.select(selection);
+    };
 
 /// Sparse convolutions have an algorithm of the back end's own, in place of the general kernels.
 template <class B>

@@ -152,9 +152,8 @@ struct LovaszMembers {
 
   ENCODING_KERNEL void operator()(Index chunk) const {
     const SortLayout& layout = segments.layout;
-    if (layout.skips(chunk / layout.chunks())) return;
     std::uint32_t count = 0;
-    const Index end = layout.end(chunk);
+    const Index end = layout.skips(chunk / layout.chunks()) ? 0 : layout.end(chunk);
     for (Index i = layout.begin(chunk); i < end; ++i) count += segments.items[i].payload & 1U;
     members[chunk] = static_cast<std::int32_t>(count);
   }
@@ -165,8 +164,8 @@ struct LovaszMembers {
 struct LovaszSteps {
   LabelledLogits input;
   LovaszSegments segments;
-  const std::int32_t* earlier_members;
-  const float* present_weights;  // for each image, the sum over the classes that it holds
+  const std::int32_t* earlier_members;  // before each chunk, in all segments
+  const float* present_weights;         // for each image, the sum over the classes that it holds
   float* slopes;
   float* losses;
 
@@ -178,7 +177,8 @@ struct LovaszSteps {
     const Index of_class = segments.first_class + segment;
     const double share = input.weight_of(of_class) / total;
     const Index before = layout.begin(chunk) - segment * layout.length;
-    double overlap = static_cast<double>(layout.sizes[segment]) - earlier_members[chunk];
+    const std::int32_t missed = earlier_members[chunk] - earlier_members[segment * layout.chunks()];
+    double overlap = static_cast<double>(layout.sizes[segment]) - missed;
     double joined = overlap + static_cast<double>(before);
     float* const own = slopes + segments.image * layout.length * input.channels + of_class;
     double loss = 0;

@@ -7,6 +7,7 @@
 
 #include "encoding/kernels/region_losses.hpp"
 #include "encoding/ops/pixel_loss.hpp"
+#include "encoding/ops/scan.hpp"
 #include "encoding/ops/sort.hpp"
 
 namespace encoding {
@@ -94,7 +95,7 @@ Variable lovasz_loss(Tape<B>& tape, const Logits& logits, const Labels& labels,
       const Tensor counters = context.empty({.channels = count * chunks}, ElementType::int32);
       auto* const members = counters.mutable_data<std::int32_t>();
       backend.for_each(count * chunks, detail::LovaszMembers{segments, members});
-      backend.for_each(count, detail::SumEarlierCounts{members, layout, chunks, 1, nullptr});
+      detail::exclusive_scan(context, counters);
       backend.for_each(count * chunks,
                        detail::LovaszSteps{input, segments, members, present.data(),
                                            slopes.mutable_data(), terms.mutable_data()});

@@ -18,6 +18,7 @@
 #include "encoding/backend/cpu/unoptimised.hpp"
 #include "encoding/core/backend.hpp"
 #include "encoding/core/profile.hpp"
+#include "encoding/core/scan.hpp"
 
 namespace encoding {
 
@@ -87,6 +88,15 @@ class Cpu {
   void for_each(Index count, const K& kernel) {
     const Timed timed = time_kernel({.channels = count}, kernel);
     detail::cpu_for_each(threads_, count, kernel);
+  }
+
+  void scan(const detail::ExclusiveScan& work) {
+    const Timed timed = time_kernel({.channels = work.count}, work);
+    detail::run_on_host(work);
+  }
+  void select(const detail::SelectMarked& work) {
+    const Timed timed = time_kernel({.channels = work.count}, work);
+    detail::run_on_host(work);
   }
 
   void convolve(const Convolution& convolution, Source x, const float* weights, Sink y,
@@ -171,6 +181,6 @@ class Cpu {
   detail::CpuConvolution convolution_;
 };
 
-static_assert(Backend<Cpu> && ConvolvesSparsely<Cpu>);
+static_assert(Backend<Cpu> && ScansAndSelects<Cpu> && ConvolvesSparsely<Cpu>);
 
 }  // namespace encoding

@@ -13,6 +13,7 @@
 #include "encoding/backend/cuda/cudnn/convolution.hpp"
 #include "encoding/backend/cuda/devices.hpp"
 #include "encoding/backend/cuda/memory.hpp"
+#include "encoding/backend/cuda/scan.hpp"
 #include "encoding/backend/cuda/sort.hpp"
 #include "encoding/backend/cuda/sum_rows.hpp"
 #include "encoding/backend/cuda/timer.hpp"
@@ -134,6 +135,16 @@ class Cuda {
     run_kernel(Shape{segments, 1, 1, length}, Item{},
                [&] { detail::gpu::sort_segments(*stream_, aside_, items, segments, length); });
   }
+  template <std::same_as<detail::ExclusiveScan> Scan>
+  void scan(const Scan& work) {
+    run_kernel(Shape{1, 1, 1, work.count}, work,
+               [&] { detail::gpu::exclusive_scan(*stream_, aside_, work); });
+  }
+  template <std::same_as<detail::SelectMarked> Selection>
+  void select(const Selection& work) {
+    run_kernel(Shape{1, 1, 1, work.count}, work,
+               [&] { detail::gpu::select_marked(*stream_, aside_, work); });
+  }
 
   void convolve(const Convolution& convolution, Source x, const float* weights, Sink y,
                 const ConvolutionTail& tail, PackedWeights* packed) {
@@ -196,7 +207,7 @@ class Cuda {
 };
 
 static_assert(Backend<Cuda> && FinishesSums<Cuda> && DownloadsLater<Cuda> && RunsWorkAside<Cuda> &&
-              SortsSegments<Cuda>);
+              SortsSegments<Cuda> && ScansAndSelects<Cuda>);
 
 namespace detail::gpu {
 struct StreamAccess {

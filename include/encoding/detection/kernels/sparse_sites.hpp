@@ -64,30 +64,28 @@ struct ListReachedSites {
   };
 };
 
-struct MarkSiteStarts {
+struct StartsSite {
   const SortItem* items;
-  std::int32_t* marks;
 
-  ENCODING_KERNEL void operator()(Index i) const { marks[i] = starts_site(items, i) ? 1 : 0; }
+  ENCODING_KERNEL bool operator()(Index i) const { return starts_site(items, i); }
 };
 
-/// Writes the marked items as sites. `places` is the scan of the marks.
+/// Writes each site from the sorted item that starts it.
 struct PlaceSites {
   const SortItem* items;
-  const std::int32_t* places;
+  const std::int32_t* starts;
   std::uint32_t depth;
   std::uint32_t height;
   std::uint32_t width;
   std::uint32_t* keys;
   VoxelIndex* sites;
 
-  ENCODING_KERNEL void operator()(Index i) const {
-    if (places[i + 1] == places[i]) return;
-    const std::uint32_t key = items[i].key;
+  ENCODING_KERNEL void operator()(Index site) const {
+    const std::uint32_t key = items[starts[site]].key;
     const std::uint32_t line = key / width;
     const std::uint32_t layer = line / height;
-    keys[places[i]] = key;
-    sites[places[i]] = {
+    keys[site] = key;
+    sites[site] = {
         static_cast<std::int32_t>(layer / depth), static_cast<std::int32_t>(layer % depth),
         static_cast<std::int32_t>(line % height), static_cast<std::int32_t>(key % width)};
   }

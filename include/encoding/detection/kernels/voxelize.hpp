@@ -62,13 +62,12 @@ struct VoxelLimit {
   }
 };
 
-struct MarkVoxels {
+struct StartsVoxel {
   const SortItem* items;
   VoxelLimit limit;
-  std::int32_t* marks;
 
-  ENCODING_KERNEL void operator()(Index i) const {
-    marks[i] = starts_site(items, i) && limit.admits(items[i]) ? 1 : 0;
+  ENCODING_KERNEL bool operator()(Index i) const {
+    return starts_site(items, i) && limit.admits(items[i]);
   }
 };
 
@@ -76,14 +75,14 @@ struct AverageVoxelPoints {
   const LidarPoint* points;
   const SortItem* items;
   Index count;
-  const std::int32_t* places;
+  const std::int32_t* starts;  // the first item of each voxel
   VoxelLimit limit;
   Index points_per_voxel;
   float z_origin;
   LidarPoint* means;
 
-  ENCODING_KERNEL void operator()(Index first) const {
-    if (places[first + 1] == places[first]) return;
+  ENCODING_KERNEL void operator()(Index voxel) const {
+    const Index first = starts[voxel];
     const Index end = first + min_of(points_per_voxel, count - first);
     LidarPoint sum;
     Index i = first;
@@ -93,8 +92,8 @@ struct AverageVoxelPoints {
              sum.reflectance + point.reflectance};
     }
     const auto taken = static_cast<float>(i - first);
-    means[places[first]] = {sum.x / taken, sum.y / taken, sum.z / taken - z_origin,
-                            sum.reflectance / taken};
+    means[voxel] = {sum.x / taken, sum.y / taken, sum.z / taken - z_origin,
+                    sum.reflectance / taken};
   }
 };
 

@@ -9,7 +9,7 @@
 
 #include "encoding/autograd/context.hpp"
 #include "encoding/detection/kernels/sparse_sites.hpp"
-#include "encoding/detection/ops/prefix_sum.hpp"
+#include "encoding/ops/scan.hpp"
 #include "encoding/ops/sort.hpp"
 
 namespace encoding {
@@ -62,25 +62,17 @@ inline void check_sparse_grid(Index frames, const Extent3d& grid) {
           " sites; lower `batch_size` or the range");
 }
 
-/// One mark for each sorted item and a last one of 0, which the scan turns into their count.
+/// The sites of the sorted items whose indices `starts` lists.
 template <Backend B>
-Tensor cleared_marks(Context<B>& context, Index items) {
-  return context.zeros({.channels = items + 1}, ElementType::int32);
-}
-
-/// The marked items as sites. It scans the marks, and waits for their count.
-template <Backend B>
-SparseSites marked_sites(Context<B>& context, Index frames, const Extent3d& grid,
-                         const Tensor& items, const Tensor& marks) {
-  const Index length = items.shape().rows();
-  exclusive_scan(context, marks);
-  const Index count = context.download_integers(marks.part(length, {})).front();
+SparseSites sites_at(Context<B>& context, Index frames, const Extent3d& grid, const Tensor& items,
+                     const Tensor& starts) {
+  const Index count = starts.shape().rows();
   SparseSites sites{frames, grid,
                     context.empty({.width = count, .channels = 4}, ElementType::int32),
                     context.empty({.width = count}, ElementType::int32)};
   context.backend().for_each(
-      length,
-      PlaceSites{items.data<SortItem>(), marks.data<std::int32_t>(),
+      count,
+      PlaceSites{items.data<SortItem>(), starts.data<std::int32_t>(),
                  static_cast<std::uint32_t>(grid.depth), static_cast<std::uint32_t>(grid.height),
                  static_cast<std::uint32_t>(grid.width), sites.keys.mutable_data<std::uint32_t>(),
                  sites.indices.mutable_data<VoxelIndex>()});
@@ -168,10 +160,8 @@ IndexPairs strided_pairs(Context<B>& context, const SparseSites& sites, const Wi
                              ListReachedSites{sites.indices.data<VoxelIndex>(), window, reach, grid,
                                               items.mutable_data<SortItem>()});
   sort_segments(context, items, {length, nullptr});
-  const Tensor marks = cleared_marks(context, length);
-  context.backend().for_each(
-      length, MarkSiteStarts{items.data<SortItem>(), marks.mutable_data<std::int32_t>()});
-  return find_index_pairs(context, sites, marked_sites(context, sites.frames, grid, items, marks),
+  const Tensor starts = select_indices(context, length, StartsSite{items.data<SortItem>()});
+  return find_index_pairs(context, sites, sites_at(context, sites.frames, grid, items, starts),
                           window);
 }
 

@@ -77,20 +77,21 @@ Voxels voxelize(Context<B>& context, std::span<const PointCloud> scans,
   sort_segments(context, items, {count, nullptr});
   const auto* const sorted = items.data<SortItem>();
 
-  const Tensor opened = cleared_marks(context, count);
+  // The extra last entry becomes the number of voxels that all points open.
+  const Tensor opened = context.zeros({.width = count + 1}, ElementType::int32);
   backend.for_each(count, MarkOpeningPoints{sorted, opened.mutable_data<std::int32_t>()});
   exclusive_scan(context, opened);
-  const Tensor starts = upload_records(context, std::span<const std::int32_t>(firsts));
-  const VoxelLimit limit{opened.data<std::int32_t>(), starts.data<std::int32_t>(), grid.volume(),
-                         options.max_voxels};
+  const Tensor frame_starts = upload_records(context, std::span<const std::int32_t>(firsts));
+  const VoxelLimit limit{opened.data<std::int32_t>(), frame_starts.data<std::int32_t>(),
+                         grid.volume(), options.max_voxels};
 
-  const Tensor marks = cleared_marks(context, count);
-  backend.for_each(count, MarkVoxels{sorted, limit, marks.mutable_data<std::int32_t>()});
-  Voxels voxels{marked_sites(context, frames, grid, items, marks)};
+  const Tensor starts = select_indices(context, count, StartsVoxel{sorted, limit});
+  Voxels voxels{sites_at(context, frames, grid, items, starts)};
   voxels.features = context.empty({.width = voxels.sites.count(), .channels = 4});
-  backend.for_each(count, AverageVoxelPoints{points, sorted, count, marks.data<std::int32_t>(),
-                                             limit, options.points_per_voxel, options.z_origin,
-                                             voxels.features.mutable_data<LidarPoint>()});
+  backend.for_each(voxels.sites.count(),
+                   AverageVoxelPoints{points, sorted, count, starts.data<std::int32_t>(), limit,
+                                      options.points_per_voxel, options.z_origin,
+                                      voxels.features.mutable_data<LidarPoint>()});
   return voxels;
 }
 
