@@ -5,6 +5,7 @@
 #include <doctest/doctest.h>
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,28 @@ inline void check_collectives(CommunicatorRef world) {
 
   CHECK(any_rank(world, world.rank() == world.size() - 1));
   CHECK_FALSE(any_rank(world, false));
+}
+
+/// Several sums are under way at once, larger ones behind smaller, with other collectives between.
+inline void check_started_sums(CommunicatorRef world) {
+  std::vector<std::shared_ptr<std::vector<float>>> buffers;
+  for (const std::size_t count : {8193, 100'003, 0, 5, 300'001, 8192, 20'000}) {
+    const auto& values = buffers.emplace_back(std::make_shared<std::vector<float>>(count));
+    for (std::size_t i = 0; i < count; ++i) (*values)[i] = term_of(world.rank(), i);
+    world.start_all_reduce(*values, values);
+    if (world.rank() == 1) world.advance_all_reduces();
+    if (count == 5) CHECK(any_rank(world, world.rank() == 0));
+    if (count == 300'001) check_collectives(world);
+  }
+  world.finish_all_reduces();
+  for (const auto& values : buffers) {
+    std::vector<float> sums(values->size());
+    for (int rank = 0; rank < world.size(); ++rank) {
+      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += term_of(rank, i);
+    }
+    CHECK((*values == sums));
+    CHECK(values.use_count() == 1);
+  }
 }
 
 template <class Run>

@@ -14,6 +14,7 @@ namespace encoding::testing {
 
 TEST_CASE("thread ranks gather and sum in rank order") {
   for (const int ranks : {1, 2, 3, 5}) run_ranks(ranks, check_collectives);
+  run_ranks(3, check_started_sums);
   CHECK_THROWS_AS(run_ranks(0, check_collectives), InputError);
 }
 

@@ -17,7 +17,14 @@ namespace encoding::detail {
 
 /// What a rank has come to a meeting for. Ranks compare their calls before any data moves.
 struct Call {
-  enum class Kind : std::uint8_t { all_reduce, all_gather, finish, fail };
+  enum class Kind : std::uint8_t {
+    all_reduce,
+    start_all_reduce,
+    finish_all_reduces,
+    all_gather,
+    finish,
+    fail
+  };
   Kind kind = Kind::finish;
   std::size_t bytes = 0;
 
@@ -28,6 +35,10 @@ inline std::ostream& operator<<(std::ostream& stream, const Call& call) {
   if (call.kind == Call::Kind::all_reduce) {
     return stream << "called all_reduce on " << call.bytes / sizeof(float) << " values";
   }
+  if (call.kind == Call::Kind::start_all_reduce) {
+    return stream << "called start_all_reduce on " << call.bytes / sizeof(float) << " values";
+  }
+  if (call.kind == Call::Kind::finish_all_reduces) return stream << "called finish_all_reduces";
   if (call.kind == Call::Kind::all_gather) {
     return stream << "called all_gather on " << call.bytes << " bytes";
   }

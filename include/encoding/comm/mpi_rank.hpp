@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstring>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,6 +17,7 @@
 #include "encoding/comm/call.hpp"
 #include "encoding/comm/communicator.hpp"
 #include "encoding/comm/mpi_exchange.hpp"
+#include "encoding/comm/mpi_sums.hpp"
 #include "encoding/comm/rank_failure.hpp"
 
 namespace encoding {
@@ -25,34 +27,26 @@ namespace encoding {
 ///
 /// Every collective starts with a letter from each rank to each other: its call, and its data if
 /// that is small. An error travels as such a letter too, so all ranks reach the same verdict.
+/// They then complete the sums that they have started before any throws, since MPI cannot be made
+/// to let go of a buffer.
 class MpiRank {
  public:
   [[nodiscard]] int rank() const { return static_cast<int>(rank_); }
   [[nodiscard]] int size() const { return static_cast<int>(size_); }
 
   void all_reduce(std::span<float> values) {
-    meet({Kind::all_reduce, values.size_bytes()}, std::as_bytes(values));
-    std::vector<float*> terms(size_);
-    if (values.size_bytes() <= enclosure_size) {
-      for (std::size_t peer = 0; peer < size_; ++peer)
-        terms[peer] = letters_[peer].enclosure.data();
-      float* sum = values.data();
-      detail::sum_in_order(terms, {0, values.size()}, {&sum, 1});
-      return;
-    }
-    const auto share = [&](std::size_t of) {
-      const auto [begin, count] = detail::Portion::of(of, size_, values.size());
-      return values.subspan(begin, count);
-    };
-    const std::span<float> own = share(rank_);
-    received_.resize(std::max(received_.size(), own.size() * size_));
-    for (std::size_t peer = 0; peer < size_; ++peer) {
-      terms[peer] = peer == rank_ ? own.data() : received_.data() + peer * own.size();
-    }
-    trade([&](std::size_t peer) { return share(peer); },
-          [&](std::size_t peer) { return std::span(terms[peer], own.size()); });
-    detail::sum_in_order(terms, {0, own.size()}, {&terms[rank_], 1});
-    trade([&](std::size_t) { return own; }, share);
+    begin_sum(Kind::all_reduce, values, nullptr);
+    if (values.size_bytes() > enclosure_size) finish_sums();
+  }
+
+  /// As in `OverlappingCommunicator`. A started sum also goes on while this rank waits for others.
+  void start_all_reduce(std::span<float> values, const std::shared_ptr<void>& owner) {
+    begin_sum(Kind::start_all_reduce, values, owner);
+  }
+  void advance_all_reduces() { sums_.advance(); }
+  void finish_all_reduces() {
+    meet({Kind::finish_all_reduces}, {});
+    finish_sums();
   }
 
   void all_gather(std::span<const std::byte> mine, std::span<std::byte> all) {
@@ -66,7 +60,8 @@ class MpiRank {
       return;
     }
     std::memmove(place(rank_).data(), mine.data(), mine.size());
-    trade([&](std::size_t) { return mine; }, place);
+    exchange_.post([&](std::size_t) { return mine; }, place);
+    abort_if_any(exchange_.wait(options_.timeout, detail::MpiExchange::eager_for_bulk));
   }
 
  private:
@@ -83,10 +78,27 @@ class MpiRank {
       : rank_(static_cast<std::size_t>(rank)),
         size_(static_cast<std::size_t>(size)),
         options_(options),
-        exchange_(comm),
+        exchange_(comm, detail::MpiExchange::Tag::calls, rank_, size_),
+        sums_(comm, rank_, size_),
         letters_(size_) {}
 
-  void finish() { meet({Kind::finish}, {}); }
+  void finish() {
+    meet({Kind::finish}, {});
+    finish_sums();
+  }
+
+  // Values that fit in a letter are summed at once, and others are queued.
+  void begin_sum(Kind kind, std::span<float> values, const std::shared_ptr<void>& owner) {
+    const bool is_large = values.size_bytes() > enclosure_size;
+    if (is_large) sums_.reserve(values.size());
+    meet({kind, values.size_bytes()}, std::as_bytes(values));
+    if (is_large) return sums_.push(values, owner);
+    std::vector<float*> terms(size_);
+    for (std::size_t peer = 0; peer < size_; ++peer) terms[peer] = letters_[peer].enclosure.data();
+    float* sum = values.data();
+    detail::sum_in_order(terms, {0, values.size()}, {&sum, 1});
+  }
+  void finish_sums() { abort_if_any(sums_.finish(options_.timeout)); }
 
   // Tells the others, unless the error came from them, and throws what all ranks throw.
   [[noreturn]] void fail(const std::exception_ptr& thrown) {
@@ -99,6 +111,7 @@ class MpiRank {
       failure.message = detail::said_by(rank_, failure.message);
       detail::abort_job(failure);
     }
+    finish_sums();
     const std::size_t culprit = first_failed();
     if (culprit != rank_) failure_of(culprit).raise();
     detail::rethrow_saying(thrown, failure_of(culprit).message);
@@ -115,7 +128,9 @@ class MpiRank {
     } else if (std::string problem = detail::disagreement(calls); !problem.empty()) {
       verdict_ = {.message = std::move(problem)};
     }
-    if (verdict_) verdict_->raise();
+    if (!verdict_) return;
+    finish_sums();
+    verdict_->raise();
   }
 
   // Exchanges each rank's description of the call with all others. Returns the ranks that did not
@@ -128,24 +143,9 @@ class MpiRank {
     };
     letters_[rank_].call = call;
     std::ranges::copy(data, bytes(rank_).begin() + sizeof call);
-    post([&](std::size_t) { return bytes(rank_).first(sizeof call + data.size()); }, bytes);
-    return exchange_.wait(limit, std::chrono::microseconds(200));
-  }
-
-  // The bulk of a large collective. All ranks are known to be at it, so it pays to poll for longer.
-  template <class Outgoing, class Incoming>
-  void trade(const Outgoing& outgoing, const Incoming& incoming) {
-    post(outgoing, incoming);
-    abort_if_any(exchange_.wait(options_.timeout, std::chrono::milliseconds(250)));
-  }
-
-  template <class Outgoing, class Incoming>
-  void post(const Outgoing& outgoing, const Incoming& incoming) {
-    for (std::size_t step = 1; step < size_; ++step) {
-      const std::size_t peer = (rank_ + step) % size_;
-      exchange_.receive(peer, std::as_writable_bytes(incoming(peer)));
-      exchange_.send(peer, std::as_bytes(outgoing(peer)));
-    }
+    exchange_.post([&](std::size_t) { return bytes(rank_).first(sizeof call + data.size()); },
+                   bytes);
+    return exchange_.wait(limit, std::chrono::microseconds(200), [this] { sums_.advance(); });
   }
 
   // Ends the job if any rank was silent. It cannot throw, since MPI still holds buffers on the
@@ -181,9 +181,11 @@ class MpiRank {
   std::size_t size_;
   RankOptions options_;
   detail::MpiExchange exchange_;
+  detail::MpiSums sums_;
   std::vector<Letter> letters_;
-  std::vector<float> received_;
   std::optional<detail::Failure> verdict_;
 };
+
+static_assert(OverlappingCommunicator<MpiRank>);
 
 }  // namespace encoding
