@@ -84,6 +84,12 @@ foreach(target IN LISTS targets ITEMS tests-cli)
     ENCODING_BUILD_DIR="${PROJECT_BINARY_DIR}" ENCODING_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 endforeach()
 
+add_executable(one-machine EXCLUDE_FROM_ALL comm/one_machine.cpp)
+target_link_libraries(one-machine PRIVATE encoding::core)
+target_compile_options(one-machine PRIVATE -O0)
+add_dependencies(all-tests one-machine)
+encoding_add_test(comm/subnets bash tests/comm/subnets.sh $<TARGET_FILE:one-machine>)
+
 file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)

@@ -96,6 +96,15 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) 
   properties->totalGlobalMem = machine().device_bytes;
   return cudaSuccess;
 }
+cudaError_t cudaDeviceSynchronize() {
+  Lock lock;
+  forbid_in_capture();
+  ++machine().counts.stalls;
+  for (const auto& entry : std::map(machine().queues)) {
+    if (entry.second->device == current_device) lock.wait_for(Point::end_of(entry.second));
+  }
+  return cudaSuccess;
+}
 cudaError_t cudaSetDevice(int device) {
   if (device < 0 || device >= machine().devices) return fail(cudaErrorInvalidDevice);
   current_device = device;

@@ -1,16 +1,16 @@
 #pragma once
 
-// Ranks on several machines without MPI: NCCL's own rendezvous joins them.
+// Ranks on several machines without MPI: machine 0 hands NCCL's id to the others over TCP.
 
 #include <cstddef>
-#include <cstdlib>
+#include <cstring>
 #include <exception>
 #include <functional>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "encoding/backend/cuda/nccl/nccl_rank.hpp"
+#include "encoding/comm/rendezvous/hand_over.hpp"
 #include "encoding/comm/thread_ranks.hpp"
 
 namespace encoding {
@@ -24,20 +24,16 @@ struct Machines {
 
 namespace detail::gpu {
 
-/// HOST:PORT, as NCCL wants it.
-inline std::string address_of(std::string_view url) {
-  constexpr std::string_view scheme = "tcp://";
-  const std::string_view address = url.substr(url.starts_with(scheme) ? scheme.size() : 0);
-  const std::size_t colon = address.rfind(':');
-  const std::string port(address.substr(colon + 1));
-  const bool has_port = colon != 0 && colon != std::string_view::npos && !port.empty() &&
-                        port.size() <= 5 &&
-                        port.find_first_not_of("0123456789") == std::string::npos;
-  require(has_port && address.find('/') == std::string_view::npos && std::stoi(port) > 0 &&
-              std::stoi(port) < 65536,
-          "`Machines::url` is '", url,
-          "'; write it as tcp://HOST:PORT, with the host of machine 0");
-  return std::string(address);
+/// Waits for all machines, and gives each the id that NCCL made on machine 0.
+inline ncclUniqueId share_group_id(int gpus, const Machines& machines, RankOptions options) {
+  ncclUniqueId id = machines.rank == 0 ? make_group_id() : ncclUniqueId{};
+  const std::string bytes =
+      rendezvous::hand_over({machines.url, machines.count, machines.rank, gpus, options},
+                            {id.internal, sizeof id.internal});
+  require(bytes.size() == sizeof id.internal, "machine 0 sent an id of ", bytes.size(),
+          " bytes, not ", sizeof id.internal, "; run the same program on all machines");
+  std::memcpy(id.internal, bytes.data(), bytes.size());
+  return id;
 }
 
 /// A communicator for host memory, whose data goes through the GPUs.
@@ -51,12 +47,14 @@ class NcclHostRank {
   [[nodiscard]] int size() const { return world_.size(); }
 
   void all_reduce(std::span<float> values) {
+    wait_until_idle();
     Storage staged(backend_.allocator(), values.size_bytes());
     backend_.upload(staged.mutable_data(), values.data(), staged.bytes());
     world_.all_reduce({reinterpret_cast<float*>(staged.mutable_data()), values.size()});
     backend_.download(values.data(), staged.data(), staged.bytes());
   }
   void all_gather(std::span<const std::byte> mine, std::span<std::byte> all) {
+    wait_until_idle();
     Storage own(backend_.allocator(), mine.size());
     Storage gathered(backend_.allocator(), all.size());
     backend_.upload(own.mutable_data(), mine.data(), mine.size());
@@ -65,6 +63,13 @@ class NcclHostRank {
   }
 
  private:
+  /// The GPU has another communicator, for its tensors, and two that run at once can deadlock.
+  /// Each collective here ends in a download, so it is over before that one goes on.
+  void wait_until_idle() const {
+    select(backend_.device());
+    check(cudaDeviceSynchronize(), "running queued work");
+  }
+
   Cuda backend_;
   NcclRank world_;
 };
@@ -73,25 +78,18 @@ class NcclHostRank {
 
 /// Calls `body(host, device)` on a thread for each of this machine's first `gpus` GPUs. Every
 /// machine calls it with equally many. `host` joins all their ranks, and serves host memory.
-/// It changes environment variables, so call it before starting other threads.
+/// While it waits for other machines, it names them on standard error. If the machines differ in
+/// `gpus` or `count`, or two have one `rank`, all throw InputError.
 inline void run_ranks(int gpus, const Machines& machines,
                       const std::function<void(CommunicatorRef, int)>& body,
                       RankOptions options = {}) {
   detail::require(machines.rank >= 0 && machines.rank < machines.count, "`Machines::rank` is ",
                   machines.rank, ", but `Machines::count` ", machines.count,
                   " numbers the machines from 0 to ", machines.count - 1);
-  ::setenv("NCCL_COMM_ID", detail::gpu::address_of(machines.url).c_str(), 1);
-  // NCCL waits 0.1 s longer before each new try, so this gives machine 0 half an hour to start.
-  ::setenv("NCCL_SOCKET_RETRY_CNT", "190", 0);
-  const ncclUniqueId id = detail::gpu::make_group_id();
+  const ncclUniqueId id = detail::gpu::share_group_id(gpus, machines, options);
   const auto run = [&](ThreadRank& local) {
     detail::gpu::NcclHostRank host(local.rank(), id, machines.rank * gpus + local.rank(),
                                    machines.count * gpus, options);
-    // Once all ranks have read NCCL_COMM_ID, it is unset. Otherwise every later communicator would
-    // meet at the same address.
-    rank_barrier(local);
-    if (local.rank() == 0) ::unsetenv("NCCL_COMM_ID");
-    rank_barrier(local);
     body(host, local.rank());
   };
   try {
