@@ -63,26 +63,38 @@ void record_step(Context<Recorder>& context, const SegmenterSpec& spec, Index cr
   tape.gradients(segmentation_loss(tape, net(tape, images), labels));
 }
 
-cudnn::Target h100() {
-  std::ifstream file(ENCODING_TESTS_DIR "/cuda/h100.json");
+cudnn::Target described_gpu(const std::string& gpu) {
+  std::ifstream file(ENCODING_TESTS_DIR "/cuda/" + gpu + ".json");
   return cudnn::Target(nlohmann::json::parse(file).dump());
+}
+cudnn::Target h100() { return described_gpu("h100"); }
+
+/// Without tensor cores, cuDNN's heuristics list no deterministic engine for some passes.
+bool may_fall_back(const std::string& gpu, Precision precision, const cudnn::Problem& problem) {
+  if (precision != Precision::fp32) return false;
+  const cudnn::Geometry& geometry = problem.geometry;
+  const bool strided_data_gradient =
+      geometry.stride > 1 && problem.pass == cudnn::Pass::backward_data;
+  const bool dilated =
+      geometry.dilation != Size{1, 1} && problem.pass != cudnn::Pass::backward_weights;
+  return (strided_data_gradient && gpu != "t4") || (dilated && gpu != "h100");
 }
 
 void check_plans(const std::vector<SegmenterSpec>& specs, Index crop) {
-  const cudnn::Target target = h100();
   for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::bf16}) {
     Context<Recorder> context;
     context.backend().chosen = precision;
     for (const SegmenterSpec& spec : specs) record_step(context, spec, crop);
     REQUIRE(context.backend().problems.size() > 100);
-    for (const cudnn::Problem& problem : context.backend().problems) {
-      const std::optional<cudnn::Plan> plan =
-          cudnn::Candidates(target, {precision}, problem).next();
-      // For some of these, cuDNN's heuristics list only TF32 engines and nondeterministic ones.
-      const bool may_fall_back = precision == Precision::fp32 && problem.geometry.stride > 1 &&
-                                 problem.pass == cudnn::Pass::backward_data;
-      INFO(problem.name(), ", at precision ", static_cast<int>(precision));
-      CHECK((plan && (!plan->is_fallback || may_fall_back)));
+    for (const std::string gpu : {"h100", "rtx3090", "t4"}) {
+      if (gpu == "t4" && precision != Precision::fp32) continue;  // It has no other.
+      const cudnn::Target target = described_gpu(gpu);
+      for (const cudnn::Problem& problem : context.backend().problems) {
+        const std::optional<cudnn::Plan> plan =
+            cudnn::Candidates(target, {precision}, problem).next();
+        INFO(problem.name(), ", at precision ", static_cast<int>(precision), " on ", gpu);
+        CHECK((plan && (!plan->is_fallback || may_fall_back(gpu, precision, problem))));
+      }
     }
     MESSAGE(context.backend().problems.size(), " convolution passes");
   }

@@ -1,5 +1,7 @@
 // cuDNN's backend API. Its first engines are those that a careless caller would be harmed by.
 
+#include "cuda/emulator/cudnn.hpp"
+
 #include <string>
 
 #include "cuda/emulator/cudnn_graph.hpp"
@@ -18,7 +20,10 @@ enum Engine : std::uint8_t {
   engine_count
 };
 
-constexpr std::int64_t workspace_bytes = 1000;
+std::int64_t workspace_bytes(const Descriptor& plan) {
+  return plan.engine == tensor_core ? engines.tensor_core_workspace : 1000;
+}
+
 thread_local std::string last_reason;
 
 template <class Call>
@@ -74,6 +79,9 @@ std::int64_t get(const Descriptor& from, Descriptor::Name name, std::int64_t mos
   switch (name) {
     case CUDNN_ATTR_ENGINEHEUR_RESULTS: {
       const Descriptor& graph = from.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+      const auto mode =
+          from.all<cudnnBackendHeurMode_t>(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE)[0];
+      if (engines.only_fallbacks && mode != CUDNN_HEUR_MODE_FALLBACK) return 0;
       const std::int64_t count = count_engines(graph_of(graph));
       for (std::int64_t i = 0; i < std::min(most, count); ++i) fill(i, &graph, i);
       return most == 0 ? count : std::min(most, count);
@@ -88,7 +96,7 @@ std::int64_t get(const Descriptor& from, Descriptor::Name name, std::int64_t mos
       return from.engine == compiled_at_run_time ? give(CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION)
                                                  : 0;
     case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE:
-      return give(workspace_bytes);
+      return give(workspace_bytes(from));
     default:
       throw Refusal{CUDNN_STATUS_BAD_PARAM, "this attribute is not emulated"};
   }
@@ -116,12 +124,13 @@ void execute(cudaStream_t stream, const Descriptor& plan, const Descriptor& pack
            "a tensor is misaligned, or is not in this device's memory");
   }
   demand(used == ids.size(), "the variant pack names other tensors than the graph");
-  demand(lies_in(current_device, workspace, workspace_bytes), "the workspace is too small");
+  const std::int64_t scratch_bytes = workspace_bytes(plan);
+  demand(lies_in(current_device, workspace, scratch_bytes), "the workspace is too small");
   ++machine().counts.convolutions;
   machine().counts.products += graph.products();
   const cudaError_t status = submit(stream, [=, engine = plan.engine] {
     static int runs = 0;
-    std::memset(workspace, 0xFF, workspace_bytes);
+    std::memset(workspace, 0xFF, scratch_bytes);
     graph.run(addresses, engine == tensor_core ? 0xFFFFE000U : ~0U,
               engine == unrepeatable ? 1 + 0x1p-23F * static_cast<float>(++runs % 7) : 1);
     return true;

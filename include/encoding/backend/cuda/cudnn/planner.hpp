@@ -12,6 +12,8 @@
 
 #include "encoding/backend/cuda/cudnn/graph.hpp"
 
+static_assert(CUDNN_VERSION >= 90800, "the CUDA back end needs cuDNN 9.8 or later");
+
 namespace encoding::detail::cudnn {
 
 /// The device to plan for: that of a handle, or one that cuDNN's JSON describes.

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
+#include <limits>
 #include <list>
 #include <memory>
 #include <optional>
@@ -15,6 +18,7 @@
 #include "encoding/backend/cuda/aside.hpp"
 #include "encoding/backend/cuda/cudnn/planner.hpp"
 #include "encoding/backend/cuda/timer.hpp"
+#include "encoding/core/standard_error.hpp"
 #include "encoding/tensor/storage.hpp"
 
 namespace encoding::detail::cudnn {
@@ -42,9 +46,9 @@ class Runner {
   [[nodiscard]] bool try_to_run(const Problem& problem, const Addresses& addresses) {
     // cuDNN checks this nowhere, and its kernels would fault.
     if (!std::ranges::all_of(addresses, is_aligned)) refuse(problem.name(), " is misaligned");
-    const Known& known = find(problem, addresses);
+    Tensor workspace;
+    const Known& known = find_with_room(problem, addresses, workspace);
     if (!known.plan) return false;
-    const Tensor workspace = aside_->scratch_bytes(known.plan->workspace_bytes);
     void* const scratch = workspace.mutable_data<void>();
     stream_->enqueue(
         [handle = handle(stream_->lane()), plan = *known.plan, addresses, scratch,
@@ -70,6 +74,12 @@ class Runner {
     std::uint64_t number;  // a later plan may get the same address
   };
 
+  /// The smallest workspace that could not be allocated.
+  struct NoRoom {
+    std::size_t bytes = std::numeric_limits<std::size_t>::max();
+    std::exception_ptr error{};
+  };
+
   /// Enough for a step and several sizes of image; ever new sizes must not add to it without end.
   static constexpr std::size_t most_plans = 1024;
 
@@ -91,22 +101,40 @@ class Runner {
     return cudnnBackendExecute(handle, plan.descriptor.get(), pack.get());
   }
 
+  /// A plan whose workspace had room when it was chosen may have none now. It then gives way, for
+  /// good, to one that needs less.
+  const Known& find_with_room(const Problem& problem, const Addresses& addresses,
+                              Tensor& workspace) {
+    for (const Known* known = &find(problem, addresses);;) {
+      try {
+        if (known->plan) workspace = aside_->scratch_bytes(known->plan->workspace_bytes);
+        return *known;
+      } catch (const OutOfMemory&) {
+        const NoRoom no_room{known->plan->workspace_bytes, std::current_exception()};
+        known = &keep(problem, choose(problem, addresses, no_room));
+      }
+    }
+  }
+
   const Known& find(const Problem& problem, const Addresses& addresses) {
     const auto known = std::ranges::find(known_, problem, &Known::problem);
-    if (known != known_.end()) {
-      known_.splice(known_.begin(), known_, known);
-    } else {
-      known_.push_front({problem, choose(problem, addresses), plans_made_++});
-      if (known_.size() > most_plans) {
-        stream_->settle();
-        known_.resize(most_plans / 2);
-      }
+    if (known == known_.end()) return keep(problem, choose(problem, addresses, {}));
+    known_.splice(known_.begin(), known_, known);
+    return known_.front();
+  }
+
+  /// An earlier plan for the problem stays behind the new one, since graphs may still use it.
+  const Known& keep(const Problem& problem, std::optional<Plan> plan) {
+    known_.push_front({problem, std::move(plan), plans_made_++});
+    if (known_.size() > most_plans) {
+      stream_->settle();
+      known_.resize(most_plans / 2);
     }
     return known_.front();
   }
 
   /// A plan that finalises may still refuse to execute, so each is tried, on a scratch output.
-  std::optional<Plan> choose(const Problem& problem, Addresses addresses) {
+  std::optional<Plan> choose(const Problem& problem, Addresses addresses, NoRoom no_room) {
     const Target target(handle(gpu::Lane::main));
     Candidates candidates(target, policy_, problem);
     const Tensor output(aside_->allocator(), problem.written_shape(), problem.type);
@@ -119,15 +147,19 @@ class Runner {
     for (int timed = 0; timed < most_timed;) {
       std::optional<Plan> plan = candidates.next();
       if (!plan || (best && plan->is_fallback && !best->is_fallback)) break;
-      const Storage workspace(aside_->allocator(), plan->workspace_bytes);
+      const std::optional<Storage> workspace = make_workspace(*plan, no_room);
+      if (!workspace) continue;
       const auto attempt = [&] {
         stream_->flush();
-        return execute(handle(gpu::Lane::main), *plan, addresses, workspace.data());
+        return execute(handle(gpu::Lane::main), *plan, addresses, workspace->data());
       };
       const cudnnStatus_t status = attempt();
       if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) continue;
       check(status, "trying " + problem.name());
-      if (!autotune_) return plan;
+      if (!autotune_) {
+        best = plan;
+        break;
+      }
 
       const gpu::Timer timer(*stream_);
       for (int repeat = 0; repeat < 3; ++repeat) check(attempt(), "timing " + problem.name());
@@ -138,7 +170,41 @@ class Runner {
       }
       ++timed;
     }
+    // A fused problem with no plan runs as a plain convolution, whose engines may need less.
+    if (!best && no_room.error && !problem.bias) std::rethrow_exception(no_room.error);
+    if (no_room.error) {
+      notice_no_room(problem, no_room.bytes);
+    } else if (best && best->is_fallback) {
+      notice_fallback(problem);
+    }
     return best;
+  }
+
+  [[nodiscard]] std::optional<Storage> make_workspace(const Plan& plan, NoRoom& no_room) const {
+    if (plan.workspace_bytes >= no_room.bytes) return std::nullopt;
+    try {
+      return std::make_optional<Storage>(aside_->allocator(), plan.workspace_bytes);
+    } catch (const OutOfMemory&) {
+      no_room = {plan.workspace_bytes, std::current_exception()};
+      return std::nullopt;
+    }
+  }
+
+  // Each notice comes once in a process, since all its ranks and many layers have the same cause.
+  static void notice_no_room(const Problem& problem, std::size_t bytes) {
+    static std::atomic_flag said;
+    if (said.test_and_set()) return;
+    print_error_line(text("notice: the GPU has no room for a workspace of ", bytes, " bytes for ",
+                          problem.name(), ". Such layers take another of cuDNN's engines, ",
+                          "which may be slower and round differently"));
+  }
+  void notice_fallback(const Problem& problem) const {
+    static std::atomic_flag said;
+    if (said.test_and_set()) return;
+    print_error_line(
+        text("notice: at this `precision`, cuDNN has only a slow fallback engine on this GPU for ",
+             problem.name(), ", and perhaps for other layers",
+             autotune_ ? "" : "; `autotune` also allows engines whose results do not repeat"));
   }
 
   /// Made on first use: it loads large libraries. Each queue has its own, for good.
