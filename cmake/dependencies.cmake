@@ -57,6 +57,27 @@ macro(_encoding_needs_of_cpu)
   endif()
 endmacro()
 
+# An older cuDNN, such as may come with PyTorch, lacks the descriptions of devices.
+macro(_encoding_need_recent_cudnn)
+  set(version "")
+  if(EXISTS "${ENCODING_CUDNN_INCLUDE_DIR}/cudnn_version.h")
+    file(STRINGS "${ENCODING_CUDNN_INCLUDE_DIR}/cudnn_version.h" version
+      REGEX "^#define CUDNN_(MAJOR|MINOR) ")
+    string(REGEX MATCHALL "[0-9]+" version "${version}")
+    list(JOIN version . version)
+  endif()
+  if(ENCODING_CUDNN_INCLUDE_DIR AND NOT version VERSION_GREATER_EQUAL 9.8)
+    if(NOT version)
+      set(version "an older one")
+    endif()
+    list(APPEND missing
+      "cuDNN 9.8 or later (${ENCODING_CUDNN_INCLUDE_DIR} has ${version}, so set CUDNN_ROOT)")
+    # The next run searches again, and finds a newer one.
+    unset(ENCODING_CUDNN_INCLUDE_DIR CACHE)
+    unset(ENCODING_CUDNN_LIBRARY CACHE)
+  endif()
+endmacro()
+
 macro(_encoding_needs_of_cuda)
   find_package(CUDAToolkit 12 QUIET)
   if(CUDAToolkit_FOUND AND TARGET CUDA::cudart_static)
@@ -71,6 +92,7 @@ macro(_encoding_needs_of_cuda)
     set(toolkit "${CUDAToolkit_BIN_DIR}/..")
     _encoding_need(CUDNN cudnn.h NAMES cudnn libcudnn.so.9
       HINTS ${CUDNN_ROOT} $ENV{CUDNN_ROOT} ${toolkit} ${pip_cudnn})
+    _encoding_need_recent_cudnn()
     _encoding_need(NCCL nccl.h NAMES nccl libnccl.so.2
       HINTS ${NCCL_ROOT} $ENV{NCCL_ROOT} ${toolkit} ${pip_nccl})
   else()

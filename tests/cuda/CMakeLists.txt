@@ -2,7 +2,8 @@
 #   tests-cuda-emulated  cuda/emulated  operations and the back end, emulated, under ASan
 #   tests-cuda-parity    cuda/parity    whole networks, emulated; only in the full run
 #   tests-cuda-gpu       cuda/gpu       both of those on a GPU, if there is one
-#   tests-cuda-plans     cuda/plans     the real cuDNN, planning for an H100
+#   tests-cuda-plans     cuda/plans     the real cuDNN, planning for an H100, an RTX 3090 and a T4
+#                        cuda/configure  CMake, with stand-ins for nvidia-smi and an old cuDNN
 
 add_custom_target(cuda-tests)
 add_dependencies(all-tests cuda-tests)
@@ -47,16 +48,18 @@ target_compile_options(gpu-main PRIVATE -O0)
 encoding_join_sources(gpu.cu ${shared})
 add_executable(tests-cuda-gpu EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/gpu.cu")
 # With no GPU to run them on, the programs already show that nvcc takes whole networks.
-if(NOT ENCODING_CUDA_CODE OR DEFINED ENV{ENCODING_FULL_TESTS})
+if(NOT ENCODING_NO_GPU OR DEFINED ENV{ENCODING_FULL_TESTS})
   encoding_join_sources(gpu_parity.cu cuda/parity_test.cpp)
   target_sources(tests-cuda-gpu PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/gpu_parity.cu")
   add_dependencies(cuda-tests bench-gpu_step)
 endif()
 target_link_libraries(tests-cuda-gpu PRIVATE gpu-main)
-if(ENCODING_CUDA_CODE)  # No GPU is here: try another one than the programs are built for.
-  target_compile_options(tests-cuda-gpu PRIVATE -arch=sm_80)
+if(ENCODING_NO_GPU)  # One pass shows that the kernels need nothing newer than sm_75, and fit sm_80.
+  set_target_properties(tests-cuda-gpu PROPERTIES CUDA_ARCHITECTURES OFF)
+  target_compile_options(tests-cuda-gpu PRIVATE --generate-code=arch=compute_75,code=sm_80)
 endif()
 encoding_add_cuda_test(gpu quick)
+encoding_add_test(cuda/configure bash tests/cuda/configure.sh "${PROJECT_BINARY_DIR}")
 
 # The stand-in for cuDNN multiplies with oneDNN, and threads switch stacks in x86-64 assembly.
 if(NOT TARGET encoding::cpu OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -72,7 +75,8 @@ target_link_libraries(emulation INTERFACE cuda-test-support encoding::cpu)
 
 set(emulator emulator/cudnn.cpp emulator/nccl.cpp emulator/runtime.cpp emulator/simt.cpp)
 list(TRANSFORM emulator PREPEND cuda/ OUTPUT_VARIABLE joined)
-encoding_join_sources(emulated.cc ${shared} cuda/emulator_test.cpp cuda/machines_test.cpp)
+encoding_join_sources(emulated.cc ${shared} cuda/emulator_test.cpp cuda/machines_test.cpp
+  cuda/engines_test.cpp)
 encoding_join_sources(emulator.cc ${joined})
 add_executable(tests-cuda-emulated EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/emulated.cc")
 add_executable(tests-cuda-parity EXCLUDE_FROM_ALL parity_test.cpp)
@@ -92,6 +96,6 @@ encoding_add_test(cuda/emulated bash tests/cuda/emulate.sh $<TARGET_FILE:tests-c
 
 # Only listed, for the linter.
 add_library(emulated-sources OBJECT EXCLUDE_FROM_ALL ${emulator} backend_test.cpp emulator_test.cpp)
-target_sources(emulated-sources PRIVATE machines_test.cpp)
+target_sources(emulated-sources PRIVATE engines_test.cpp machines_test.cpp)
 target_link_libraries(emulated-sources PRIVATE emulation)
 target_compile_options(emulated-sources PRIVATE -O1)
