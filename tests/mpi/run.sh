@@ -19,8 +19,9 @@ expect 1 "error: no word from rank 1 for 1 s" "silent rank during a sum" -n 3
 expect 137 "rank 1" "dead rank during a sum" -n 3
 expect 2 "error: rank 1: bad mask" "busy rank" -n 2
 
-if [[ $("$mpiexec" --version) == *") 4."* ]]; then # Open MPI 4: only its default binding is undone.
+if [[ $("$mpiexec" --version) == *") "[45].* ]]; then # Open MPI: only its default binding is undone.
   cores=$(env -u OMP_NUM_THREADS nproc)
   expect 0 "threads=$cores;" threads -n 1
   expect 0 "threads=1;" threads -n 1 --bind-to hwthread
+  expect 0 "threads=$cores;" threads -n 1 sh -c '"$@"; exit' script
 fi

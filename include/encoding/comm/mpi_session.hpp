@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "encoding/comm/host_limits.hpp"
+#include "encoding/comm/mpi_binding.hpp"
 #include "encoding/comm/mpi_launch.hpp"
 #include "encoding/comm/mpi_rank.hpp"
 
