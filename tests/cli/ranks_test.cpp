@@ -62,6 +62,18 @@ TEST_CASE("each image is scored once, on any number of ranks") {
   }
 }
 
+TEST_CASE("one of several tasks of srun does not train alone") {
+  const Workspace space;
+  const std::string task = "SLURM_STEP_NUM_TASKS=2 SLURM_NTASKS=2 ";
+  space.refused(task + train + "--out run", {"Slurm started 2 tasks", "--mpi=pmix", "--dist-url"});
+#ifdef ENCODING_WITH_MPI
+  // Open MPI ignores this protocol's variable, and makes a world of one.
+  space.refused(task + "PMI_SIZE=2 " + train + "--out run", {"nothing joins them"});
+  CHECK_FALSE(fs::exists(space / "run"));
+  space.run(task + "$mpiexec -n 2 " + train + "--max-steps 1 --no-val --out run");
+#endif
+}
+
 #ifdef ENCODING_WITH_MPI
 TEST_CASE("MPI ranks that were given different things say so") {
   const Workspace space;

@@ -63,7 +63,7 @@ class LoopbackJob {
   std::string said_;
 };
 
-void check_refused(std::future<std::string> machine, const char* words) {
+void check_turned_away(std::future<std::string> machine, const char* words) {
   // A machine that was not told would wait for the time-out, and throw another type.
   CHECK_THROWS_WITH_AS(machine.get(), doctest::Contains(words), InputError);
 }
@@ -92,7 +92,7 @@ TEST_CASE("machines that do not fit together are all refused") {
   auto second = job.start(3, 1);
   job.wait_until_said("machine 1 waits for machine 2");
   const auto check_all = [&](std::future<std::string> third, const char* words) {
-    for (auto* machine : {&third, &second, &first}) check_refused(std::move(*machine), words);
+    for (auto* machine : {&third, &second, &first}) check_turned_away(std::move(*machine), words);
   };
   SUBCASE("GPUs") { check_all(job.start(3, 2, 3), "uses 3; give all `ranks = 3`"); }
   SUBCASE("count") { check_all(job.start(5, 4), "`Machines::count` is 3 on machine 0"); }
@@ -103,9 +103,9 @@ TEST_CASE("machines that do not fit together are all refused") {
 TEST_CASE("a machine that comes just after a refusal is told too") {
   LoopbackJob job;
   auto first = job.start(3, 0);
-  check_refused(job.start(3, 1, 8), "number of GPUs");
-  check_refused(job.start(3, 2), "number of GPUs");
-  check_refused(std::move(first), "number of GPUs");
+  check_turned_away(job.start(3, 1, 8), "number of GPUs");
+  check_turned_away(job.start(3, 2), "number of GPUs");
+  check_turned_away(std::move(first), "number of GPUs");
 }
 
 TEST_CASE("stray connections do not disturb the rendezvous") {
@@ -155,8 +155,8 @@ TEST_CASE("a port that another program holds is refused") {
   std::optional<detail::Socket> caller;
   while (!(caller = other.accept())) rendezvous::pause_briefly();
   caller->send_line("SSH-2.0-OpenSSH_9.2");
-  check_refused(std::move(second), "another program answers");
-  check_refused(job.start(2, 0, 4, 0.1), "cannot listen at port");
+  check_turned_away(std::move(second), "another program answers");
+  check_turned_away(job.start(2, 0, 4, 0.1), "cannot listen at port");
 }
 
 TEST_CASE("an address may have an IPv6 host, or no scheme") {

@@ -58,7 +58,7 @@ inline void add_machine_flags(CLI::App& app, CommandOptions& options) {
   add_choice<std::optional<Precision>, Precision>(
       app, "--precision", machine.precision,
       {{"fp32", Precision::fp32}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}},
-      "Default: fp32 on the CPU, tf32 on CUDA");
+      "Default: tf32 on GPUs that have it, else fp32");
   mark_local(machine, app.add_option("--workers", machine.workers, "Loader threads for each rank")
                           ->check(within(0, 1024)));
   app.add_option("--seed", options.seed, "Of first weights, sample order, augmentation and dropout")

@@ -17,6 +17,7 @@
 
 #include "encoding/cli/hardware.hpp"
 #include "encoding/cli/options.hpp"
+#include "encoding/cli/slurm.hpp"
 #include "encoding/comm/mpi_launch.hpp"
 #include "encoding/comm/thread_ranks.hpp"
 #include "encoding/train/profile_table.hpp"
@@ -82,24 +83,22 @@ inline void run_rank(const MachineOptions& options, const Hardware& hardware, Co
   Profile profile;
   share.threads = options.threads.value_or(share.threads);
   share.gpu = hardware.gpu_of(share.local_rank, share.local_ranks);
-  share.precision = options.precision.value_or(share.gpu ? Precision::tf32 : Precision::fp32);
   share.autotune = options.autotune;
   share.graphs = options.graphs;
   share.rank_options = rank_options(options);
   share.memory_limit = options.memory_limit;
   share.profile = options.profile && host.rank() == 0 ? &profile : nullptr;
-  const DeviceRank rank{
-      {{host.size(), host.rank() == 0},
-       host,
-       options.workers.value_or(default_workers(share.threads, share.gpu.has_value())),
-       share.threads,
-       launched_by_mpi() || share.local_rank == 0},
-      share,
-      &hardware.backend(),
-      hardware.note(share)};
+  const Rank rank{{host.size(), host.rank() == 0},
+                  host,
+                  options.workers.value_or(default_workers(share.threads, share.gpu.has_value())),
+                  share.threads,
+                  hardware.has_process_for_each_rank() || share.local_rank == 0};
   rank.agree("--device", share.gpu ? "cuda" : "cpu");
   agree_on_flags(rank, options.shared);
-  work(rank);
+  hardware.check_places(host, share);
+  share.precision = hardware.precision(host, share.gpu, options.precision);
+  rank.say_notices(hardware.notices(share, options.precision));
+  work({rank, share, &hardware.backend(), hardware.note(share)});
   if (share.profile == nullptr) return;
   std::cerr << profile_table(profile);
   if (!share.gpu) std::cerr << hardware.backend().platform.describe_peaks(share.threads);
@@ -107,8 +106,9 @@ inline void run_rank(const MachineOptions& options, const Hardware& hardware, Co
 
 inline int launch_threads(const MachineOptions& options, const ProgramBackends& backends,
                           const Command& command) {
-  const Hardware hardware(options.device, backends);
   const Cluster& cluster = options.cluster;
+  require_slurm_tasks_joined(cluster.machines);
+  const Hardware hardware(options.device, backends, Hardware::Ranks::threads);
   const int ranks = options.ranks.value_or(std::max(1, hardware.gpus()));
   hardware.check(cluster, ranks);
   const DeviceSettings share{.threads = std::max(1, hardware.usable_threads() / ranks),
@@ -137,7 +137,12 @@ inline int launch_mpi(const MachineOptions& options, const ProgramBackends& back
     require(options.ranks.value_or(mpi.size()) == mpi.size(), "--ranks is ",
             options.ranks.value_or(0), ", but MPI started ", mpi.size(), "; leave --ranks out");
     require(options.cluster.machines == 1, "mpirun joins the machines; leave --world-size out");
-    const Hardware hardware(options.device, backends);
+    // An MPI that does not speak srun's protocol makes each task a world of its own. Under mpirun,
+    // Slurm's tasks are only its daemons.
+    if (mpi.size() == 1 && std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) {
+      require_slurm_tasks_joined(1);
+    }
+    const Hardware hardware(options.device, backends, Hardware::Ranks::mpi_processes);
     const DeviceSettings share{
         .threads = threads_are_set ? hardware.usable_threads() : mpi.threads(),
         .local_rank = mpi.local_rank(),
@@ -168,8 +173,10 @@ inline int launch_mpi(const MachineOptions& /*options*/, const ProgramBackends& 
 /// Runs the command, prints any error, and returns the exit code.
 inline int launch(const MachineOptions& options, const ProgramBackends& backends,
                   const Command& command) {
-  return launched_by_mpi() ? launch_mpi(options, backends, command)
-                           : launch_threads(options, backends, command);
+  // Many clusters offer MPI to every task of srun, also to those that --world-size is to join.
+  const bool joined_by_url = options.cluster.machines > 1 && slurm_tasks() > 1;
+  return launched_by_mpi() && !joined_by_url ? launch_mpi(options, backends, command)
+                                             : launch_threads(options, backends, command);
 }
 
 }  // namespace encoding::detail::program

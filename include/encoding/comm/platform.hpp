@@ -36,10 +36,17 @@ struct Cluster {
   std::string url = "tcp://localhost:23456";
 };
 
-/// The GPUs of this machine.
+struct Gpu {
+  std::string name{};
+  int capability = 0;  ///< 90 for compute capability 9.0
+  std::string uuid{};
+};
+
+/// The GPUs that this process sees.
 struct Gpus {
-  std::vector<std::string> names{};
-  std::string why_none;
+  std::vector<Gpu> devices{};
+  std::string why_none{};
+  int permitted = 0;  ///< how many of the machine's it may open, seen or not; 0 if that is unknown
 };
 
 /// A CPU back end fills in the first two functions, and a GPU back end the other two.

@@ -32,8 +32,10 @@ struct PlatformOf<Cuda> {
 
   static Gpus find_gpus() {
     const CudaDevices found = find_cuda_devices();
-    Gpus gpus{.why_none = found.why_none};
-    for (const CudaDevice& device : found.devices) gpus.names.push_back(device.name);
+    Gpus gpus{.why_none = found.why_none, .permitted = gpu::count_permitted_gpus()};
+    for (const CudaDevice& device : found.devices) {
+      gpus.devices.push_back({device.name, device.capability, device.uuid});
+    }
     return gpus;
   }
 
