@@ -1,5 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <cstring>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -8,6 +10,7 @@
 #include "encoding/train.hpp"
 #include "support/refusals.hpp"
 #include "support/scratch.hpp"
+#include "train/watched_rank.hpp"
 
 namespace encoding::testing {
 namespace {
@@ -125,6 +128,72 @@ TEST_CASE("Trainer: a second fit resumes bit for bit, and two ranks give one ran
   });
   CHECK(losses[0] == losses[1]);
   CHECK(losses[0] == doctest::Approx(loss).epsilon(1e-4));
+}
+
+/// The CPU, which the trainer takes for a back end that runs ahead as a GPU does.
+struct CpuAhead : Cpu {
+  using Cpu::Cpu;
+
+  static std::function<void(void*)> start_download(const void* from, std::size_t bytes) {
+    return [copy = std::string(static_cast<const char*>(from), bytes)](void* to) {
+      std::memcpy(to, copy.data(), copy.size());
+    };
+  }
+};
+
+TEST_CASE("Trainer: ranks that run ahead meet only when they must, and train as others do") {
+  const Stripes set;
+  // Three batches of each rank in four make a step, so each epoch skips one.
+  const auto options_for = [&](const char* out) {
+    return TrainingOptions{.epochs = 8,
+                           .batch_size = 1,
+                           .accumulate = 3,
+                           .lr = 0.02,
+                           .no_val = true,
+                           .checkpoint_steps = 100,
+                           .workers = 0,
+                           .out = set / out};
+  };
+  run_ranks(2, [&](ThreadRank& world) {
+    fit_stripes(StripeNet(), set.task(), options_for("meeting"), world);
+  });
+  std::vector<Index> meetings;  // of rank 1, by the start of each step
+  std::function<void()> before_step = [] {};
+  const auto fit_ahead = [&](const char* out) {
+    run_ranks(2, [&](ThreadRank& ranks) {
+      SteppingRank world{{&ranks}, {&ranks}};
+      if (ranks.rank() == 1) {
+        world.on_step = [&] {
+          meetings.push_back(world.host().calls);
+          before_step();
+        };
+      }
+      Context<CpuAhead> context({.threads = 1});
+      StripeNet net;
+      Trainer(context, world, net, set.task(), options_for(out)).fit();
+    });
+  };
+
+  SUBCASE("with nothing amiss") {
+    fit_ahead("ahead");
+    REQUIRE(meetings.size() == 8);
+    CHECK(meetings[1] > meetings[0]);
+    CHECK(meetings[7] == meetings[1]);
+  }
+  SUBCASE("with a mask that goes bad") {
+    const std::filesystem::path mask = set / "data/masks/train/4.png";  // Rank 1 reads it next.
+    const std::string good = content_of(mask);
+    before_step = [&] {
+      if (meetings.size() != 2) return;
+      write_png(set / "bad.png", Mask({24, 32}, 1, 7), voc_palette());
+      std::filesystem::rename(set / "bad.png", mask);
+    };
+    check_mentions(refusal([&] { fit_ahead("ahead"); }), {"rank 1: ", "4.png", "is saved"});
+    CHECK(read_checkpoint(set / "ahead/checkpoint.safetensors").run->step == std::ssize(meetings));
+    write_file(mask, good);
+    fit_ahead("ahead");
+  }
+  CHECK(values_in(set.checkpoint("ahead")) == values_in(set.checkpoint("meeting")));
 }
 
 TEST_CASE("Trainer: pretrained weights, groups and a frozen backbone reach an own network") {

@@ -15,6 +15,7 @@
 
 #include "encoding/train/load_weights.hpp"
 #include "encoding/train/run_plan.hpp"
+#include "encoding/train/step_batches.hpp"
 #include "encoding/train/stop_signal.hpp"
 
 namespace encoding::detail {
@@ -23,7 +24,7 @@ namespace encoding::detail {
 template <std::derived_from<Network> Interface>
 using MakeNetwork = std::function<std::unique_ptr<Interface>(const typename Interface::Spec&)>;
 
-/// A plan's network and batches as a `TrainingTask`. Each batch has an `epoch` and `names`.
+/// A plan's network and batches as a `FlaggingTask`. Each batch has an `epoch` and `names`.
 template <std::derived_from<Network> Interface, class Item>
 class PlannedTask {
  public:
@@ -33,30 +34,33 @@ class PlannedTask {
               Validate validation)
       : plan_(&plan),
         network_(&network),
-        batches_(&batches),
+        batches_(batches, {.first = plan.state.step,
+                           .end = plan.run.schedule.steps,
+                           .steps_per_epoch = plan.run.steps_per_epoch,
+                           .passes = plan.options.accumulate}),
         validate_(std::move(validation)),
-        optimizer_(network.start_training(plan.options)),
-        step_(plan.state.step) {
+        optimizer_(network.start_training(plan.options)) {
     load_first_weights(rank);
     release_weights(plan.source, rank);
   }
 
   std::vector<std::string> feed() {
-    const Index epoch = step_++ / plan_->run.steps_per_epoch;
     std::vector<std::string> names;
     for (Index pass = 0; pass < plan_->options.accumulate; ++pass) {
       with_memory_advice([&] {
-        Item batch = batches_->next().value();
-        while (batch.epoch < epoch)
-          batch = batches_->next().value();  // Too few were left for a step.
+        const Item batch = batches_.next();
         network_->feed(batch);
         names.insert(names.end(), batch.names.begin(), batch.names.end());
       });
     }
     return names;
   }
+  bool can_feed(Index steps) { return batches_.can_load(steps); }
   std::function<double()> step(Index step, double rate) {
-    return with_memory_advice([&] { return network_->step(step, rate); });
+    return [outcome = step_with_flag(step, rate, std::nullopt)] { return outcome().loss; };
+  }
+  std::function<FlaggedLoss()> step_with_flag(Index step, double rate, std::optional<bool> flag) {
+    return with_memory_advice([&] { return network_->step(step, rate, flag); });
   }
   std::optional<Validation> validate() { return validate_(); }
   LazyStateDict weights() { return network_->save(network_->parameters()); }
@@ -106,10 +110,9 @@ class PlannedTask {
 
   const RunPlan* plan_;
   Interface* network_;
-  Prefetcher<Item>* batches_;
+  StepBatches<Item> batches_;
   Validate validate_;
   Parameters optimizer_;
-  Index step_;
 };
 
 inline std::string plan_summary(const RunPlan& plan, const Rank& rank, const char* line_break) {
@@ -165,6 +168,7 @@ template <std::derived_from<Network> Interface, class Item, std::invocable Valid
 RunResult run_plan(RunPlan& plan, const Rank& rank, Interface& network, Prefetcher<Item>& batches,
                    Validate validate) {
   PlannedTask<Interface, Item> task(plan, rank, network, batches, validate);
+  static_assert(FlaggingTask<decltype(task)>, "else GPU ranks would meet at every step");
   RunOptions run = plan.run;
   run.late_loss = network.runs_ahead();
   run.interrupted = StopSignal::received;

@@ -4,11 +4,13 @@
 // asks. Planning, validation and the command lines then compile once, for all models and back ends.
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "encoding/core/state_dict.hpp"
 #include "encoding/models/recognition/tensor_names.hpp"
 #include "encoding/nn/initialize.hpp"
+#include "encoding/train/flagged_loss.hpp"
 #include "encoding/train/training_options.hpp"
 
 namespace encoding::detail {
@@ -39,7 +41,8 @@ class Network {
   /// Makes the optimiser, and returns its state. The options must have their defaults filled in.
   virtual Parameters start_training(const TrainingOptions& options) = 0;
   /// Trains on the batches fed since the last step, and returns a function that waits for the loss.
-  virtual std::function<double()> step(Index step, double rate) = 0;
+  /// All ranks give a `flag`, which then comes back with the loss, or none does.
+  virtual std::function<FlaggedLoss()> step(Index step, double rate, std::optional<bool> flag) = 0;
   /// Whether the back end is a GPU, which works on after the calls that start it have returned.
   [[nodiscard]] virtual bool runs_ahead() const = 0;
 };

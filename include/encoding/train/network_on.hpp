@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -72,18 +73,23 @@ class NetworkOn : public Interface {
     optimizer_.emplace(make_optimizer(options));
     return std::visit([](const auto& optimizer) { return optimizer.state(); }, *optimizer_);
   }
-  std::function<double()> step(Index step, double rate) override {
-    const std::vector<Pass> passes = std::exchange(passes_, {});
-    step_.step = step;
-    step_.rate = static_cast<float>(rate);
-    step_.passes = std::ssize(passes);
-    const auto objective = [&](Tape<B>& tape, Index pass) { return passes[pass](tape); };
-    const Tensor loss = std::visit(
-        [&](auto& optimizer) {
-          return train_step(context(), world(), optimizer, step_, objective);
-        },
-        *optimizer_);
-    return [values = context().download_later(loss)] { return values().front(); };
+  std::function<FlaggedLoss()> step(Index step, double rate, std::optional<bool> flag) override {
+    if (!flag) {
+      return [loss = context().download_later(update(step, rate))] {
+        return FlaggedLoss{loss().front()};
+      };
+    }
+    // The loss, and the number of ranks that set the flag, lie together for one download.
+    const Tensor both = context().upload({.channels = 2}, std::array{0.0F, *flag ? 1.0F : 0.0F});
+    StepScope scope(world());
+    world().all_reduce({both.part(1, {}).mutable_data(), 1});
+    const Tensor loss = update(step, rate);
+    context().backend().map(loss.shape(), Copy{loss.source(), both.part(0, {}).sink()});
+    scope.end();
+    return [download = context().download_later(both)] {
+      const std::vector<float> values = download();
+      return FlaggedLoss{values[0], values[1] > 0};
+    };
   }
   [[nodiscard]] bool runs_ahead() const override { return DownloadsLater<B>; }
 
@@ -101,6 +107,20 @@ class NetworkOn : public Interface {
 
  private:
   using AnyOptimizer = std::variant<Sgd<B>, AdamW<B>>;
+
+  /// Trains on the passes that were added, and returns the loss in the back end's memory.
+  Tensor update(Index step, double rate) {
+    const std::vector<Pass> passes = std::exchange(passes_, {});
+    step_.step = step;
+    step_.rate = static_cast<float>(rate);
+    step_.passes = std::ssize(passes);
+    const auto objective = [&](Tape<B>& tape, Index pass) { return passes[pass](tape); };
+    return std::visit(
+        [&](auto& optimizer) {
+          return train_step(context(), world(), optimizer, step_, objective);
+        },
+        *optimizer_);
+  }
 
   /// The fewest prefixes that hold all but the backbone; none if there is no backbone.
   std::set<std::string> head_prefixes() {

@@ -3,13 +3,8 @@
 // The loop of a training run, for any task and any back end: steps, log, checkpoints, validation.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <concepts>
-#include <cstdint>
-#include <cstdio>
 #include <exception>
-#include <filesystem>
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -23,77 +18,16 @@
 #include "encoding/train/progress.hpp"
 #include "encoding/train/run_folder.hpp"
 #include "encoding/train/run_monitor.hpp"
-#include "encoding/train/schedule.hpp"
+#include "encoding/train/run_options.hpp"
+#include "encoding/train/training_task.hpp"
 
 namespace encoding {
 
-/// How a task's model fares at some step.
-struct Validation {
-  double score = 0;                 ///< higher is better
-  nlohmann::ordered_json record{};  ///< keys for the log
-  std::string summary{};            ///< for people
-  std::string html{};               ///< for the report, which takes it as it is; see `escape_html`
-};
-
-/// One rank's model, optimiser and data.
-///
-/// - `feed()` takes the next step's samples to the back end, and returns their names.
-/// - `step(step, rate)` starts the update on them, and returns a function that waits for its loss.
-/// - `validate()` gives all ranks the same result, or none if it was interrupted.
-/// - `weights()`, `metadata()` and `optimizer_state()` are asked of rank 0 alone.
-template <class T>
-concept TrainingTask = requires(T& task, Index step, double rate) {
-  { task.feed() } -> std::same_as<std::vector<std::string>>;
-  { task.step(step, rate) } -> std::convertible_to<std::function<double()>>;
-  { task.validate() } -> std::same_as<std::optional<Validation>>;
-  { task.weights() } -> std::same_as<LazyStateDict>;
-  { task.metadata() } -> std::same_as<Metadata>;
-  { task.optimizer_state() } -> std::same_as<LazyStateDict>;
-};
-
-/// Intervals are in steps, and 0 is never. Only `folder`, `out` and `description` may differ
-/// between ranks.
-struct RunOptions {
-  RunFolderOptions folder{};
-  Schedule schedule{};  ///< its `steps` are the run's
-  Index steps_per_epoch = 1;
-  Index max_steps = 0;         ///< where to pause
-  Index validate_every = 0;    ///< if at all, then also after the last step
-  Index checkpoint_every = 0;  ///< besides those before a validation and at the end
-  double checkpoint_minutes = 0;
-  Index patience = 0;  ///< how many validations with no new best end the run
-  /// Reads each loss only when the next step has been launched, so that a GPU never runs dry.
-  bool late_loss = false;
-  std::function<bool()> interrupted{};  ///< asked after each step; one rank's yes stops all
-  std::FILE* out = stderr;              ///< for rank 0's progress; null for silence
-  RunDescription description{};
-  /// Names the validation's data and protocol. Scores under different ones cannot be compared, so
-  /// a run that resumes under another starts its best score anew.
-  std::string validation_setting{};
-};
-
-/// Why a run returned: its last step, `patience`, `max_steps`, or a request to stop.
-enum class RunEnd : std::uint8_t { finished, stopped_early, paused, interrupted };
-
-/// "finished", "stopped early", "paused" or "interrupted".
-inline const char* describe(RunEnd end) {
-  constexpr std::array words{"finished", "stopped early", "paused", "interrupted"};
-  return words.at(static_cast<std::size_t>(end));
-}
-
-/// How a run ended, and with what.
-struct RunResult {
-  RunEnd end = RunEnd::finished;
-  RunState state{};
-  std::optional<double> loss{};  ///< of the last step
-  std::optional<Validation> validation{};
-  // On rank 0 alone:
-  std::filesystem::path folder{};    ///< where the files are, also after a rename
-  std::optional<Index> best_step{};  ///< of the weights in `RunFolder::best_name`
-};
-
 namespace detail {
 
+/// One rank's loop. Ranks meet on the host before a step, to learn whether all have samples, and
+/// after it, to learn whether to stop or to save. A `FlaggingTask` with a late loss skips both
+/// meetings for as long as no rank sets the flag.
 template <TrainingTask Task>
 class Run {
  public:
@@ -197,8 +131,12 @@ class Run {
     double rate;
     double data_seconds;
     std::vector<std::string> samples;
-    std::function<double()> loss{};
+    std::function<FlaggedLoss()> outcome{};
   };
+
+  /// The flag of step n is read once step n + 1 has been launched. The first step that it can hold
+  /// up is thus n + 2, and a rank must vouch for its samples that far.
+  static constexpr Index flag_delay = 2;
 
   [[nodiscard]] std::optional<RunEnd> ending() const {
     const RunState& state = result_.state;
@@ -220,28 +158,57 @@ class Run {
     RunState& state = result_.state;
     if (!pending_) step_watch_ = {};
     const Stopwatch feeding;
-    std::vector<std::string> samples = feed();
+    std::vector<std::string> samples = is_next_step_clear() ? task_->feed() : feed_together();
+    const bool flag = wants_meeting();
     PendingStep next{state.step + 1, options_.schedule(state.step), feeding.seconds(),
                      std::move(samples)};
-    next.loss = task_->step(state.step++, next.rate);
-    log_pending_step();
-    pending_ = std::move(next);
+    next.outcome = launch(state.step++, next.rate, flag);
+    if (const auto last = std::exchange(pending_, std::move(next))) log_step(*last);
     if (!options_.late_loss) log_pending_step();
 
     state.validation_due = is_multiple(options_.validate_every) ||
                            (options_.validate_every > 0 && state.step == options_.schedule.steps);
-    const double minutes = options_.checkpoint_minutes;
-    interrupted_ = any_rank(host_, options_.interrupted && options_.interrupted());
-    if (any_rank(host_, minutes > 0 && save_watch_.seconds() >= 60 * minutes) ||
-        state.validation_due || is_multiple(options_.checkpoint_every)) {
+    wants_to_stop_ = wants_to_stop_ || (options_.interrupted && options_.interrupted());
+    const bool is_save_due = state.validation_due || is_multiple(options_.checkpoint_every);
+    if (is_next_step_clear() && !is_save_due && !ending()) return;
+
+    // The host's collectives may run on the GPU too, and could deadlock beside those of a step.
+    if (sends_flags()) log_pending_step();
+    interrupted_ = any_rank(host_, wants_to_stop_);
+    if (any_rank(host_, is_timed_save_due()) || is_save_due) {
       log_pending_step();
       save();
     }
   }
 
+  [[nodiscard]] bool sends_flags() const {
+    return FlaggingTask<Task> && options_.late_loss && host_.size() > 1;
+  }
+  [[nodiscard]] bool is_next_step_clear() const { return result_.state.step < clear_through_; }
+  [[nodiscard]] bool is_timed_save_due() const {
+    const double minutes = options_.checkpoint_minutes;
+    return minutes > 0 && save_watch_.seconds() >= 60 * minutes;
+  }
+  /// The flag for the step that has just been fed. Without flags, the ranks always meet.
+  bool wants_meeting() {
+    if constexpr (FlaggingTask<Task>) {
+      if (sends_flags())
+        return wants_to_stop_ || is_timed_save_due() || !task_->can_feed(flag_delay);
+    }
+    return true;
+  }
+  std::function<FlaggedLoss()> launch(Index step, double rate, bool flag) {
+    if constexpr (FlaggingTask<Task>) {
+      if (sends_flags()) return task_->step_with_flag(step, rate, flag);
+    }
+    return [loss = std::function<double()>(task_->step(step, rate)), flag] {
+      return FlaggedLoss{loss(), flag};
+    };
+  }
+
   /// If any rank cannot load its samples, all stop here, while the weights are still those of a
   /// whole step and can be saved.
-  std::vector<std::string> feed() {
+  std::vector<std::string> feed_together() {
     std::vector<std::string> samples;
     std::exception_ptr failure;
     try {
@@ -263,11 +230,13 @@ class Run {
   }
 
   void log_pending_step() {
-    if (!pending_) return;
-    const PendingStep last = *std::exchange(pending_, std::nullopt);
-    const double loss = last.loss();
+    if (const auto last = std::exchange(pending_, std::nullopt)) log_step(*last);
+  }
+  void log_step(const PendingStep& last) {
+    const auto [loss, flag] = last.outcome();
     if (!std::isfinite(loss)) diverged(last);
     const Index step = last.step;
+    if (!flag) clear_through_ = step + flag_delay;
     result_.loss = loss;
     if (folder_) {
       log({{"step", step},
@@ -289,6 +258,7 @@ class Run {
 
   /// All ranks have the same loss, so all come here.
   [[noreturn]] void diverged(const PendingStep& last) {
+    if (pending_) pending_->outcome();  // No step may be running during a collective of the host.
     std::string own;
     for (const std::string& name : last.samples) own += (own.empty() ? "" : ", ") + name;
     std::string all;
@@ -373,8 +343,10 @@ class Run {
   Stopwatch save_watch_;
   double epoch_loss_ = 0;
   double epoch_steps_ = 0;
+  Index clear_through_ = 0;  // the last step that all ranks have agreed to take with no meeting
   bool has_saved_ = false;
-  bool interrupted_ = false;
+  bool wants_to_stop_ = false;  // this rank
+  bool interrupted_ = false;    // all ranks
 };
 
 }  // namespace detail
@@ -382,7 +354,8 @@ class Run {
 /// Trains from `state` on. Every rank calls it; `host` serves host memory, and rank 0 writes the
 /// folder, with its report. Until a validation has scored some, the best weights are those at the
 /// end. A loss that is not finite throws an Error and leaves the last checkpoint as it was. An
-/// error from `feed` is thrown on after a checkpoint has been saved.
+/// error from `feed` is thrown on after a checkpoint has been saved, unless `can_feed` had
+/// ruled it out.
 template <TrainingTask Task>
 RunResult run_training(Task& task, CommunicatorRef host, const RunOptions& options,
                        const RunState& state = {}) {

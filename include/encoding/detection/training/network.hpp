@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -54,9 +55,9 @@ class SecondOn final : public NetworkOn<B, DetectorNetwork, Second<SyncBatchNorm
       return anchor_loss(tape, this->model()(tape, batch.scans), batch.targets);
     });
   }
-  std::function<double()> step(Index number, double rate) override {
+  std::function<FlaggedLoss()> step(Index number, double rate, std::optional<bool> flag) override {
     this->set_beta1(static_cast<float>(cycle_.momentum(number)));
-    std::function<double()> loss = Base::step(number, rate);
+    std::function<FlaggedLoss()> loss = Base::step(number, rate, flag);
     if (after_step_) after_step_(number + 1);
     return loss;
   }
