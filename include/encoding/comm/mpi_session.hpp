@@ -78,17 +78,21 @@ class MpiSession {
   }
 
  private:
+  struct Cores {  // A std::vector<cpu_set_t> crashes nvcc 13.
+    cpu_set_t set{};
+  };
+
   void survey_machine() {
     MPI_Comm machine = MPI_COMM_NULL;
     MPI_Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &machine);
     MPI_Comm_rank(machine, &local_rank_);
     MPI_Comm_size(machine, &local_size_);
     const cpu_set_t mine = detail::allowed_cores();
-    std::vector<cpu_set_t> all(static_cast<std::size_t>(local_size_));
+    std::vector<Cores> all(static_cast<std::size_t>(local_size_));
     MPI_Allgather(&mine, sizeof mine, MPI_BYTE, all.data(), sizeof mine, MPI_BYTE, machine);
     MPI_Comm_free(&machine);
     int sharers = 0;
-    for (cpu_set_t& common : all) {
+    for (auto& [common] : all) {
       CPU_AND(&common, &common, &mine);
       if (CPU_COUNT(&common) > 0) ++sharers;
     }
