@@ -1,86 +1,140 @@
-// Times a training step of DeepLabV3 + ResNeSt-50 on one GPU, with its uploads and its loss read.
+// Times the headline training step on GPUs, with its uploads and its loss read.
 
+#include <charconv>
 #include <cmath>
-#include <cstdint>
-#include <cstdlib>
 #include <exception>
-#include <functional>
 #include <iostream>
+#include <map>
 #include <string>
-#include <utility>
 #include <vector>
 
+#include "encoding/comm/thread_ranks.hpp"
 #include "encoding/cuda.hpp"
-#include "encoding/encoding.hpp"
 #include "encoding/train/profile_table.hpp"
 #include "encoding/train/progress.hpp"
-#include "encoding/train/train_step.hpp"
+#include "headline_training.hpp"
 
 namespace {
 
 using namespace encoding;
 
-constexpr Index classes = 21;
-constexpr Index warm_up_steps = 10;
-constexpr Index timed_steps = 30;
+constexpr const char* usage = R"(usage: gpu_step fp32|tf32|bf16 BATCH [MODE] [NAME=NUMBER...]
+       gpu_step switches    lists what ENCODING_CUDA_SWITCHES takes, with the defaults
+  MODE: autotune, no-graphs, profile (a table of launches), or layers (a plain run, and then a line
+        for each kind of launch: its name, launches a step and ms a step, between tabs)
+  NAME: ranks (1), crop (480), warm-up (10), steps (30))";
 
-void time_steps(const CudaOptions& options, const Shape& shape) {
-  Context<Cuda> context(options);
-  ResNet<SyncBatchNorm> body(resnest_options(50, 8));
-  Segmenter net(body, DeepLabHead<SyncBatchNorm>({body.channels(), classes}),
-                FcnHead<SyncBatchNorm>({body.channels(), classes, 2}));
-  Sgd sgd(context, initialize(context, net));
+/// Launches are timed one by one, so a few steps suffice.
+constexpr Index profiled_steps = 5;
 
-  std::vector<float> pixels;
-  std::vector<std::int32_t> truth;
-  Random random{RandomKey(1)};
-  for (Index i = 0; i < shape.count(); ++i) pixels.push_back(RandomKey(2).normal(i));
-  for (Index i = 0; i < shape.rows(); ++i) {
-    truth.push_back(static_cast<std::int32_t>(random.integer(0, classes - 1)));
-  }
+struct Benchmark {
+  CudaOptions options{};
+  std::string mode{};
+  Index batch = 0;
+  Index ranks = 1;
+  Index crop = 480;
+  Index warm_up = 10;
+  Index steps = 30;
+};
 
-  std::function<std::vector<float>()> last_loss = [] { return std::vector{0.0F}; };
-  const auto run = [&](Index first, Index count) {
-    for (Index step = first; step < first + count; ++step) {
-      const Tensor images = context.upload_images(shape, pixels);
-      const Labels labels(context, shape, truth, classes);
-      const Tensor loss =
-          train_step(context, {}, sgd, {.step = step, .rate = 1e-3F}, [&](Tape<Cuda>& tape, Index) {
-            return segmentation_loss(tape, net(tape, images), labels);
-          });
-      const float value = std::exchange(last_loss, context.download_later(loss))().front();
-      if (!std::isfinite(value)) throw Error("the loss is not finite");
+Index positive_number(const std::string& word) {
+  Index number = 0;
+  const char* const end = word.data() + word.size();
+  detail::require(std::from_chars(word.data(), end, number).ptr == end && number > 0, "'", word,
+                  "' is not a positive number\n", usage);
+  return number;
+}
+
+Benchmark parse(const std::vector<std::string>& words) {
+  const std::map<std::string, Precision> precisions{
+      {"fp32", Precision::fp32}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}};
+  detail::require(words.size() >= 2 && precisions.contains(words[0]), usage);
+  Benchmark run{.options = {.precision = precisions.at(words[0])},
+                .batch = positive_number(words[1])};
+  const std::map<std::string, Index*> numbers{
+      {"ranks", &run.ranks}, {"crop", &run.crop}, {"warm-up", &run.warm_up}, {"steps", &run.steps}};
+  for (auto word = words.begin() + 2; word != words.end(); ++word) {
+    const std::string name = word->substr(0, word->find('='));
+    if (name != *word && numbers.contains(name)) {
+      *numbers.at(name) = positive_number(word->substr(name.size() + 1));
+      continue;
     }
-    context.backend().synchronize();
+    const bool is_mode =
+        *word == "autotune" || *word == "no-graphs" || *word == "profile" || *word == "layers";
+    detail::require(is_mode && run.mode.empty(), "'", *word, "' was not expected\n", usage);
+    run.mode = *word;
+  }
+  run.options.autotune = run.mode == "autotune";
+  run.options.graphs = run.mode != "no-graphs";
+  return run;
+}
+
+/// Trains on this rank's GPU, and says how the timed steps went.
+std::string time_steps(const Benchmark& run, ThreadRank& host) {
+  CudaOptions options = run.options;
+  options.device = host.rank();
+  if (host.rank() != 0) options.profile = nullptr;
+  Context<Cuda> context(options);
+  NcclRank world(context.backend(), host);
+  bench::HeadlineTraining training(context, world, run.batch, run.crop);
+
+  const auto checked = [](float loss) {
+    if (!std::isfinite(loss)) throw Error("the loss is not finite");
+    return loss;
   };
-  run(0, warm_up_steps);
+  const auto last_loss_of = [&](Index steps) {
+    for (Index step = 0; step < steps; ++step) checked(training.step());
+    return checked(training.finish());
+  };
+  const float first = last_loss_of(1);
+  last_loss_of(run.warm_up - 1);
   if (options.profile != nullptr) options.profile->clear();
   const detail::Stopwatch watch;
-  run(warm_up_steps, timed_steps);
-  std::cout << watch.seconds() * 1000 / timed_steps << " ms a step, "
-            << (context.backend().allocator()->peak_bytes_in_use() >> 20U) << " MiB of tensors\n";
-  if (options.profile != nullptr) std::cout << profile_table(*options.profile);
+  const float last = last_loss_of(run.steps);
+  return detail::text(watch.seconds() * 1000 / static_cast<double>(run.steps), " ms a step, ",
+                      context.backend().allocator()->peak_bytes_in_use() >> 20U,
+                      " MiB of tensors, loss from ", first, " to ", last, "\n");
+}
+
+std::string time_on_ranks(const Benchmark& run) {
+  std::string result;
+  run_ranks(static_cast<int>(run.ranks), [&](ThreadRank& host) {
+    const std::string own = time_steps(run, host);
+    if (host.rank() == 0) result = own;
+  });
+  return result;
+}
+
+void print_layers(Benchmark run) {
+  Profile profile;
+  run.options.profile = &profile;
+  run.warm_up = min_of<Index>(run.warm_up, 2);
+  run.steps = min_of(run.steps, profiled_steps);
+  time_on_ranks(run);
+  const auto steps = static_cast<double>(run.steps);
+  for (const auto& [name, totals] : profile) {
+    std::cout << name << '\t' << static_cast<double>(totals.launches) / steps << '\t'
+              << totals.seconds * 1000 / steps << '\n';
+  }
 }
 
 }  // namespace
 
 int main(int count, char** arguments) try {
-  const char* const usage = "usage: gpu_step fp32|tf32|bf16 BATCH [autotune|no-graphs|profile]";
   const std::vector<std::string> words(arguments + 1, arguments + count);
-  detail::require(words.size() == 2 || words.size() == 3, usage);
-  const std::string mode = words.size() == 3 ? words[2] : "";
-  const Index batch = std::strtol(words[1].c_str(), nullptr, 10);
+  if (words.size() == 1 && words[0] == "switches") {
+    for (const auto& [name, value] : detail::named_switches) {
+      std::cout << name << '=' << detail::Switches{}.*value << '\n';
+    }
+    return 0;
+  }
+  Benchmark run = parse(words);
   Profile profile;
-  const CudaOptions options{.precision = words[0] == "bf16"   ? Precision::bf16
-                                         : words[0] == "tf32" ? Precision::tf32
-                                                              : Precision::fp32,
-                            .autotune = mode == "autotune",
-                            .graphs = mode != "no-graphs",
-                            .profile = mode == "profile" ? &profile : nullptr};
-  detail::require((options.precision != Precision::fp32 || words[0] == "fp32") && batch > 1 &&
-                      (mode.empty() || options.autotune || !options.graphs || options.profile),
-                  usage);
-  time_steps(options, {batch, 480, 480, 3});
+  if (run.mode == "profile") run.options.profile = &profile;
+  std::cout << time_on_ranks(run) << std::flush;
+  if (run.mode == "profile") std::cout << profile_table(profile);
+  if (run.mode == "layers") print_layers(run);
+  return 0;
 } catch (...) {
   return encoding::detail::Failure::of(std::current_exception()).print();
 }
