@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
-# Usage: bench/gather.sh FOLDER
-# Copies the headers and libraries that a GPU build needs, besides NVIDIA's, into FOLDER. They serve
-# on any Linux whose C and C++ libraries are no older than this machine's.
+# Usage: bench/gather.sh ARCHIVE.tar.gz
+# Packs the headers and libraries that a GPU build needs, besides NVIDIA's. They serve on any Linux
+# whose C and C++ libraries are no older than this machine's.
 set -euo pipefail
 shopt -s extglob
 
-(($# == 1)) || { echo "Usage: bench/gather.sh FOLDER" >&2 && exit 2; }
+(($# == 1)) || { echo "Usage: bench/gather.sh ARCHIVE.tar.gz" >&2 && exit 2; }
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-mkdir -p "$1"/{include,lib}
-to=$(realpath "$1")
 build=$(mktemp -d)
 trap 'rm -rf "$build"' EXIT
+to=$build/gathered
+mkdir -p "$to"/{include,lib/pkgconfig} "$(dirname "$1")"
 
 # A configured build folder knows where each one is.
 ENCODING_BUILD_DIR=$build "$root/cmake/setup.sh" -DENCODING_CUDA=OFF -DENCODING_MPI=OFF test-main
@@ -33,5 +33,14 @@ for name in TIFF JPEG SPNG ZLIB ZIP CURL ICU; do
   ldd "$library" | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so/ {
     print $3 }' | xargs --no-run-if-empty cp -L -t "$to/lib"
 done
-touch "$to/complete"
-echo "Gathered $(du -sh "$to" | cut -f1) into $to"
+
+# The set-up asks pkg-config for these versions, and must not hear those of the other system.
+for name in libtiff-4 spng; do
+  version=$(pkg-config --modversion "$name" 2>/dev/null) || continue
+  printf 'Name: %s\nDescription: gathered\nVersion: %s\n' "$name" "$version" \
+    >"$to/lib/pkgconfig/$name.pc"
+done
+
+tar -czf "$build/whole.tar.gz" -C "$to" include lib
+mv "$build/whole.tar.gz" "$1"
+echo "Gathered $(du -h "$1" | cut -f1) into $1"

@@ -10,9 +10,16 @@ It needs nvcc, CMake, cuDNN 9 and NCCL. By default it runs the first four stages
   demo       trains the demo; with several GPUs, again on all of them
   step       times the headline step in TF32 and bf16, and lists its kernels
   torch      times the same step in PyTorch (PEER_PYTHON, or python3, with torch and timm)
+  variants   times that step with each switch on and off, whole and by layer, beside PyTorch's
+             best, and writes build-gpu/variants.md
+  nccl       trains on two NCCL ranks, on one GPU if need be, compares them with one rank, kills
+             one, and writes build-gpu/nccl.md
   sanitizer  runs the tests under compute-sanitizer
-  gather     on a machine with a network: copies the other libraries that the build needs into
-             .deps/gathered, after which this checkout builds offline
+  gather     on a machine with a network: packs the other libraries that the build needs into
+             .deps/gathered.tar.gz, after which this checkout builds offline
+
+variants and nccl need python3. They stop after GPU_STAGE_SECONDS (570), in which their build
+counts, and give each of our runs GPU_RUN_SECONDS (60).
 
 A stage that cannot run here is skipped with a notice. Exit: 0 if none failed, else 1."
 set -euo pipefail
@@ -21,7 +28,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 for stage; do
   case $stage in
     -h | --help) echo "$usage" && exit ;;
-    build | tests | demo | step | torch | sanitizer | gather) ;;
+    build | tests | demo | step | torch | variants | nccl | sanitizer | gather) ;;
     *) echo "$usage" >&2 && exit 2 ;;
   esac
 done
@@ -29,7 +36,7 @@ done
 
 export ENCODING_BUILD_DIR=${ENCODING_BUILD_DIR:-$PWD/build-gpu}
 build=$ENCODING_BUILD_DIR
-gathered=$PWD/.deps/gathered
+archive=$PWD/.deps/gathered.tar.gz
 skipped=77
 PATH=$PATH:/usr/local/cuda/bin
 gpus=$(nvidia-smi --list-gpus 2>/dev/null | grep -c '^GPU' || true)
@@ -37,19 +44,41 @@ if [[ -v CUDA_VISIBLE_DEVICES ]]; then
   IFS=, read -ra visible <<<"$CUDA_VISIBLE_DEVICES"
   ((gpus < ${#visible[@]})) || gpus=${#visible[@]}
 fi
-if [[ -e $gathered/complete && $* != gather ]]; then
+mkdir -p "$build"
+build=$(realpath "$build")
+if [[ -e $archive && " $* " != *" gather "* ]]; then
+  gathered=$build/gathered
+  mkdir -p "$gathered"
+  tar -xzf "$archive" --no-same-owner -C "$gathered" # Files keep their dates, so nothing rebuilds.
   export ENCODING_OFFLINE=1 CMAKE_PREFIX_PATH=$gathered${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+  export PKG_CONFIG_PATH=$gathered/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
   # An RPATH, unlike a RUNPATH, also serves the libraries' own libraries.
   export LDFLAGS="${LDFLAGS:-} -Wl,--disable-new-dtags"
 fi
 
 skip() { echo "Skipped: $*." && exit $skipped; }
 need_gpu() { ((gpus > 0)) || skip "nvidia-smi lists no GPU"; }
-make_targets() {
-  cmake/setup.sh -DENCODING_CUDA=ON -DENCODING_CPU=OFF -DENCODING_MPI=OFF "$@" |
-    sed -e '/^\[/d' -e '/^ninja: no work/d'
-}
+# A command, so that the stages in Python can run it too.
+make=(bash -o pipefail -c 'cmake/setup.sh "$@" | sed -e "/^\[/d" -e "/^ninja: no work/d"' make
+  -DENCODING_CUDA=ON -DENCODING_CPU=OFF -DENCODING_MPI=OFF)
+make_targets() { "${make[@]}" "$@"; }
 labelled() { printf '%-24s' "$1" && "${@:2}"; }
+peer_python=${PEER_PYTHON:-python3}
+has_peer() { "$peer_python" -c 'import timm, torch; assert torch.cuda.is_available()' 2>/dev/null; }
+
+choose_precisions() {
+  precisions=(tf32 bf16)
+  if [[ $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader) == 7.* ]]; then
+    echo "This GPU has neither TF32 nor bf16, so fp32 is timed."
+    precisions=(fp32)
+  fi
+}
+
+python_stage() { # NAME [OPTION...]
+  python3 -B "bench/gpu_$1.py" "${@:2}" --build "$build" --gpus "$gpus" \
+    --stage-seconds "${GPU_STAGE_SECONDS:-570}" --run-seconds "${GPU_RUN_SECONDS:-60}" \
+    -- "${make[@]}"
+}
 
 stage_build() {
   command -v nvcc >/dev/null || { echo "nvcc is not on the PATH." && exit 1; }
@@ -77,11 +106,8 @@ stage_demo() {
 stage_step() {
   need_gpu
   make_targets bench-gpu_step
-  local precision mode precisions=(tf32 bf16)
-  if [[ $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader) == 7.* ]]; then
-    echo "This GPU has neither TF32 nor bf16, so fp32 is timed."
-    precisions=(fp32)
-  fi
+  choose_precisions
+  local precision mode
   for precision in "${precisions[@]}"; do
     for mode in '' no-graphs autotune profile; do
       labelled "$precision $mode" "$build/bench/gpu_step" "$precision" 2 ${mode:+"$mode"}
@@ -91,14 +117,27 @@ stage_step() {
 
 stage_torch() {
   need_gpu
-  local precision mode python=${PEER_PYTHON:-python3}
-  "$python" -c 'import timm, torch; assert torch.cuda.is_available()' 2>/dev/null ||
-    skip "$python lacks timm, or a PyTorch that sees the GPU"
-  for precision in tf32 bf16; do
+  has_peer || skip "$peer_python lacks timm, or a PyTorch that sees the GPU"
+  choose_precisions
+  local precision mode
+  for precision in "${precisions[@]}"; do
     for mode in channels-last compile compile-graphs; do
-      labelled "$precision $mode" "$python" bench/gpu_peer.py "$precision" 2 "$mode"
+      labelled "$precision $mode" "$peer_python" bench/gpu_peer.py "$precision" 2 "$mode"
     done
   done
+}
+
+stage_variants() {
+  need_gpu
+  choose_precisions
+  local peer=(--peer-python "$peer_python")
+  has_peer || { echo "$peer_python lacks timm, or a PyTorch that sees the GPU." && peer=(); }
+  python_stage variants "${peer[@]}" --precisions "${precisions[@]}"
+}
+
+stage_nccl() {
+  need_gpu
+  python_stage nccl
 }
 
 stage_sanitizer() {
@@ -113,9 +152,8 @@ stage_sanitizer() {
   done
 }
 
-stage_gather() { bench/gather.sh "$gathered"; }
+stage_gather() { bench/gather.sh "$archive"; }
 
-mkdir -p "$build"
 report=$build/report.md
 {
   printf '# GPU report\n\n```\n'

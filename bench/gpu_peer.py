@@ -5,12 +5,13 @@ import time
 
 import torch
 from peer import CLASSES, make_network
+from torch._inductor import config as inductor
 from torch.nn import functional
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("precision", choices=["tf32", "bf16"])
+    parser.add_argument("precision", choices=["fp32", "tf32", "bf16"])
     parser.add_argument("batch", type=int)
     parser.add_argument("mode", choices=["channels-last", "compile", "compile-graphs"])
     parser.add_argument("--device", default="cuda", help="cpu only tries out this script")
@@ -20,7 +21,10 @@ def main() -> None:
     device, crop, on_gpu = options.device, options.crop, options.device == "cuda"
 
     torch.backends.cudnn.benchmark = True
-    torch.set_float32_matmul_precision("high")
+    torch.set_float32_matmul_precision("highest" if options.precision == "fp32" else "high")
+    torch.backends.cudnn.allow_tf32 = options.precision != "fp32"
+    # Compiled code may come from the cache, but not launch settings that were timed on a busy GPU.
+    inductor.autotune_local_cache = False
     net = make_network("resnest50").to(device, memory_format=torch.channels_last)
     sgd = torch.optim.SGD(net.parameters(), lr=1e-3, momentum=0.9, weight_decay=1e-4, fused=True)
     pixels = torch.randn(options.batch, crop, crop, 3, pin_memory=on_gpu).permute(0, 3, 1, 2)
@@ -47,13 +51,16 @@ def main() -> None:
 
     run(options.warm_up)
     if on_gpu:
-        torch.cuda.reset_peak_memory_stats()  # cuDNN's search for algorithms is not charged.
+        torch.cuda.empty_cache()  # cuDNN's search for algorithms is not charged.
+        run(2)
+        torch.cuda.reset_peak_memory_stats()
     start = time.perf_counter()
     run(options.steps)
     milliseconds = (time.perf_counter() - start) * 1000 / options.steps
-    peak = torch.cuda.max_memory_allocated() >> 20 if on_gpu else 0
-    memory = "" if graphs else f", {peak} MiB of tensors"  # The peak leaves out graphs' pools.
-    print(f"{milliseconds:.4g} ms a step{memory} (PyTorch {torch.__version__})")
+    # The peak of tensors leaves out graphs' pools.
+    measure = torch.cuda.max_memory_reserved if graphs else torch.cuda.max_memory_allocated
+    memory = f"{measure() >> 20 if on_gpu else 0} MiB {'reserved' if graphs else 'of tensors'}"
+    print(f"{milliseconds:.4g} ms a step, {memory} (PyTorch {torch.__version__})")
 
 
 if __name__ == "__main__":
