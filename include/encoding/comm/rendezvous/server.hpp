@@ -129,9 +129,11 @@ class Server {
   }
 
   void drop_strangers() {
-    std::size_t strangers = 0;
-    for (auto peer = peers_.rbegin(); peer != peers_.rend(); ++peer) {
-      if (!peer->greeting && ++strangers > most_strangers) peer->socket.close(ETIMEDOUT);
+    auto strangers = std::ranges::count_if(peers_, [](const Peer& peer) { return !peer.greeting; });
+    for (Peer& peer : peers_) {
+      if (peer.greeting || std::cmp_less_equal(strangers, most_strangers)) continue;
+      peer.socket.close(ETIMEDOUT);
+      --strangers;
     }
   }
 
