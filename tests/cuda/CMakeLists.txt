@@ -59,7 +59,9 @@ if(ENCODING_NO_GPU)  # One pass shows that the kernels need nothing newer than s
   target_compile_options(tests-cuda-gpu PRIVATE --generate-code=arch=compute_75,code=sm_80)
 endif()
 encoding_add_cuda_test(gpu quick)
-encoding_add_test(cuda/configure bash tests/cuda/configure.sh "${PROJECT_BINARY_DIR}")
+if(TARGET encoding::cpu)  # It expects the build to fall back on that.
+  encoding_add_test(cuda/configure bash tests/cuda/configure.sh "${PROJECT_BINARY_DIR}")
+endif()
 
 # The stand-in for cuDNN multiplies with oneDNN, and threads switch stacks in x86-64 assembly.
 if(NOT TARGET encoding::cpu OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
