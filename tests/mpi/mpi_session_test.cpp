@@ -104,6 +104,14 @@ TEST_CASE("silent rank during a sum") {
   MpiSession().run(body, {.timeout = std::chrono::seconds(1)});
 }
 
+TEST_CASE("silent rank behind the GPUs' time-out") {
+  const auto body = [](MpiRank& world) {
+    if (world.rank() == 1) ::sleep(60);
+    throw detail::WaitedTooLong("waited for the other ranks");
+  };
+  MpiSession().run(body, {.timeout = std::chrono::seconds(7), .grace = std::chrono::seconds(1)});
+}
+
 TEST_CASE("busy rank") {
   const auto body = [](MpiRank& world) {
     if (world.rank() == 1) throw InputError("bad mask");

@@ -17,6 +17,7 @@ expect 1 "error: no word from rank 1 for 0.1 s" "silent rank" -n 2
 expect 137 "rank 1" "dead rank" -n 3
 expect 1 "error: no word from rank 1 for 1 s" "silent rank during a sum" -n 3
 expect 137 "rank 1" "dead rank during a sum" -n 3
+expect 1 "error: no word from rank 1 for 7 s" "silent rank behind the GPUs' time-out" -n 3
 expect 2 "error: rank 1: bad mask" "busy rank" -n 2
 
 if [[ $("$mpiexec" --version) == *") "[45].* ]]; then # Open MPI: only its default binding is undone.

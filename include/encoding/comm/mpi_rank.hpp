@@ -106,8 +106,11 @@ class MpiRank {
     detail::Failure failure = detail::Failure::of(thrown);
     const std::string note =
         (static_cast<char>(failure.kind) + failure.message).substr(0, enclosure_size);
-    if (!send_letters({Kind::fail, note.size()}, std::as_bytes(std::span(note)), options_.grace)
-             .empty()) {
+    const std::vector<std::size_t> silent =
+        send_letters({Kind::fail, note.size()}, std::as_bytes(std::span(note)), options_.grace);
+    if (!silent.empty()) {
+      // All who waited in NCCL have given up by now, so the ranks that are left held them up.
+      if (is_time_out(thrown)) abort_if_any(silent);
       failure.message = detail::said_by(rank_, failure.message);
       detail::abort_job(failure);
     }
@@ -115,6 +118,16 @@ class MpiRank {
     const std::size_t culprit = first_failed();
     if (culprit != rank_) failure_of(culprit).raise();
     detail::rethrow_saying(thrown, failure_of(culprit).message);
+  }
+
+  static bool is_time_out(const std::exception_ptr& thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const detail::WaitedTooLong&) {
+      return true;
+    } catch (...) {
+      return false;
+    }
   }
 
   void meet(detail::Call call, std::span<const std::byte> data) {

@@ -23,6 +23,12 @@ struct RankOptions {
 
 namespace detail {
 
+/// A wait for other ranks took too long, and the communicator cannot tell for which.
+class WaitedTooLong : public Error {
+ public:
+  using Error::Error;
+};
+
 /// An error, reduced to what can be printed or sent to another process.
 struct Failure {
   enum class Kind : char { error = 'e', input = 'i', memory = 'm' };

@@ -21,6 +21,12 @@ inline const uint3& threadIdx = emulator::thread_index;
 inline const uint3& blockIdx = emulator::block_index;
 
 inline void __syncthreads() { emulator::block_barrier(); }
+inline void __threadfence() {}  // one thread runs at a time
+inline unsigned atomicInc(unsigned* counter, unsigned most) {
+  const unsigned old = *counter;
+  *counter = old >= most ? 0 : old + 1;
+  return old;
+}
 inline float __shfl_xor_sync(unsigned lanes, float value, int distance) {
   return emulator::shuffle_xor(lanes, value, distance);
 }

@@ -129,6 +129,7 @@ void execute(cudaStream_t stream, const Descriptor& plan, const Descriptor& pack
   ++machine().counts.convolutions;
   machine().counts.products += graph.products();
   const cudaError_t status = submit(stream, [=, engine = plan.engine] {
+    if (!machine().computes) return true;
     static int runs = 0;
     std::memset(workspace, 0xFF, scratch_bytes);
     graph.run(addresses, engine == tensor_core ? 0xFFFFE000U : ~0U,

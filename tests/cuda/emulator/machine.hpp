@@ -5,6 +5,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -70,8 +71,10 @@ struct Point {
 /// Calls by the host, for tests to compare before and after.
 struct Counts {
   int launches = 0;
+  int clears = 0;
   int graph_launches = 0;
-  int stalls = 0;  ///< waits for a whole stream or device
+  int captured_collectives = 0;  ///< that those graphs have run
+  int stalls = 0;                ///< waits for a whole stream or device
   int allocations = 0;
   int convolutions = 0;
   std::size_t products = 0;  ///< of those convolutions, padding included
@@ -85,7 +88,11 @@ inline constexpr int pinned = -1;
 
 struct Machine {
   int devices = 4;
+  int multiprocessors = 132;
+  /// Off, queued work keeps its order but touches no memory, so a step of any size can be counted.
+  bool computes = true;
   std::size_t device_bytes = std::size_t{16} << 30U;
+  int device_without_graphs = -1;  ///< it has no room to instantiate any
   Counts counts;
   std::map<const std::byte*, Allocation> allocations;
   std::map<cudaStream_t, std::shared_ptr<Queue>> queues;
@@ -112,6 +119,11 @@ class Lock {
   template <class Done>
   void wait_until(Done done) {
     machine().changed.wait(lock_, done);
+  }
+  /// False where the real library would wait for ever.
+  template <class Done>
+  bool wait_a_while(Done done) {
+    return machine().changed.wait_for(lock_, std::chrono::seconds(10), done);
   }
   void wait_for(Point point) {  // NOLINT(performance-unnecessary-value-param): it lets go the lock
     wait_until([&] { return point.advance(); });
@@ -143,6 +155,11 @@ inline std::shared_ptr<Queue> queue_of(cudaStream_t stream) {
   const auto found = machine().queues.find(stream);
   if (found == machine().queues.end() || found->second->device != current_device) return nullptr;
   return found->second;
+}
+
+/// `work` if the machine computes, and else work that does nothing.
+inline Work computing(const Work& work) {
+  return machine().computes ? work : [] { return true; };
 }
 
 inline cudaError_t submit(cudaStream_t stream, Work work) {

@@ -1,4 +1,7 @@
 // NCCL, for ranks in one process. A collective blocks its stream until every rank has queued it.
+//
+// Capture follows NCCL's manual: all ranks must capture a collective or none, and launch the graphs
+// of the same capture; and a communicator ends only once the graphs that hold it are gone.
 
 #include "cuda/emulator/nccl.hpp"
 
@@ -21,15 +24,20 @@ struct Collective {
   };
   bool gathers = false;
   std::size_t bytes = 0;
+  std::size_t capture = 0;  // which of a rank's captured collectives it is, from 1; 0 if none
+  Collective* before = nullptr;
   std::map<int, Part> parts;  // by rank
   bool finished = false;
 
   bool try_to_finish(std::size_t ranks) {
     if (finished) return true;
-    if (parts.size() < ranks) return false;
+    // A communicator runs its collectives in order, whatever their streams.
+    if (parts.size() < ranks || (before != nullptr && !before->try_to_finish(ranks))) return false;
     for (const auto& entry : parts) {
       if (!entry.second.start.advance()) return false;
     }
+    finished = true;
+    if (!machine().computes) return true;
     const std::size_t total = gathers ? ranks * bytes : bytes;
     std::vector<float> result(total / sizeof(float) + 1);
     for (const auto& [rank, part] : parts) {
@@ -42,7 +50,6 @@ struct Collective {
       }
     }
     for (const auto& entry : parts) std::memcpy(entry.second.to, result.data(), total);
-    finished = true;
     return true;
   }
 };
@@ -72,6 +79,8 @@ struct ncclComm {
   int rank;
   int device;
   std::size_t issued = 0;
+  std::size_t captured = 0;
+  std::shared_ptr<char> held_by_graphs = std::make_shared<char>();
   std::shared_ptr<bool> aborted = std::make_shared<bool>(false);
 
   ncclResult_t issue(bool gathers, const void* from, void* to, std::size_t bytes,
@@ -83,15 +92,40 @@ struct ncclComm {
         !lies_in(device, to, gathers ? group->ranks * bytes : bytes)) {
       return ncclInvalidArgument;
     }
-    if (issued == group->collectives.size()) group->collectives.push_back({gathers, bytes, {}});
-    Collective* const shared = &group->collectives[issued++];
+    if (!queue->capture) {
+      queue_up(gathers, from, to, bytes, 0, stream);
+      return ncclSuccess;
+    }
+    queue->capture->add(
+        stream, [=, this, capture = ++captured, held = held_by_graphs](cudaStream_t replaying) {
+          ++machine().counts.captured_collectives;
+          queue_up(gathers, from, to, bytes, capture, replaying);
+          return cudaSuccess;
+        });
+    if (stream != queue->capture->origin) queue->capture->unjoined.insert(stream);
+    return ncclSuccess;
+  }
+
+  void queue_up(bool gathers, const void* from, void* to, std::size_t bytes, std::size_t capture,
+                cudaStream_t stream) {
+    using namespace emulator;
+    std::deque<Collective>& collectives = group->collectives;
+    if (issued == collectives.size()) {
+      collectives.push_back({gathers, bytes, capture, issued > 0 ? &collectives.back() : nullptr});
+    }
+    Collective* const shared = &collectives[issued++];
     if (shared->gathers != gathers || shared->bytes != bytes) fault("ranks' collectives differ");
-    shared->parts[rank] = {Point::end_of(queue), from, to};
+    if (shared->capture != capture) fault("ranks run a collective from different captures");
+    shared->parts[rank] = {Point::end_of(queue_of(stream)), from, to};
     submit(stream, [all = group, shared, given_up = aborted] {
       if (*given_up || shared->finished) return true;
       return !all->aborted && !all->broken && shared->try_to_finish(all->ranks);
     });
-    return ncclSuccess;
+  }
+
+  void outwait_graphs(emulator::Lock& lock) const {
+    const auto are_gone = [&] { return held_by_graphs.use_count() == 1; };
+    if (!lock.wait_a_while(are_gone)) emulator::fault("a communicator ends before its graphs");
   }
 };
 
@@ -133,14 +167,16 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator, ncclResult_t* state)
   return ncclSuccess;
 }
 ncclResult_t ncclCommDestroy(ncclComm_t communicator) {
-  const emulator::Lock lock;
+  emulator::Lock lock;
+  communicator->outwait_graphs(lock);
   delete communicator;
   return ncclSuccess;
 }
 ncclResult_t ncclCommAbort(ncclComm_t communicator) {
-  const emulator::Lock lock;
+  emulator::Lock lock;
   *communicator->aborted = true;
   communicator->group->aborted = true;
+  communicator->outwait_graphs(lock);
   delete communicator;
   return ncclSuccess;
 }

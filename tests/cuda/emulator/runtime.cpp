@@ -41,7 +41,8 @@ cudaError_t allocate(void** address, std::size_t bytes, int device) {
   }
   // NaN in either element type. The rest of a large segment is left untouched, to save time.
   constexpr std::size_t most_filled = std::size_t{16} << 20U;
-  if (device != pinned) std::memset(*address, 0xFF, std::min(bytes, most_filled));
+  if (device != pinned && machine().computes)
+    std::memset(*address, 0xFF, std::min(bytes, most_filled));
   machine().allocations[static_cast<std::byte*>(*address)] = {bytes, device};
   ++machine().counts.allocations;
   return cudaSuccess;
@@ -70,6 +71,7 @@ cudaError_t free_now(void* address) {
 }  // namespace
 }  // namespace emulator
 
+using emulator::computing;
 using emulator::current_device;
 using emulator::fail;
 using emulator::forbid_in_capture;
@@ -105,6 +107,11 @@ cudaError_t cudaDeviceSynchronize() {
   }
   return cudaSuccess;
 }
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
+  if (attribute != cudaDevAttrMultiProcessorCount) return fail(cudaErrorInvalidValue);
+  *value = machine().multiprocessors;
+  return cudaSuccess;
+}
 cudaError_t cudaSetDevice(int device) {
   if (device < 0 || device >= machine().devices) return fail(cudaErrorInvalidDevice);
   current_device = device;
@@ -137,7 +144,8 @@ cudaError_t cudaFreeAsync(void* address, cudaStream_t stream) {
 cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t stream) {
   const Lock lock;
   if (!lies_in(current_device, to, bytes)) return fail(cudaErrorInvalidValue);
-  return submit(stream, [=] { return std::memset(to, value, bytes) == to; });
+  ++machine().counts.clears;
+  return submit(stream, computing([=] { return std::memset(to, value, bytes) == to; }));
 }
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
@@ -146,7 +154,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
       lies_in(current_device, from, bytes) == (kind == cudaMemcpyHostToDevice)) {
     return fail(cudaErrorInvalidValue);
   }
-  return submit(stream, [=] { return std::memcpy(to, from, bytes) == to; });
+  return submit(stream, computing([=] { return std::memcpy(to, from, bytes) == to; }));
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
@@ -263,6 +271,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
 }
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
                                  unsigned long long /*flags*/) {
+  const Lock lock;
+  if (current_device == machine().device_without_graphs) return fail(cudaErrorMemoryAllocation);
   *executable = new CUgraphExec_st{*graph};
   return cudaSuccess;
 }
@@ -275,10 +285,12 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   return cudaSuccess;
 }
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  const Lock lock;
   delete graph;
   return cudaSuccess;
 }
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  const Lock lock;
   delete executable;
   return cudaSuccess;
 }

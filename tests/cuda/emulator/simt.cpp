@@ -136,10 +136,10 @@ cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> threa
     fault("only grids of one dimension and whole warps are emulated");
   }
   ++machine().counts.launches;
-  return submit(config.stream, [=, kernel = std::move(thread)] {
-    Scheduler::get().run(grid.x, block.x, kernel);
-    return true;
-  });
+  return submit(config.stream, computing([=, kernel = std::move(thread)] {
+                  Scheduler::get().run(grid.x, block.x, kernel);
+                  return true;
+                }));
 }
 
 void block_barrier() { Scheduler::get().wait(Scheduler::State::at_barrier); }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <unordered_map>
 #include <utility>
@@ -14,13 +15,18 @@
 namespace encoding::detail::gpu {
 
 /// The one order in which a back end's work runs. With graphs, it gathers launches into runs, and
-/// anything else that uses the stream (a copy, a collective, a wait) ends the run.
+/// anything else that uses the stream (a copy, a wait, a collective that is not held) ends the run.
 /// It belongs to one thread at a time; only `fail` may come from another.
 class Stream {
  public:
-  Stream(int device, bool use_graphs) : device_(selected(device)), use_graphs_(use_graphs) {}
+  Stream(int device, bool use_graphs) : device_(selected(device)), use_graphs_(use_graphs) {
+    check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, device),
+          "counting multiprocessors");
+  }
 
   [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
+  /// How many calls have run in graphs that hold no collective.
   [[nodiscard]] std::size_t replayed_calls() const { return graphs_.replayed_calls(); }
 
   /// Has `call(stream)` queue its work, now or later. `identity` must hold all that it depends on.
@@ -31,12 +37,39 @@ class Stream {
       select(device_);
       return call(queues_.take(place));
     }
-    run_.calls.emplace_back(place, call);
+    run_.calls.push_back({place, call, nullptr});
     run_.sign(place);
     (run_.sign(identity), ...);
-    if (run_.calls.size() < longest_run_) return;
+    if (holds() || run_.calls.size() < longest_run_) return;
     flush();
     longest_run_ = std::min(2 * longest_run_, most_calls);
+  }
+
+  /// Submits a run that has collectives, together with the other ranks.
+  using JointSubmit = std::function<void(const Run&, Queues&, bool is_whole_step)>;
+  /// Lets the run take collectives, and grow to any length. The hold lasts until `end_hold`, or
+  /// until something else ends a run that has one; either way `submit` gets that run.
+  void hold(JointSubmit submit) { joint_submit_ = std::move(submit); }
+  [[nodiscard]] bool holds() const { return static_cast<bool>(joint_submit_); }
+  /// `enqueue` for a collective, during a hold.
+  template <class Call, class... Identity>
+  void enqueue_collective(const char* name, const Call& call, const Identity&... identity) {
+    enqueue(call, name, identity...);
+    run_.calls.back().collective = name;
+    run_.has_collectives = true;
+  }
+  void end_hold() {
+    if (holds()) submit_jointly(true);
+    flush();
+  }
+  /// For ranks that stop: forgets the run if it has collectives, which nobody would answer.
+  void drop_hold() {
+    joint_submit_ = {};
+    if (run_.has_collectives) run_ = {};
+  }
+  /// Ends a hold whose run has no collective yet. Any other lasts until the run ends.
+  void relax_hold() {
+    if (!run_.has_collectives) joint_submit_ = {};
   }
 
   /// The calls from here to `end_aside` run beside those that follow, until `join_aside`, the next
@@ -54,6 +87,7 @@ class Stream {
   /// The stream, with all earlier work queued on it and its device selected.
   cudaStream_t flush() {
     select(device_);
+    if (run_.has_collectives) submit_jointly(false);
     if (!run_.calls.empty()) graphs_.submit(std::exchange(run_, {}), queues_);
     queues_.join();
     ++runs_ended_;
@@ -96,7 +130,9 @@ class Stream {
       fail(std::current_exception());
     }
     graphs_.clear();
+    ++times_settled_;
   }
+  [[nodiscard]] std::uint64_t times_settled() const { return times_settled_; }
 
   /// From now on the results of the work are void: whoever waits for them gets this error.
   void fail(const std::exception_ptr& error) {
@@ -118,12 +154,20 @@ class Stream {
     return device;
   }
 
+  void submit_jointly(bool is_whole_step) {
+    select(device_);
+    std::exchange(joint_submit_, {})(std::exchange(run_, {}), queues_, is_whole_step);
+  }
+
   int device_;
+  int multiprocessors_ = 0;
   bool use_graphs_;
   Queues queues_;
   Place place_ = Place::main;  // of the next call
   std::size_t longest_run_ = first_run;
   std::uint64_t runs_ended_ = 0;
+  std::uint64_t times_settled_ = 0;
+  JointSubmit joint_submit_;
   std::unordered_map<const void*, bool> early_starts_;
   Run run_;
   Graphs graphs_;

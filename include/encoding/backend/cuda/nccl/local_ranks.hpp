@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -43,6 +44,19 @@ class LocalRanks {
     }
   }
 
+  /// A meeting at which each learns all their values, in an order that is the same for all.
+  template <class Check>
+  [[nodiscard]] std::vector<std::uint64_t> gather(std::uint64_t own, Check check) const {
+    const std::size_t side = own_->meetings % 2;
+    own_->shown[side] = own;
+    meet(check);
+    std::vector<std::uint64_t> values;
+    for (const Member& member : group_->members) values.push_back(member.shown[side]);
+    return values;
+  }
+  [[nodiscard]] std::size_t count() const { return group_->members.size(); }
+  [[nodiscard]] std::uint64_t meetings() const { return own_->meetings; }
+
   /// The ranks of this process that have not reached this rank's latest meeting.
   [[nodiscard]] std::vector<std::size_t> absent() const {
     const std::scoped_lock lock(group_->mutex);
@@ -61,6 +75,8 @@ class LocalRanks {
     explicit Member(int number) : rank(number) {}
     int rank;
     std::atomic<std::uint64_t> meetings = 0;
+    // Two, since a member may be at the next meeting while another still reads this one's.
+    std::array<std::uint64_t, 2> shown{};
   };
   struct Group {
     std::mutex mutex;

@@ -5,10 +5,13 @@
 
 #include <nccl.h>
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <cstdlib>
 #include <exception>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -30,12 +33,20 @@ inline std::string describe(ncclResult_t result) {
   return text(ncclGetErrorString(result), last.empty() ? "" : ": ", last);
 }
 
+inline void check(ncclResult_t result, const char* doing) {
+  if (result != ncclSuccess) throw Error(text("NCCL failed in ", doing, ": ", describe(result)));
+}
+
 /// Owns a communicator. On a fault it voids the stream's results and aborts the communicator, which
 /// ends the collectives that the stream is stuck in.
 class Watchdog {
  public:
-  Watchdog(std::shared_ptr<Stream> stream, const ncclUniqueId& id, int rank, RankOptions options)
+  /// NCCL ends a communicator only once the graphs that hold its collectives are gone. So
+  /// `drop_graphs` runs first, on either thread, but never beside a `call`.
+  Watchdog(std::shared_ptr<Stream> stream, const ncclUniqueId& id, int rank, RankOptions options,
+           std::function<void()> drop_graphs)
       : stream_(std::move(stream)),
+        drop_graphs_(std::move(drop_graphs)),
         rank_(rank),
         options_(options),
         neighbours_(std::string(id.internal, sizeof(id.internal)), rank),
@@ -59,36 +70,68 @@ class Watchdog {
     call("joining the ranks", [&] {
       const ncclResult_t result = ncclCommInitRank(&opened, ranks, id, rank_);
       const std::scoped_lock lock(mutex_);
-      if (result == ncclSuccess) communicator_ = opened;
-      return result;
+      check(result, "joining the ranks");
+      communicator_ = opened;
     });
   }
 
-  /// `issue(communicator, stream)` queues one collective.
+  /// Runs `into_nccl()` under the time-out. The communicator is not aborted meanwhile.
+  template <class Call>
+  void call(const char* name, Call into_nccl) {
+    const std::scoped_lock calling(calling_);
+    stream_->throw_any_failure();
+    note_call({{name, deadline(options_.timeout)}});
+    try {
+      into_nccl();
+    } catch (...) {
+      note_call(std::nullopt);
+      throw;
+    }
+    note_call(std::nullopt);
+  }
+  // These three are for use within a `call`.
+  [[nodiscard]] ncclComm_t communicator() const { return communicator_; }
+  void meet() const {
+    neighbours_.meet([&] { stream_->throw_any_failure(); });
+  }
+  [[nodiscard]] std::vector<std::uint64_t> gather_from_threads(std::uint64_t own) const {
+    return neighbours_.gather(own, [&] { stream_->throw_any_failure(); });
+  }
+  [[nodiscard]] const LocalRanks& neighbours() const { return neighbours_; }
+
+  /// `issue()` queues one collective, between two meetings of this process's ranks.
   template <class Issue>
-  void collective(const char* name, Issue issue) {
-    cudaStream_t queue = stream_->flush();
+  void collective(const char* name, cudaStream_t queue, Issue issue) {
     call(name, [&] {
       meet();
-      const ncclResult_t result = issue(communicator_, queue);
-      if (result == ncclSuccess) meet();
-      return result;
+      issue();
+      meet();
     });
-    const std::scoped_lock lock(mutex_);
-    if (spare_.empty()) spare_.emplace_back();
-    spare_.front().name = name;
-    spare_.front().deadline = deadline(options_.timeout);
-    spare_.front().done.record(queue);
-    queued_.splice(queued_.end(), spare_, spare_.begin());
+    expect_in_time(name, queue);
+  }
+
+  /// Fails the run unless all that is now on the queue ends within the time-out.
+  void expect_in_time(const char* name, cudaStream_t queue) {
+    std::list<Queued> entry;
+    std::unique_lock lock(mutex_);
+    if (!spare_.empty()) entry.splice(entry.end(), spare_, spare_.begin());
+    lock.unlock();
+    if (entry.empty()) entry.emplace_back();
+    entry.front().name = name;
+    entry.front().deadline = deadline(options_.timeout);
+    entry.front().done.record(queue);
+    lock.lock();
+    queued_.splice(queued_.end(), entry);
   }
 
   void close() {
     stream_->wait();
     call("leaving the ranks", [&] {
+      drop_graphs_();
       std::unique_lock lock(mutex_);
       ncclComm_t closing = std::exchange(communicator_, nullptr);
       lock.unlock();
-      return ncclCommDestroy(closing);  // finalises it first
+      check(ncclCommDestroy(closing), "leaving the ranks");  // finalises it first
     });
     closed_ = true;
   }
@@ -101,18 +144,6 @@ class Watchdog {
     Event done;
   };
 
-  template <class Call>
-  void call(const char* name, Call into_nccl) {
-    const std::scoped_lock calling(calling_);
-    stream_->throw_any_failure();
-    note_call({{name, deadline(options_.timeout)}});
-    const ncclResult_t result = into_nccl();
-    note_call(std::nullopt);
-    if (result != ncclSuccess) throw Error(text("NCCL failed in ", name, ": ", describe(result)));
-  }
-  void meet() const {
-    neighbours_.meet([&] { stream_->throw_any_failure(); });
-  }
   void note_call(std::optional<std::pair<const char*, Moment>> current) {
     const std::scoped_lock lock(mutex_);
     call_ = current;
@@ -123,13 +154,13 @@ class Watchdog {
       select(stream_->device());
       std::unique_lock lock(mutex_);
       constexpr std::chrono::milliseconds interval(50);
-      while (!woken_.wait_for(lock, interval, [&] { return ending_; })) throw_any_fault();
+      while (!woken_.wait_for(lock, interval, [&] { return ending_; })) throw_any_fault(lock);
     } catch (...) {
       stop(std::current_exception());
     }
   }
 
-  void throw_any_fault() {
+  void throw_any_fault(std::unique_lock<std::mutex>& lock) {
     if (neighbours_.abandoned()) throw RankStopped("another rank has failed");
     ncclResult_t state = ncclSuccess;
     if (communicator_ != nullptr) {
@@ -139,10 +170,14 @@ class Watchdog {
     if (state != ncclSuccess && state != ncclInProgress) {
       throw Error("NCCL failed: " + describe(state));
     }
-    while (!queued_.empty() && queued_.front().done.reached()) {
-      spare_.splice(spare_.end(), queued_, queued_.begin());
-    }
-    if (!queued_.empty()) throw_if_late(queued_.front().name, queued_.front().deadline);
+    // There may be hundreds of events to ask, and each collective needs the lock.
+    watched_.splice(watched_.end(), queued_);
+    lock.unlock();
+    const auto running =
+        std::ranges::find_if(watched_, [](const Queued& entry) { return !entry.done.reached(); });
+    lock.lock();
+    spare_.splice(spare_.end(), watched_, watched_.begin(), running);
+    if (!watched_.empty()) throw_if_late(watched_.front().name, watched_.front().deadline);
     if (call_) throw_if_late(call_->first, call_->second);
   }
   void throw_if_late(const char* name, Moment due) const {
@@ -150,8 +185,8 @@ class Watchdog {
     if (const std::vector<std::size_t> absent = neighbours_.absent(); !absent.empty()) {
       throw Error(silence(absent, options_));
     }
-    throw Error(text("waited ", options_.timeout.count(), " s for the other ranks in ", name,
-                     "; if that is only slowness, raise `timeout`"));
+    throw WaitedTooLong(text("waited ", options_.timeout.count(), " s for the other ranks in ",
+                             name, "; if that is only slowness, raise `timeout`"));
   }
 
   /// A communicator cannot be aborted under a call. If that call never returns, the process ends.
@@ -166,17 +201,20 @@ class Watchdog {
       }
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
+    drop_graphs_();
     const std::scoped_lock lock(mutex_);
     if (communicator_ != nullptr) ncclCommAbort(std::exchange(communicator_, nullptr));
   }
 
   std::shared_ptr<Stream> stream_;
+  std::function<void()> drop_graphs_;
   int rank_;
   RankOptions options_;
   LocalRanks neighbours_;
   bool closed_ = false;
-  std::mutex calling_;  // held throughout a call into NCCL, and taken before `mutex_`
-  std::mutex mutex_;    // guards the rest
+  std::list<Queued> watched_;  // the watching thread's own
+  std::mutex calling_;         // held throughout a call into NCCL, and taken before `mutex_`
+  std::mutex mutex_;           // guards the rest
   std::condition_variable woken_;
   bool ending_ = false;
   ncclComm_t communicator_ = nullptr;
