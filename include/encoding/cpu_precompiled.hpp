@@ -63,12 +63,14 @@ ENCODING_INSTANCE_OF(run_module<Cpu, detail::ResNetBody<BatchNorm>>);
 
 namespace detail {
 
+ENCODING_INSTANCE_OF(stored_split_attention<Cpu>);
+ENCODING_INSTANCE_OF(normalized_split_attention<Cpu>);
 ENCODING_INSTANCE_OF(make_resnet_block<SyncBatchNorm>);
 ENCODING_INSTANCE_OF(make_resnet_block<BatchNorm>);
 ENCODING_INSTANCE_OF(convolve_and_normalize<Cpu, SyncBatchNorm>);
 ENCODING_INSTANCE_OF(convolve_and_normalize<Cpu, BatchNorm>);
 
-// Member functions and split attention are instantiated all the same, so what they call is listed.
+// Member functions are instantiated all the same, so what they call is listed.
 ENCODING_INSTANCE Tensor FoldedConvolution::operator()(Context<Cpu>&, const Tensor&, const Tensor&,
                                                        const Tensor&,
                                                        const std::optional<BatchNormState>&,
@@ -79,12 +81,6 @@ ENCODING_INSTANCE_OF(cpu_map<Copy>);
 ENCODING_INSTANCE_OF(cpu_map<Fill>);
 ENCODING_INSTANCE_OF(cpu_map<FoldNorm>);
 ENCODING_INSTANCE_OF(cpu_map<SgdUpdate>);
-ENCODING_INSTANCE_OF(cpu_map<SplitMix>);
-ENCODING_INSTANCE_OF(cpu_map<SplitGradient>);
-ENCODING_INSTANCE_OF(cpu_sum_rows<SplitMean>);
-ENCODING_INSTANCE_OF(cpu_sum_rows<SplitWeightGradient>);
-ENCODING_INSTANCE_OF(cpu_for_each<RadixSoftmax>);
-ENCODING_INSTANCE_OF(cpu_for_each<RadixSoftmaxBackward>);
 
 /// The layout of packed data depends on the width of the vectors. A file that was compiled for
 /// another width than cpu_precompiled.cpp fails to link, and the linker gives this name.

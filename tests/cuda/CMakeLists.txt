@@ -2,6 +2,7 @@
 #   tests-cuda-emulated  cuda/emulated  operations and the back end, emulated, under ASan
 #   tests-cuda-parity    cuda/parity    whole networks, emulated; only in the full run
 #   tests-cuda-gpu       cuda/gpu       both of those on a GPU, if there is one
+#   tests-cuda-step      cuda/step      counts the launches and graphs of the headline step
 #   tests-cuda-plans     cuda/plans     the real cuDNN, planning for an H100, an RTX 3090 and a T4
 #                        cuda/configure  CMake, with stand-ins for nvidia-smi and an old cuDNN
 
@@ -35,7 +36,7 @@ endfunction()
 
 file(GLOB shared CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/tests"
   ../ops/*_test.cpp ../*/ops/*_test.cpp)
-list(APPEND shared cuda/backend_test.cpp)
+list(APPEND shared cuda/backend_test.cpp cuda/switches_test.cpp)
 
 add_executable(tests-cuda-plans EXCLUDE_FROM_ALL plans_test.cpp $<TARGET_OBJECTS:test-main>)
 target_link_libraries(tests-cuda-plans PRIVATE cuda-test-support encoding::cuda)
@@ -78,17 +79,25 @@ target_link_libraries(emulation INTERFACE cuda-test-support encoding::cpu)
 set(emulator emulator/cudnn.cpp emulator/nccl.cpp emulator/runtime.cpp emulator/simt.cpp)
 list(TRANSFORM emulator PREPEND cuda/ OUTPUT_VARIABLE joined)
 encoding_join_sources(emulated.cc ${shared} cuda/emulator_test.cpp cuda/machines_test.cpp
-  cuda/engines_test.cpp)
+  cuda/engines_test.cpp cuda/step_graphs_test.cpp)
 encoding_join_sources(emulator.cc ${joined})
 add_executable(tests-cuda-emulated EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/emulated.cc")
 add_executable(tests-cuda-parity EXCLUDE_FROM_ALL parity_test.cpp)
-foreach(name IN ITEMS emulated parity)
+add_executable(tests-cuda-step EXCLUDE_FROM_ALL step_test.cpp)
+foreach(name IN ITEMS emulated parity step)
   target_sources(tests-cuda-${name} PRIVATE
     "${CMAKE_CURRENT_BINARY_DIR}/emulator.cc" $<TARGET_OBJECTS:test-main>)
   target_link_libraries(tests-cuda-${name} PRIVATE emulation)
 endforeach()
 target_compile_options(tests-cuda-parity PRIVATE -O1)
 encoding_add_cuda_test(parity full)
+if(DEFINED ENV{ENCODING_FULL_TESTS})
+  # The one network that has all the layers which the switches are about.
+  encoding_add_test(cuda/parity-switches env ENCODING_CUDA_SWITCHES=all=1
+    bash tests/cuda/emulate.sh $<TARGET_FILE:tests-cuda-parity> --test-case=*deeplab-resnest50)
+endif()
+target_compile_options(tests-cuda-step PRIVATE -O0)
+encoding_add_cuda_test(step quick)
 
 set(sanitizers -fsanitize=address,alignment -fno-sanitize-recover=all)
 target_compile_options(tests-cuda-emulated PRIVATE -O0 ${sanitizers})
@@ -98,6 +107,7 @@ encoding_add_test(cuda/emulated bash tests/cuda/emulate.sh $<TARGET_FILE:tests-c
 
 # Only listed, for the linter.
 add_library(emulated-sources OBJECT EXCLUDE_FROM_ALL ${emulator} backend_test.cpp emulator_test.cpp)
-target_sources(emulated-sources PRIVATE engines_test.cpp machines_test.cpp)
+target_sources(emulated-sources PRIVATE engines_test.cpp machines_test.cpp step_graphs_test.cpp
+  switches_test.cpp)
 target_link_libraries(emulated-sources PRIVATE emulation)
 target_compile_options(emulated-sources PRIVATE -O1)

@@ -41,21 +41,27 @@ TEST_CASE("map visits every element once, at each pack width") {
   }
 }
 
-TEST_CASE("sum_rows is exact for whole numbers, in one piece or many") {
-  TestContext context({.precision = Precision::bf16});
-  for (const Shape shape : {Shape{2, 1, 1, 1}, Shape{2, 71, 67, 1}, Shape{3, 9, 31, 12},
-                            Shape{2, 13, 11, 37}, Shape{1, 9, 15, 264}, Shape{2, 0, 3, 5}}) {
-    CAPTURE(shape);
-    Array x = random_array(shape, 1, 0, 20);
-    Array wanted{{shape.batch, 1, 1, shape.channels}};
-    for_elements(shape, [&](Index n, Index y, Index column, Index c) {
-      wanted(n, 0, 0, c) += x(n, y, column, c) = std::round(x(n, y, column, c));
-    });
-    const Tensor values = upload(context, x);
-    const Tensor sums = context.empty(wanted.shape);
-    context.backend().sum_rows(shape, shape.batch, detail::Sum{values.source()},
-                               sums.mutable_data());
-    CHECK(download(context, sums).values == wanted.values);
+TEST_CASE("sum_rows is exact for whole numbers, in one piece or many, and then finishes each sum") {
+  for (const char* const switches : {"one_launch_sums=0", "one_launch_sums=1"}) {
+    TestContext context(
+        {.precision = Precision::bf16, .switches = detail::parse_switches(switches)});
+    for (const Shape shape : {Shape{2, 1, 1, 1}, Shape{2, 71, 67, 1}, Shape{3, 9, 31, 12},
+                              Shape{2, 13, 11, 37}, Shape{1, 9, 15, 264}, Shape{2, 0, 3, 5}}) {
+      CAPTURE(shape);
+      Array x = random_array(shape, 1, 0, 20);
+      Array wanted{{shape.batch, 1, 1, shape.channels}};
+      for_elements(shape, [&](Index n, Index y, Index column, Index c) {
+        wanted(n, 0, 0, c) += x(n, y, column, c) = std::round(x(n, y, column, c));
+      });
+      const Tensor values = upload(context, x);
+      const Tensor sums = context.empty(wanted.shape);
+      const Tensor finished = context.zeros(wanted.shape);
+      context.backend().sum_rows(shape, shape.batch, detail::Sum{values.source()},
+                                 sums.mutable_data(),
+                                 detail::StoreSum{sums.data(), detail::adding_to(finished)});
+      CHECK(download(context, sums).values == wanted.values);
+      CHECK(download(context, finished).values == wanted.values);
+    }
   }
 }
 

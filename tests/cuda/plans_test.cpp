@@ -31,20 +31,23 @@ struct Recorder : detail::AnyBackend {
       [](std::size_t bytes) { return mmap(nullptr, bytes, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); },
       munmap, std::size_t{1} << 30U});
   Precision chosen = Precision::fp32;
+  detail::Switches turned = detail::parse_switches("all=0");
 
   [[nodiscard]] Precision precision() const { return chosen; }
+  [[nodiscard]] const detail::Switches& switches() const { return turned; }
   [[nodiscard]] std::shared_ptr<CachingAllocator> allocator() const { return addresses; }
+  static void for_each_team(const auto&... /*unused*/) {}
 
-  void convolve(const Convolution& convolution, Source x, const float* /*weights*/, Sink /*y*/,
+  void convolve(const Convolution& convolution, Source x, auto /*weights*/, Sink /*y*/,
                 const ConvolutionTail& /*tail*/, PackedWeights* /*packed*/) {
     note(convolution, cudnn::Pass::forward, x.type);
   }
-  void convolve_backward_data(const Convolution& convolution, Source dy, const float* /*weights*/,
+  void convolve_backward_data(const Convolution& convolution, Source dy, auto /*weights*/,
                               Sink /*dx*/) {
     note(convolution, cudnn::Pass::backward_data, dy.type);
   }
   void convolve_backward_weights(const Convolution& convolution, Source x, Source /*dy*/,
-                                 float* /*d_weights*/) {
+                                 auto /*d_weights*/) {
     note(convolution, cudnn::Pass::backward_weights, x.type);
   }
   void note(const Convolution& convolution, cudnn::Pass pass, ElementType type) {
@@ -85,7 +88,11 @@ void check_plans(const std::vector<SegmenterSpec>& specs, Index crop) {
     Context<Recorder> context;
     context.backend().chosen = precision;
     for (const SegmenterSpec& spec : specs) record_step(context, spec, crop);
-    REQUIRE(context.backend().problems.size() > 100);
+    const std::size_t plain = context.backend().problems.size();
+    REQUIRE(plain > 100);
+    context.backend().turned = detail::parse_switches("all=1");
+    for (const SegmenterSpec& spec : specs) record_step(context, spec, crop);
+    REQUIRE(context.backend().problems.size() > plain + 9);  // ASPP's grids, and dense groups
     for (const std::string gpu : {"h100", "rtx3090", "t4"}) {
       if (gpu == "t4" && precision != Precision::fp32) continue;  // It has no other.
       const cudnn::Target target = described_gpu(gpu);
@@ -96,7 +103,8 @@ void check_plans(const std::vector<SegmenterSpec>& specs, Index crop) {
         CHECK((plan && (!plan->is_fallback || may_fall_back(gpu, precision, problem))));
       }
     }
-    MESSAGE(context.backend().problems.size(), " convolution passes");
+    MESSAGE(context.backend().problems.size(), " convolution passes, ", plain,
+            " with no switch on");
   }
 }
 

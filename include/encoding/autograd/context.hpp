@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "encoding/autograd/meter.hpp"
+#include "encoding/autograd/narrow_weights.hpp"
 #include "encoding/autograd/per_owner.hpp"
 #include "encoding/core/backend.hpp"
 #include "encoding/core/error.hpp"
@@ -121,10 +122,13 @@ class Context {
   void set_meter(detail::Meter* meter) { meter_ = meter; }
   /// The key of what layers keep for this context. It may change as `detail` does.
   [[nodiscard]] detail::CacheOwner& cache_owner() { return cache_owner_; }
+  /// The bf16 copies of parameters. They may change as `detail` does.
+  [[nodiscard]] detail::NarrowWeights& narrow_weights() { return narrow_weights_; }
 
  private:
   B backend_;
   detail::CacheOwner cache_owner_;
+  detail::NarrowWeights narrow_weights_;
   detail::Meter* meter_ = nullptr;
 };
 

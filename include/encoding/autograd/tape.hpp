@@ -12,6 +12,7 @@
 #include "encoding/autograd/bucket_schedule.hpp"
 #include "encoding/autograd/context.hpp"
 #include "encoding/autograd/gradients.hpp"
+#include "encoding/autograd/narrow_gradients.hpp"
 #include "encoding/autograd/observer.hpp"
 #include "encoding/autograd/variable.hpp"
 #include "encoding/comm/communicator.hpp"
@@ -112,7 +113,8 @@ class Tape {
       if (step.output->gradient) step.backward(*this, std::exchange(step.output->gradient, {}));
       if (sums_over_ranks()) start_complete_sums();
     }
-    join_aside();
+    complete_gradients();
+    context_->narrow_weights().end_pass();
     if (sums_over_ranks()) finish_sums();
     require_reach(has_reached_leaf_);
     return std::move(gradients_);
@@ -206,12 +208,19 @@ class Tape {
 
   /// Runs `add(sink)`, which adds to a parameter's gradient and reads only `operands`. Nothing in
   /// the pass waits for that, so a GPU runs it beside the steps that follow. The operands must not
-  /// be overwritten or given away afterwards.
+  /// be overwritten or given away afterwards. With `in_bf16`, `add` may get a bf16 sink of zeros,
+  /// which the tape adds to the gradient later.
   template <std::invocable<Sink> Add>  // NOLINTNEXTLINE(performance-unnecessary-value-param)
-  void add_aside(const GradientSlot& input, std::vector<Tensor> operands, const Add& add) {
-    const Sink sums = gradient(input);
+  void add_aside(const GradientSlot& input, std::vector<Tensor> operands, const Add& add,
+                 [[maybe_unused]] bool in_bf16 = false) {
+    Sink sums = gradient(input);
     if constexpr (RunsWorkAside<B>) {
       if (input->parameter) {
+        if (in_bf16) {
+          const Tensor own = gradients_.of(input->parameter);
+          if (!narrow_gradients_.has_place_for(own)) complete_gradients();
+          sums = narrow_gradients_.place_for(*context_, own);
+        }
         aside_ = input->parameter.data();
         return backend().aside(std::move(operands), [&] { add(sums); });
       }
@@ -258,6 +267,12 @@ class Tape {
     }
   }
 
+  /// Makes the parameters' gradients hold all that has been added to them so far.
+  void complete_gradients() {
+    join_aside();
+    if constexpr (RunsWorkAside<B>) narrow_gradients_.widen(backend());
+  }
+
   [[nodiscard]] bool sums_over_ranks() const {
     return options_.sum_over_ranks && world_.size() > 1;
   }
@@ -269,7 +284,7 @@ class Tape {
   }
   void start_complete_sums() {
     while (const Tensor parameter = schedule_.take_complete(steps_.size())) {
-      join_aside();  // The bucket's last weight gradient may still be in the making.
+      complete_gradients();  // The bucket's last weight gradient may still be in the making.
       gradients_.start_sum(world_, parameter);
     }
     world_.advance_all_reduces();
@@ -324,6 +339,7 @@ class Tape {
   std::vector<Step> steps_;
   Gradients gradients_;
   mutable detail::BucketSchedule schedule_;  // `slot` fills it, with `sum_over_ranks`
+  detail::NarrowGradients narrow_gradients_;
   Tensor random_key_;
   const float* aside_ = nullptr;  // the parameter whose gradient may still be in the making
   Index random_streams_ = 0;

@@ -44,6 +44,12 @@ class Saved {
     if (state_->recompute) keep(state_->recompute());
     return state_->value;
   }
+  /// Whether nothing else can still read the value, so that a backward function may overwrite it.
+  [[nodiscard]] ENCODING_OUT_OF_LINE bool is_last_use() const {
+    if (state_.use_count() != 1) return false;
+    const auto& storage = detail::TensorAccess::storage(state_->value);
+    return storage.use_count() == 1 && storage->allocator() != nullptr;
+  }
   /// Holds the value from now on, and lets go of what it would have been computed from.
   ENCODING_OUT_OF_LINE void keep(Tensor value) const { *state_ = {std::move(value), {}}; }
 

@@ -40,6 +40,16 @@ struct ExclusiveScan;
 struct SelectMarked;
 struct SortItem;
 
+/// Threads that share one index of `for_each_team`, here only one. Each takes every `size`th term.
+struct TeamOfOne {
+  static constexpr Index size = 1;
+  Index member = 0;
+
+  [[nodiscard]] ENCODING_KERNEL static float sum(float value) { return value; }
+};
+template <class K>
+concept TeamKernel = std::is_trivially_copyable_v<K> && std::invocable<const K, Index, TeamOfOne>;
+
 struct ProbeMap {
   template <int W>
   ENCODING_KERNEL void operator()(Site<W> /*at*/) const {}
@@ -89,8 +99,8 @@ concept Backend =
 // What a back end may offer besides. Without an ability, the library does the same work in a slower
 // way and says nothing, so a back end should `static_assert` each one that it means to have.
 
-/// `sum_rows` takes a last kernel, which it calls for each channel once that channel is summed.
-/// That saves a launch.
+/// `sum_rows` takes a last kernel, which it calls with `segment * channels + channel` once that
+/// channel of that segment is summed. That saves a launch.
 template <class B>
 concept FinishesSums = requires(B& backend, Shape shape, float* sums) {
   backend.sum_rows(shape, 1, detail::ProbeSum{}, sums, detail::ProbeIndex{});
@@ -136,14 +146,20 @@ concept ConvolvesSparsely =
 
 namespace detail {
 
-/// Sums over all rows, and then calls `finish(channel)`, which may read that channel's sums.
+/// A GPU's back end, for which layers have paths of their own. Besides its `switches()`, it has
+/// `for_each_team`, and convolutions that take bf16 weights and give bf16 weight gradients.
+template <class B>
+concept HasSwitches = requires(const B& backend) { backend.switches(); };
+
+/// `sum_rows`, and then `finish(segment * channels + channel)`, which may read that channel's sums.
 template <Backend B, SumKernel K, IndexKernel Finish>
-void sum_rows_then(B& backend, Shape shape, const K& kernel, float* sums, const Finish& finish) {
+void sum_rows_then(B& backend, Shape shape, Index segments, const K& kernel, float* sums,
+                   const Finish& finish) {
   if constexpr (FinishesSums<B>) {
-    backend.sum_rows(shape, 1, kernel, sums, finish);
+    backend.sum_rows(shape, segments, kernel, sums, finish);
   } else {
-    backend.sum_rows(shape, 1, kernel, sums);
-    backend.for_each(shape.channels, finish);
+    backend.sum_rows(shape, segments, kernel, sums);
+    backend.for_each(segments * shape.channels, finish);
   }
 }
 

@@ -7,6 +7,12 @@
 //   constants(at)                 optional: what depends on the channels alone, and in a `map` or a
 //                                 sum for each image, on the image
 //   apply(at, constants, values)  the rest; absent inputs give zeros
+//
+// Such a kernel may also have:
+//
+//   at_channel(channel)           a kernel whose views are moved to where that channel lies
+//   constants_by_image            a member that lets the constants of any sum depend on the image
+//   many_constants                a member that gives a thread more registers for them
 
 #include <utility>
 
@@ -25,6 +31,20 @@ struct NoConstants {};
 template <class K>
 concept StagedKernel = requires(const K kernel) { kernel.inputs().sources; };
 
+template <class K>
+concept HasConstantsByImage = K::constants_by_image;
+template <class K>
+concept HasManyConstants = K::many_constants;
+
+template <class K>
+ENCODING_KERNEL decltype(auto) kernel_at(const K& kernel, [[maybe_unused]] Index channel) {
+  if constexpr (requires { kernel.at_channel(channel); }) {
+    return kernel.at_channel(channel);
+  } else {
+    return (kernel);
+  }
+}
+
 template <class K, int W>
 ENCODING_KERNEL auto constants_of(const K& kernel, Site<W> at) {
   if constexpr (requires { kernel.constants(at); }) {
@@ -39,7 +59,8 @@ inline constexpr int input_count = decltype(std::declval<const K>().inputs())::c
 
 /// The stages for one site: the body of such a kernel's call operator.
 template <class K, int W>
-ENCODING_KERNEL auto run_stages(const K& kernel, Site<W> at) {
+ENCODING_KERNEL auto run_stages(const K& given, Site<W> at) {
+  const auto& kernel = kernel_at(given, at.channel);
   const auto inputs = kernel.inputs();
   Terms<W, input_count<K>> values;
   ENCODING_UNROLL

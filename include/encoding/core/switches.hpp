@@ -14,26 +14,32 @@ namespace encoding::detail {
 /// only by rounding. One that is off has an unknown speed, or could hang, until a GPU has passed
 /// it.
 struct Switches {
-  bool space_to_batch = false;      ///< widely dilated convolutions run on small interleaved grids
-  bool fused_gates = true;          ///< split attention's gate is a few kernels of our own
-  bool dense_groups = false;        ///< a norm writes each group of a convolution as a dense tensor
-  bool bucket_casts = true;         ///< bf16 weights and their gradients convert a bucket at a time
-  bool norm_in_attention = true;    ///< split attention applies the norm before it
-  bool one_launch_sums = true;      ///< the last block of a sum adds up the blocks' pieces
-  bool overlapped_buckets = false;  ///< NCCL sums gradients on a stream of its own
+  bool space_to_batch = false;  ///< widely dilated convolutions run on small interleaved grids
+  bool fused_gates = true;      ///< split attention's gate is a few kernels of our own
+  /// A norm writes a convolution's two groups as dense tensors. It needs `norm_in_attention`.
+  bool dense_groups = false;
+  bool bucket_casts = true;  ///< bf16 weights and their gradients convert a bucket at a time
+  /// The optimiser writes the bf16 weights, which then stay in memory. It needs `bucket_casts`.
+  bool kept_bf16_weights = false;
+  bool norm_in_attention = true;      ///< split attention applies the norm before it
+  bool one_launch_sums = true;        ///< the last block of a sum adds up the blocks' pieces
+  bool overlapped_buckets = false;    ///< NCCL sums gradients on a stream of its own
   bool captured_collectives = false;  ///< a step's graph holds its collectives
 };
 
 struct NamedSwitch {
+  using Member = bool Switches::*;
+
   std::string_view name;
-  bool Switches::* value;
+  Member value;
 };
 
-inline constexpr std::array<NamedSwitch, 8> named_switches{
+inline constexpr std::array<NamedSwitch, 9> named_switches{
     {{"space_to_batch", &Switches::space_to_batch},
      {"fused_gates", &Switches::fused_gates},
      {"dense_groups", &Switches::dense_groups},
      {"bucket_casts", &Switches::bucket_casts},
+     {"kept_bf16_weights", &Switches::kept_bf16_weights},
      {"norm_in_attention", &Switches::norm_in_attention},
      {"one_launch_sums", &Switches::one_launch_sums},
      {"overlapped_buckets", &Switches::overlapped_buckets},

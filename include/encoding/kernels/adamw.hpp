@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "encoding/core/view.hpp"
+#include "encoding/kernels/elementwise.hpp"
 
 namespace encoding::detail {
 
@@ -24,7 +24,7 @@ struct AdamWAdvance {
 
 struct AdamWUpdate {
   Source gradient;
-  Sink weight;
+  WeightSinks weight;
   Sink mean;
   Sink square;
   const float* rate;

@@ -69,6 +69,7 @@ struct NormMoments {
   float count;
 
   [[nodiscard]] static int streams() { return 1; }
+  ENCODING_KERNEL Source& planar_view() { return x; }
   [[nodiscard]] ENCODING_KERNEL Inputs<1> inputs() const { return {{x}}; }
   template <int W>
   [[nodiscard]] ENCODING_KERNEL Pack<W> constants(Site<W> at) const {
@@ -153,6 +154,7 @@ struct NormAddActivate {
   Activation activation;
 
   [[nodiscard]] int streams() const { return residual ? 3 : 2; }
+  ENCODING_KERNEL Sink& planar_view() { return y; }
   [[nodiscard]] ENCODING_KERNEL Inputs<2> inputs() const { return {{x, residual}}; }
   template <int W>
   [[nodiscard]] ENCODING_KERNEL ChannelNorm<W> constants(Site<W> at) const {
@@ -182,6 +184,7 @@ struct NormGradientSums {
   Activation activation;
 
   [[nodiscard]] int streams() const { return y ? 4 : 2; }
+  ENCODING_KERNEL Source& planar_view() { return dy; }
   [[nodiscard]] ENCODING_KERNEL Inputs<3> inputs() const { return {{x, dy, y}}; }
   template <int W>
   [[nodiscard]] ENCODING_KERNEL ChannelNorm<W> constants(Site<W> at) const {
@@ -230,6 +233,7 @@ struct NormInputGradient {
   Activation activation;
 
   [[nodiscard]] static int streams() { return 3; }
+  ENCODING_KERNEL Source& planar_view() { return dy; }
   [[nodiscard]] ENCODING_KERNEL Inputs<2> inputs() const { return {{x, dy}}; }
   template <int W>
   [[nodiscard]] ENCODING_KERNEL Constants<W> constants(Site<W> at) const {
@@ -240,12 +244,16 @@ struct NormInputGradient {
             inverse * inverse * at.load(sums + norm.channels) * share};
   }
   template <int W>
-  ENCODING_KERNEL void apply(Site<W> at, const Constants<W>& channel, const Terms<W, 2>& in) const {
-    const auto& [value, d_output] = in.values;
+  [[nodiscard]] ENCODING_KERNEL Pack<W> of(const Constants<W>& channel, Pack<W> value,
+                                           Pack<W> d_output) const {
     const Pack<W> gradient = activation.backward(channel.normalize(value), d_output);
     const Pack<W> through_statistics =
         channel.through_mean + (value - channel.normalize.mean) * channel.through_variance;
-    dx.store(at, channel.normalize.scale * (gradient - through_statistics));
+    return channel.normalize.scale * (gradient - through_statistics);
+  }
+  template <int W>
+  ENCODING_KERNEL void apply(Site<W> at, const Constants<W>& channel, const Terms<W, 2>& in) const {
+    dx.store(at, of(channel, in.values[0], in.values[1]));
   }
   template <int W>
   ENCODING_KERNEL void operator()(Site<W> at) const {

@@ -18,6 +18,31 @@ struct Copy {
   }
 };
 
+/// Copies a tensor, and leaves zeros in its place.
+struct Drain {
+  Sink from;
+  Sink to;
+
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    to.store(at, from.source().load(at));
+    from.store(at, Pack<W>(0));
+  }
+};
+
+/// Where an optimiser writes: the weights, and the bf16 copy of them if one is kept.
+struct WeightSinks {
+  Sink wide;
+  Sink narrow;  // optional
+
+  [[nodiscard]] ENCODING_KERNEL Source source() const { return wide.source(); }
+  template <int W>
+  ENCODING_KERNEL void store(Site<W> at, Pack<W> values) const {
+    wide.store(at, values);
+    if (narrow) narrow.store(at, values);
+  }
+};
+
 struct Fill {
   Sink to;
   float value;
@@ -71,6 +96,14 @@ struct Sum {
   ENCODING_KERNEL Terms<W, 1> operator()(Site<W> at) const {
     return run_stages(*this, at);
   }
+};
+
+/// Hands a channel's finished sum to a sink of one row.
+struct StoreSum {
+  const float* sums;
+  Sink to;
+
+  ENCODING_KERNEL void operator()(Index channel) const { to.store<1>(0, channel, sums[channel]); }
 };
 
 /// Gives every pixel its image's one row.

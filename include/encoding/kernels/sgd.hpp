@@ -1,6 +1,6 @@
 #pragma once
 
-#include "encoding/core/view.hpp"
+#include "encoding/kernels/elementwise.hpp"
 
 namespace encoding::detail {
 
@@ -8,7 +8,7 @@ namespace encoding::detail {
 /// end's memory, so the host need not wait for the loss to skip a non-finite step.
 struct SgdUpdate {
   Source gradient;
-  Sink weight;
+  WeightSinks weight;
   Sink velocity;
   const float* rate;
   const float* loss;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "encoding/ops/concatenate.hpp"
 #include "encoding/ops/pool.hpp"
 #include "encoding/ops/resize.hpp"
+#include "encoding/ops/space_to_batch.hpp"
 
 namespace encoding {
 
@@ -62,7 +64,9 @@ template <Norm N, Module Drop = Dropout2d>
 class Aspp {
  public:
   explicit Aspp(const AsppOptions& options)
-      : width_(options.out),
+      : in_(options.in),
+        width_(options.out),
+        dilations_(options.dilations),
         branch_prefix_(options.branch_prefix),
         context_(options.in, options.out),
         project_{Conv2d({.in = (std::ssize(options.dilations) + 2) * width_, .out = width_}),
@@ -79,9 +83,8 @@ class Aspp {
     return detail::as_layer(tape, *this, [&] {
       Concatenation joined(tape, x.shape().with_channels((std::ssize(branches_) + 1) * width_),
                            x.type());
-      for (ConvUnit<N>& branch : branches_) {
-        joined.add(branch(tape, x, {.destination = joined.next(width_)}));
-      }
+      joined.add(branches_.front()(tape, x, {.destination = joined.next(width_)}));
+      add_dilated_branches(tape, x, joined);
       joined.add(run_module(tape, context_, x, {.destination = joined.next(width_)}));
       return project_(tape, joined.result());
     });
@@ -95,7 +98,32 @@ class Aspp {
   }
 
  private:
+  /// On a GPU in training, the branches may share one copy of the input as interleaved grids.
+  template <Backend B>
+  void add_dilated_branches(Tape<B>& tape, const Variable& x, Concatenation<B>& joined) {
+    [[maybe_unused]] Variable grids;
+    for (std::size_t i = 1; i < branches_.size(); ++i) {
+      const Epilogue epilogue{.destination = joined.next(width_)};
+      if constexpr (detail::HasSwitches<B>) {
+        const Size size = x.shape().size();
+        const Index block = detail::block_for_dilations(size, dilations_);
+        const auto conv = std::get<0>(branches_[i].layers()).in_training(tape);
+        if (tape.backend().switches().space_to_batch && detail::may_join_layers(tape) && conv &&
+            block > 1 && x.shape().channels == in_) {
+          if (!grids) grids = detail::space_to_batch(tape, x, block);
+          joined.add(detail::run_fused<1>(tape, branches_[i].layers(),
+                                          detail::conv2d_of_grids(tape, grids, *conv, block, size),
+                                          epilogue));
+          continue;
+        }
+      }
+      joined.add(branches_[i](tape, x, epilogue));
+    }
+  }
+
+  Index in_;
   Index width_;
+  std::vector<Index> dilations_;
   std::string branch_prefix_;
   std::vector<ConvUnit<N>> branches_;
   GlobalContext<N> context_;

@@ -20,10 +20,35 @@ concept FoldingNorm = Norm<N> && requires(const N& norm, const detail::AnyTape& 
   { norm.foldable_state(tape) } -> std::same_as<std::optional<BatchNormState>>;
 };
 
+namespace detail {
+
+/// The batch norm that a layer comes to in this pass; nothing for any other layer. A class derived
+/// from a batch norm may do more in its call operator, so each names itself as its `ExactNorm`.
+template <Backend B, class N>
+std::optional<NormInPass> norm_in_pass(const Tape<B>& tape, const N& norm) {
+  if constexpr (requires { requires std::same_as<typename N::ExactNorm, N>; }) {
+    return norm.in_pass(tape);
+  } else {
+    return std::nullopt;
+  }
+}
+
+/// Whether layers may share kernels in this pass: it trains, and no export or summary needs to see
+/// each of them.
+template <Backend B>
+bool may_join_layers(const Tape<B>& tape) {
+  return tape.options().gradients && tape.observer() == nullptr &&
+         tape.context().meter() == nullptr;
+}
+
+}  // namespace detail
+
 /// Batch norm that trains on the given statistics, and evaluates with the running ones.
 template <Statistics InTraining>
 class BasicBatchNorm {
  public:
+  using ExactNorm = BasicBatchNorm;
+
   ENCODING_OUT_OF_LINE explicit BasicBatchNorm(Index channels, const BatchNormOptions& options = {})
       : options_(options),
         weight_({channels}, Role::norm, Init::constant(1)),
@@ -38,10 +63,14 @@ class BasicBatchNorm {
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) const {
     return detail::as_layer(tape, *this, [&] {
-      BatchNormState own = state();
-      own.momentum = tape.options().norm_momentum.value_or(own.momentum);
-      return batch_norm(tape, x, own, statistics(tape), epilogue);
+      return batch_norm(tape, x, state_for(tape), statistics(tape), epilogue);
     });
+  }
+
+  /// For the layers that apply this norm in their own kernels. It may change as `detail` does.
+  template <Backend B>
+  [[nodiscard]] std::optional<detail::NormInPass> in_pass(const Tape<B>& tape) const {
+    return detail::NormInPass{state_for(tape), statistics(tape)};
   }
 
   /// The state, if this pass uses running statistics and wants no gradient of them.
@@ -71,6 +100,12 @@ class BasicBatchNorm {
     if (!tape.training() || !weight_.trainable()) return Statistics::running;
     const bool alone = InTraining == Statistics::all_ranks && !tape.options().sync_norms;
     return alone ? Statistics::this_rank : InTraining;
+  }
+  template <Backend B>
+  [[nodiscard]] BatchNormState state_for(const Tape<B>& tape) const {
+    BatchNormState own = state();
+    own.momentum = tape.options().norm_momentum.value_or(own.momentum);
+    return own;
   }
   [[nodiscard]] ENCODING_OUT_OF_LINE BatchNormState state() const {
     return {

@@ -82,6 +82,18 @@ class Conv2d {
     });
   }
 
+  /// For the layers that run this one in a way of their own, in a pass that trains its weights.
+  /// Nothing if it is more than a `conv2d`. It may change as `detail` does.
+  template <Backend B>
+  [[nodiscard]] std::optional<detail::PlainConvolution> in_training(Tape<B>& tape) {
+    if (rectify_ != Rectify::none || dilated_depthwise_ || !tape.options().gradients ||
+        !tape.options().parameter_gradients || !weight_.trainable()) {
+      return std::nullopt;
+    }
+    folded_.of(tape.context().cache_owner()) = {};
+    return detail::PlainConvolution{weight_, bias_, geometry_};
+  }
+
   [[nodiscard]] Index out_channels() const { return weight_.shape().batch; }
   [[nodiscard]] std::string description() const {
     const Shape& shape = weight_.shape();

@@ -23,6 +23,8 @@ struct DropBlock {
 template <Norm N>
 class WithDropBlock {
  public:
+  using ExactNorm = WithDropBlock;
+
   explicit WithDropBlock(Index channels, const DropBlockOptions& options = {})
       : norm_(channels), options_(options) {}
 
@@ -37,6 +39,12 @@ class WithDropBlock {
   [[nodiscard]] std::optional<BatchNormState> foldable_state(const Tape<B>& tape) const {
     if (detail::drops_blocks(tape, options_)) return std::nullopt;
     return norm_.foldable_state(tape);
+  }
+
+  template <Backend B>
+  [[nodiscard]] std::optional<detail::NormInPass> in_pass(const Tape<B>& tape) const {
+    if (detail::drops_blocks(tape, options_)) return std::nullopt;
+    return detail::norm_in_pass(tape, norm_);
   }
 
   void visit(const Visitor& visitor) { visitor.pass_to(norm_); }

@@ -4,16 +4,20 @@
 //
 //   [Conv2d, FoldingNorm] [activation]   without gradients: one convolution
 //   [FusingModule] [activation]          the activation runs in the module's last kernel
+//   [Conv2d, batch norm] [activation] [pooling] [split attention]
+//                                        on a GPU: the norm writes each group as a dense tensor
 //
 // The list's own epilogue (a residual sum, its activation, a destination) goes to its last group.
 
 #include <cstddef>
+#include <optional>
 #include <tuple>
 
 #include "encoding/nn/activation.hpp"
 #include "encoding/nn/batch_norm.hpp"
 #include "encoding/nn/concepts.hpp"
 #include "encoding/nn/conv2d.hpp"
+#include "encoding/nn/plane_use.hpp"
 
 namespace encoding::detail {
 
@@ -37,6 +41,27 @@ Variable convolve_and_normalize(Tape<B>& tape, Conv2d& conv, N& norm, const Vari
   return run_module(tape, norm, conv(tape, x), epilogue);
 }
 
+template <std::size_t I, Backend B, Module... Layers>
+Variable run_fused(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x, const Epilogue& last);
+
+/// `run_fused` for an input in planes, which `planes_are_taken` from layer I on.
+template <std::size_t I, Backend B, Module... Layers>
+Variable run_fused_on_planes(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x,
+                             const Epilogue& last) {
+  [[maybe_unused]] const PlaneUse use =
+      plane_use(tape, std::get<I>(layers), x.shape().channels * two_planes);
+  x = run_on_planes(tape, std::get<I>(layers), x);
+  if constexpr (MayUsePlanes<LayerAt<I + 1, Layers...>>) {
+    if (use == PlaneUse::passes)
+      return run_fused_on_planes<I + 1>(tape, layers, std::move(x), last);
+  }
+  if constexpr (I + 1 == sizeof...(Layers)) {
+    return apply_epilogue(tape, x, last);
+  } else {
+    return run_fused<I + 1>(tape, layers, std::move(x), last);
+  }
+}
+
 /// Runs the layers from I on, group by group, and then the epilogue.
 template <std::size_t I, Backend B, Module... Layers>
 Variable run_fused(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x, const Epilogue& last) {
@@ -53,6 +78,18 @@ Variable run_fused(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x, con
   Epilogue epilogue = takes_last ? last : Epilogue{};
   if constexpr (activates) epilogue.activation = std::get<after_core>(layers).activation();
 
+  if constexpr (folds && HasSwitches<B> && MayUsePlanes<LayerAt<next, Layers...>>) {
+    Conv2d& conv = std::get<I>(layers);
+    auto& norm_layer = std::get<I + 1>(layers);
+    const std::optional<NormInPass> norm = norm_in_pass(tape, norm_layer);
+    if (norm && conv.in_training(tape) &&
+        planes_are_taken<next>(tape, layers, conv.out_channels())) {
+      x = conv(tape, x);
+      x = as_layer(tape, norm_layer,
+                   [&] { return batch_norm_into_planes(tape, x, *norm, epilogue, two_planes); });
+      return run_fused_on_planes<next>(tape, layers, std::move(x), last);
+    }
+  }
   if constexpr (folds) {
     x = convolve_and_normalize(tape, std::get<I>(layers), std::get<I + 1>(layers), x, epilogue);
   } else {

@@ -27,6 +27,9 @@ class OneOf {
     return std::visit([&](auto& module) { return run_module(tape, module, x, epilogue); }, chosen_);
   }
 
+  /// The module that it holds.
+  [[nodiscard]] std::variant<Choices...>& chosen() { return chosen_; }
+
   void visit(const Visitor& visitor) {
     std::visit([&](auto& module) { visitor.pass_to(module); }, chosen_);
   }

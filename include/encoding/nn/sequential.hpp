@@ -63,6 +63,9 @@ class Sequential {
                             [&] { return detail::run_fused<0>(tape, layers_, x, epilogue); });
   }
 
+  /// The layers, in running order.
+  [[nodiscard]] std::tuple<Layers...>& layers() { return layers_; }
+
   void visit(const Visitor& visitor) {
     std::size_t position = 0;
     std::apply([&](Layers&... layers) { (visitor(names_[position++], layers), ...); }, layers_);

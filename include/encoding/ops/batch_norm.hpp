@@ -6,6 +6,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/batch_norm.hpp"
+#include "encoding/kernels/planes.hpp"
 #include "encoding/ops/elementwise.hpp"
 
 namespace encoding {
@@ -24,6 +25,28 @@ struct BatchNormState {
 };
 
 namespace detail {
+
+/// A batch norm as one pass runs it, for an operation that takes it into its own kernels.
+struct NormInPass {
+  BatchNormState state;
+  Statistics statistics;
+
+  [[nodiscard]] Index channels() const { return state.weight.shape().channels; }
+  /// The ranks whose values the statistics are of.
+  template <Backend B>
+  [[nodiscard]] CommunicatorRef world(const Tape<B>& tape) const {
+    return statistics == Statistics::all_ranks ? tape.world() : CommunicatorRef();
+  }
+};
+
+/// Calls `launch(kernel)`, with the kernel's planar view in so many planes of a map of `shape`.
+template <Backend B, StagedKernel K, class Launch>
+void launch_in_planes(const K& kernel, const Shape& shape, Index planes, const Launch& launch) {
+  if constexpr (HasSwitches<B>) {
+    if (planes > 1) return launch(WithPlanes<K>{kernel, Planes::of(shape, planes)});
+  }
+  launch(kernel);
+}
 
 inline NormRows<const float> norm_rows(const Tensor& rows) {
   return {rows.data(), rows.shape().channels};
@@ -52,41 +75,65 @@ Tensor norm_from_running(Context<B>& context, const BatchNormState& state) {
   return rows;
 }
 
-/// Also moves the running statistics.
+/// The way from a batch of `shape` to its norm's rows, which also moves the running statistics.
+/// A kernel writes this rank's `moments`. On one rank it then calls `joining` for each channel, and
+/// on several `join_ranks` does.
+struct BatchStatistics {
+  Tensor moments;
+  Tensor rows;
+  NormFromMoments joining;
+
+  template <Backend B>
+  BatchStatistics(Context<B>& context, int ranks, const Shape& shape, const BatchNormState& state) {
+    const Index channels = shape.channels;
+    require(ranks > 1 || shape.rows() != 1, "batch_norm: the batch ", shape,
+            " has one value for each channel, and so no variance; raise `batch_size`");
+    const Shape own_shape{.width = MomentRows<float>::rows, .channels = channels};
+    moments = shape.rows() > 0 ? context.empty(own_shape) : context.zeros(own_shape);
+    rows = context.empty({.width = NormRows<float>::rows, .channels = channels});
+    joining = {moments.data(),
+               ranks,
+               state.weight.value().data(),
+               state.bias.value().data(),
+               state.running_mean.mutable_data(),
+               state.running_variance.mutable_data(),
+               {rows.mutable_data(), channels},
+               state.epsilon,
+               state.momentum};
+  }
+
+  template <Backend B>
+  void join_ranks(Context<B>& context, CommunicatorRef world) {
+    const Shape own = moments.shape();
+    const Tensor all = context.empty({world.size(), 1, own.width, own.channels});
+    world.all_gather({moments.data<std::byte>(), moments.bytes()},
+                     {all.mutable_data<std::byte>(), all.bytes()});
+    joining.gathered = all.data();
+    context.backend().for_each(own.channels, joining);
+  }
+};
+
+/// The rows of the norm of `x`, which may lie in planes.
 template <Backend B>
-Tensor norm_from_batch(Context<B>& context, CommunicatorRef world, const Tensor& x,
-                       const BatchNormState& state) {
-  const Shape shape = x.shape();
-  const Index channels = shape.channels;
-  require(world.size() > 1 || shape.rows() != 1, "batch_norm: the batch ", shape,
-          " has one value for each channel, and so no variance; raise `batch_size`");
-  const Shape own_shape{.width = MomentRows<float>::rows, .channels = channels};
-  const Tensor moments = shape.rows() > 0 ? context.empty(own_shape) : context.zeros(own_shape);
+Tensor norm_of(Tape<B>& tape, const Tensor& x, const NormInPass& norm, Index planes) {
+  Context<B>& context = tape.context();
+  const Shape shape = Planes::whole(x.shape(), planes);
+  check_norm_channels(norm.state, shape);
+  if (norm.statistics == Statistics::running) return norm_from_running(context, norm.state);
+
+  const CommunicatorRef world = norm.world(tape);
+  BatchStatistics batch(context, world.size(), shape, norm.state);
+  float* const moments = batch.moments.mutable_data();
   // Borders see padding, so the centre is the more typical pivot.
   const Index pivot_row = shape.row(0, shape.height / 2, shape.width / 2);
   const NormMoments summing{
-      x.source(), {moments.mutable_data(), channels}, pivot_row, static_cast<float>(shape.rows())};
-  Tensor rows = context.empty({.width = NormRows<float>::rows, .channels = channels});
-  NormFromMoments joining{moments.data(),
-                          world.size(),
-                          state.weight.value().data(),
-                          state.bias.value().data(),
-                          state.running_mean.mutable_data(),
-                          state.running_variance.mutable_data(),
-                          {rows.mutable_data(), channels},
-                          state.epsilon,
-                          state.momentum};
-  if (world.size() == 1) {
-    sum_rows_then(context.backend(), shape, summing, moments.mutable_data(), joining);
-    return rows;
-  }
-  context.backend().sum_rows(shape, 1, summing, moments.mutable_data());
-  const Tensor all = context.empty({world.size(), 1, own_shape.width, channels});
-  world.all_gather({moments.data<std::byte>(), moments.bytes()},
-                   {all.mutable_data<std::byte>(), all.bytes()});
-  joining.gathered = all.data();
-  context.backend().for_each(channels, joining);
-  return rows;
+      x.source(), {moments, shape.channels}, pivot_row, static_cast<float>(shape.rows())};
+  launch_in_planes<B>(summing, shape, planes, [&](const auto& kernel) {
+    if (world.size() > 1) return context.backend().sum_rows(shape, 1, kernel, moments);
+    sum_rows_then(context.backend(), shape, 1, kernel, moments, batch.joining);
+  });
+  if (world.size() > 1) batch.join_ranks(context, world);
+  return batch.rows;
 }
 
 template <Backend B>
@@ -100,65 +147,68 @@ struct BatchNormBackward {
   GradientSlot weight;
   GradientSlot bias;
   GradientSlot residual;
+  Index planes;  // of the output
 
-  void operator()(Tape<B>& tape, const Tensor& dy) const {
+  void operator()(Tape<B>& tape, const Tensor& gradient) const {
     Context<B>& context = tape.context();
     B& backend = tape.backend();
-    const Shape shape = dy.shape();
+    const Tensor dy = planes > 1 ? context.dense(gradient) : gradient;
+    const Shape shape = Planes::whole(dy.shape(), planes);
     const NormRows<const float> norm = norm_rows(rows);
     const Source values = x.get().source();
 
     const Tensor sums = context.empty({.width = 2, .channels = shape.channels});
     const NormGradientSums summing{values,    dy.source(), y.get().source(),
                                    dy.sink(), norm,        activation};
-    if (weight || bias) {
-      sum_rows_then(
-          backend, shape, summing, sums.mutable_data(),
-          NormParameterGradients{sums.data(), norm, tape.gradient(weight), tape.gradient(bias)});
-    } else {
-      backend.sum_rows(shape, 1, summing, sums.mutable_data());
-    }
+    const NormParameterGradients finish{sums.data(), norm, tape.gradient(weight),
+                                        tape.gradient(bias)};
+    launch_in_planes<B>(summing, shape, planes, [&](const auto& kernel) {
+      sum_rows_then(backend, shape, 1, kernel, sums.mutable_data(), finish);
+    });
     if (input) {
       world.all_reduce({sums.mutable_data(), static_cast<std::size_t>(sums.shape().count())});
-      const bool in_place = !residual && dy.is_dense();
-      const Tensor dx = in_place ? dy : context.empty(shape, input->type);
-      backend.map(shape, NormInputGradient{values, dy.source(), dx.sink(), sums.data(), norm,
-                                           y ? Activation{} : activation});
+      const Tensor dx = place_for_dx(context, dy);
+      const NormInputGradient spreading{values,      dy.source(), dx.sink(),
+                                        sums.data(), norm,        y ? Activation{} : activation};
+      launch_in_planes<B>(spreading, shape, planes,
+                          [&](const auto& kernel) { backend.map(shape, kernel); });
       tape.give(input, dx);
     }
     tape.give(residual, dy);
   }
+
+  /// The input's gradient takes the place of `dy`, unless a residual needs that, or else of `x`.
+  [[nodiscard]] Tensor place_for_dx(Context<B>& context, const Tensor& dy) const {
+    if (!residual && dy.is_dense() && planes == 1) return dy;
+    if (x.is_last_use() && x.get().is_dense()) return x.get();
+    return context.empty(input->shape, input->type);
+  }
 };
 
-}  // namespace detail
-
-/// Batch norm with its epilogue in the same kernel. Over all ranks it gives the result of one norm
-/// on the joined batch, with one collective in each direction. Only the input is kept for the
-/// backward pass; the output is recomputed from it.
+/// `batch_norm`, with its result in planes. Above one, the epilogue may only activate.
 template <Backend B>
-Variable batch_norm(Tape<B>& tape, const Variable& x, const BatchNormState& state,
-                    Statistics statistics, const Epilogue& epilogue = {}) {
+Variable batch_norm_into_planes(Tape<B>& tape, const Variable& x, const NormInPass& norm,
+                                const Epilogue& epilogue, Index planes) {
   Context<B>& context = tape.context();
-  detail::check_norm_channels(state, x.shape());
-  const Tensor y = epilogue.output(context, "batch_norm", x.shape(), x.type());
-  const CommunicatorRef world =
-      statistics == Statistics::all_ranks ? tape.world() : CommunicatorRef();
-  const Tensor rows = statistics == Statistics::running
-                          ? detail::norm_from_running(context, state)
-                          : detail::norm_from_batch(context, world, x.value(), state);
+  const BatchNormState& state = norm.state;
+  check_norm_channels(state, x.shape());
+  const Tensor y =
+      epilogue.output(context, "batch_norm", Planes::stored(x.shape(), planes), x.type());
+  const Tensor rows = norm_of(tape, x.value(), norm, 1);
   const Activation activation = epilogue.activation;
-  const auto normalize = [&context, rows, activation](const Tensor& input, const Tensor& residual,
-                                                      const Tensor& output) {
-    context.backend().map(output.shape(),
-                          detail::NormAddActivate{input.source(), residual.source(), output.sink(),
-                                                  detail::norm_rows(rows), activation});
+  const auto normalize = [&context, rows, activation, planes](
+                             const Tensor& input, const Tensor& residual, const Tensor& output) {
+    const NormAddActivate applying{input.source(), residual.source(), output.sink(),
+                                   norm_rows(rows), activation};
+    launch_in_planes<B>(applying, input.shape(), planes,
+                        [&](const auto& kernel) { context.backend().map(input.shape(), kernel); });
     return output;
   };
   normalize(x.value(), epilogue.residual.value(), y);
   tape.report(
-      detail::Operator::batch_norm, y,
+      Operator::batch_norm, y,
       {x, epilogue.residual, state.weight, state.bias, state.running_mean, state.running_variance},
-      {statistics == Statistics::running}, {activation.slope, state.epsilon});
+      {norm.statistics == Statistics::running}, {activation.slope, state.epsilon});
   if (!tape.tracks(x, state.weight, state.bias, epilogue.residual)) return y;
 
   const Saved input = x.save();
@@ -170,10 +220,21 @@ Variable batch_norm(Tape<B>& tape, const Variable& x, const BatchNormState& stat
   const bool needs_output = epilogue.residual && !activation.is_identity();
   return tape.record(
       y,
-      detail::BatchNormBackward<B>{input, needs_output ? output : Saved(), rows, activation, world,
-                                   tape.slot(x), tape.slot(state.weight), tape.slot(state.bias),
-                                   tape.slot(epilogue.residual)},
+      BatchNormBackward<B>{input, needs_output ? output : Saved(), rows, activation,
+                           norm.world(tape), tape.slot(x), tape.slot(state.weight),
+                           tape.slot(state.bias), tape.slot(epilogue.residual), planes},
       output);
+}
+
+}  // namespace detail
+
+/// Batch norm with its epilogue in the same kernel. Over all ranks it gives the result of one norm
+/// on the joined batch, with one collective in each direction. Only the input is kept for the
+/// backward pass; the output is recomputed from it.
+template <Backend B>
+Variable batch_norm(Tape<B>& tape, const Variable& x, const BatchNormState& state,
+                    Statistics statistics, const Epilogue& epilogue = {}) {
+  return detail::batch_norm_into_planes(tape, x, {state, statistics}, epilogue, 1);
 }
 
 }  // namespace encoding

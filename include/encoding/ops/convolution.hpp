@@ -3,6 +3,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/core/convolution.hpp"
 #include "encoding/kernels/elementwise.hpp"
+#include "encoding/kernels/planes.hpp"
 #include "encoding/ops/elementwise.hpp"
 
 namespace encoding {
@@ -17,6 +18,42 @@ struct ConvolutionOptions {
 };
 
 namespace detail {
+
+/// A layer that is one `conv2d` and nothing more, for an operation that runs it in another way.
+struct PlainConvolution {
+  Variable weight;
+  Variable bias;
+  ConvolutionOptions options;
+};
+
+/// Whether convolutions of maps of this type take their weights, and give those gradients, in bf16.
+template <Backend B>
+bool casts_buckets([[maybe_unused]] const B& backend, [[maybe_unused]] ElementType maps) {
+  if constexpr (HasSwitches<B>) {
+    return maps == ElementType::bfloat16 && backend.switches().bucket_casts;
+  } else {
+    return false;
+  }
+}
+
+/// The weights as the back end takes them, until the next call. `changing` is false for those that
+/// it may keep packed.
+template <Backend B>
+auto weights_operand([[maybe_unused]] Context<B>& context, const Tensor& weights,
+                     [[maybe_unused]] ElementType maps, [[maybe_unused]] bool changing = true) {
+  if constexpr (HasSwitches<B>) {
+    B& backend = context.backend();
+    if (!changing || !casts_buckets(backend, maps)) return weights.source();
+    return context.narrow_weights().of(backend, weights, backend.switches().kept_bf16_weights);
+  } else {
+    return weights.data();
+  }
+}
+
+/// One of the equal parts of a dense tensor, each of which has `shape`.
+inline Tensor plane_of(const Tensor& tensor, Index plane, const Shape& shape) {
+  return tensor.shape() == shape ? tensor : tensor.part(plane * shape.count(), shape);
+}
 
 inline Convolution describe_convolution(Shape input, Shape weight,
                                         const ConvolutionOptions& options) {
@@ -52,8 +89,9 @@ Tensor convolve(Context<B>& context, const Convolution& convolution, const Tenso
   const Tensor input = context.dense(x, y.type());
   Tensor residual = epilogue.residual.value();
   if (residual && residual.type() != y.type()) residual = context.clone(residual, y.type());
-  context.backend().convolve(convolution, input.source(), weight.data(), y.sink(),
-                             {bias.data(), residual.source(), epilogue.activation}, packed);
+  context.backend().convolve(
+      convolution, input.source(), weights_operand(context, weight, y.type(), packed == nullptr),
+      y.sink(), {bias.data(), residual.source(), epilogue.activation}, packed);
   return y;
 }
 
@@ -67,7 +105,8 @@ inline bool is_cheap_to_recompute(const Convolution& convolution) {
 
 template <Backend B>
 struct ConvolutionBackward {
-  Convolution convolution;
+  Convolution convolution;  // of one plane
+  Index planes;
   Saved x;
   Tensor weights;
   GradientSlot input;
@@ -81,24 +120,83 @@ struct ConvolutionBackward {
     const bool has_rows = dy.shape().rows() > 0;  // a rank without samples still adds zeros
     if (bias) {
       const Tensor sums = context.empty(bias->shape);
-      backend.sum_rows(dy.shape(), 1, Sum{dy.source()}, sums.mutable_data());
-      tape.give(bias, sums);
+      sum_rows_then(backend, dy.shape(), 1, Sum{dy.source()}, sums.mutable_data(),
+                    StoreSum{sums.data(), tape.gradient(bias)});
     }
     if (weight) {
       const Tensor values = has_rows ? context.dense(x.get()) : Tensor();
-      tape.add_aside(weight, {values, dy}, [&](Sink sums) {
-        if (!sums.accumulate) backend.zero(sums.data, weights.bytes());
-        if (!has_rows) return;
-        backend.convolve_backward_weights(convolution, values.source(), dy.source(),
-                                          static_cast<float*>(sums.data));
-      });
+      const auto add = [&](Sink sums) {
+        const bool is_staged = sums.type == ElementType::bfloat16;
+        if (!sums.accumulate && !is_staged) backend.zero(sums.data, weights.bytes());
+        for (Index plane = 0; has_rows && plane < planes; ++plane) {
+          add_weight_gradient(backend, plane_of(values, plane, convolution.input),
+                              plane_of(dy, plane, convolution.output()),
+                              Planes::advanced(sums, plane * convolution.weights().count()));
+        }
+      };
+      tape.add_aside(weight, {values, dy}, add, casts_buckets(backend, dy.type()));
     }
-    if (input) {
-      const Sink dx = tape.gradient(input);
-      if (has_rows) backend.convolve_backward_data(convolution, dy.source(), weights.data(), dx);
+    const Sink dx = tape.gradient(input);
+    for (Index plane = 0; input && has_rows && plane < planes; ++plane) {
+      backend.convolve_backward_data(
+          convolution, plane_of(dy, plane, convolution.output()).source(),
+          weights_operand(context, plane_of(weights, plane, convolution.weights()), dy.type()),
+          Planes::advanced(dx, plane * convolution.input.count()));
+    }
+  }
+
+  void add_weight_gradient(B& backend, const Tensor& values, const Tensor& dy, Sink sums) const {
+    if constexpr (HasSwitches<B>) {
+      backend.convolve_backward_weights(convolution, values.source(), dy.source(), sums);
+    } else {
+      backend.convolve_backward_weights(convolution, values.source(), dy.source(),
+                                        static_cast<float*>(sums.data));
     }
   }
 };
+
+/// `conv2d` of an input in planes, with its result in as many. Above one, each plane is one group,
+/// and there is no bias.
+template <Backend B>
+Variable conv2d_of_planes(Tape<B>& tape, const Variable& x, const PlainConvolution& layer,
+                          Index planes) {
+  const Variable& weight = layer.weight;
+  const Variable& bias = layer.bias;
+  const ConvolutionOptions& options = layer.options;
+  const Convolution whole =
+      describe_convolution(Planes::whole(x.shape(), planes), weight.shape(), options);
+  Convolution one = whole;
+  one.input.channels /= planes;
+  one.out_channels /= planes;
+  one.groups /= planes;
+  const auto run = [&context = tape.context(), one, planes, weights = weight.value(),
+                    biases = bias.value(),
+                    shape = Planes::stored(whole.output(), planes)](const Tensor& input) {
+    if (planes == 1) return convolve(context, one, input, weights, biases, {}, nullptr);
+    Tensor output = context.empty(shape, input.type());
+    for (Index plane = 0; plane < planes; ++plane) {
+      convolve(context, one, plane_of(input, plane, one.input),
+               plane_of(weights, plane, one.weights()), {},
+               {.destination = plane_of(output, plane, one.output())}, nullptr);
+    }
+    return output;
+  };
+  const Tensor y = run(x.value());
+  tape.report(Operator::conv2d, y, {x, weight, bias},
+              {options.stride, options.padding, options.dilation, options.groups});
+  if (!tape.tracks(x, weight, bias)) return y;
+
+  const Saved input = x.save();
+  Saved output;
+  if (tape.in_recomputed_block() || is_cheap_to_recompute(whole)) {
+    output = Saved([run, input] { return run(input.get()); });
+  }
+  return tape.record(
+      y,
+      ConvolutionBackward<B>{one, planes, tape.tracks(weight) ? input : Saved(), weight.value(),
+                             tape.slot(x), tape.slot(weight), tape.slot(bias)},
+      output);
+}
 
 }  // namespace detail
 
@@ -106,26 +204,7 @@ struct ConvolutionBackward {
 template <Backend B>
 Variable conv2d(Tape<B>& tape, const Variable& x, const Variable& weight, const Variable& bias,
                 const ConvolutionOptions& options = {}) {
-  const Convolution convolution = detail::describe_convolution(x.shape(), weight.shape(), options);
-  const Tensor y = detail::convolve(tape.context(), convolution, x.value(), weight.value(),
-                                    bias.value(), {}, nullptr);
-  tape.report(detail::Operator::conv2d, y, {x, weight, bias},
-              {options.stride, options.padding, options.dilation, options.groups});
-  if (!tape.tracks(x, weight, bias)) return y;
-
-  const Saved input = x.save();
-  Saved output;
-  if (tape.in_recomputed_block() || detail::is_cheap_to_recompute(convolution)) {
-    output = Saved([&context = tape.context(), convolution, input, weights = weight.value(),
-                    biases = bias.value()] {
-      return detail::convolve(context, convolution, input.get(), weights, biases, {}, nullptr);
-    });
-  }
-  return tape.record(y,
-                     detail::ConvolutionBackward<B>{
-                         convolution, tape.tracks(weight) ? input : Saved(), weight.value(),
-                         tape.slot(x), tape.slot(weight), tape.slot(bias)},
-                     output);
+  return detail::conv2d_of_planes(tape, x, {weight, bias, options}, 1);
 }
 
 }  // namespace encoding

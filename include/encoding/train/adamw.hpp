@@ -62,12 +62,14 @@ class AdamW {
       const auto sink = [&](const Parameters& all) {
         return run.rows(all[run.first].parameter.value()).sink();
       };
-      const Tensor gradient = run.rows(gradients.of(parameters_[run.first].parameter.value()));
-      backend.map(run.shape,
-                  detail::AdamWUpdate{gradient.source(), sink(parameters_), sink(means_),
-                                      sink(squares_), rate_.data(), loss, corrections_.data(),
-                                      run.rate, options_.beta1, options_.beta2, options_.epsilon,
-                                      options_.weight_decay * run.weight_decay});
+      const Tensor& first = parameters_[run.first].parameter.value();
+      const Tensor gradient = run.rows(gradients.of(first));
+      backend.map(
+          run.shape,
+          detail::AdamWUpdate{gradient.source(), context_->narrow_weights().sinks(run.rows(first)),
+                              sink(means_), sink(squares_), rate_.data(), loss, corrections_.data(),
+                              run.rate, options_.beta1, options_.beta2, options_.epsilon,
+                              options_.weight_decay * run.weight_decay});
     }
   }
 

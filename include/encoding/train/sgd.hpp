@@ -43,7 +43,8 @@ class Sgd {
       const Tensor& first = parameters_[run.first].parameter.value();
       context_->backend().map(
           run.shape,
-          detail::SgdUpdate{run.rows(gradients.of(first)).source(), run.rows(first).sink(),
+          detail::SgdUpdate{run.rows(gradients.of(first)).source(),
+                            context_->narrow_weights().sinks(run.rows(first)),
                             run.rows(velocities_[run.first].parameter.value()).sink(), rate_.data(),
                             gradients.loss().data(), run.rate, options_.momentum,
                             options_.weight_decay * run.weight_decay});

@@ -16,6 +16,7 @@
 #include "encoding/backend/cuda/scan.hpp"
 #include "encoding/backend/cuda/sort.hpp"
 #include "encoding/backend/cuda/sum_rows.hpp"
+#include "encoding/backend/cuda/teams.hpp"
 #include "encoding/backend/cuda/timer.hpp"
 #include "encoding/backend/cuda/transfers.hpp"
 #include "encoding/core/backend.hpp"
@@ -58,6 +59,7 @@ class Cuda {
         downloads_(stream_),
         uploads_(stream_),
         aside_(stream_, allocator_),
+        arrivals_(*stream_),
         convolutions_(stream_, aside_, options.precision, options.autotune) {}
   Cuda(const Cuda&) = delete;
   Cuda& operator=(const Cuda&) = delete;
@@ -112,13 +114,18 @@ class Cuda {
   void sum_rows(Shape shape, Index segments, const K& kernel, float* sums,
                 const Finish& finish = {}) {
     run_kernel(shape, kernel, [&] {
-      detail::gpu::sum_rows(*stream_, aside_, activations(), shape, segments, kernel, sums, finish);
+      detail::gpu::sum_rows(*stream_, aside_, switches().one_launch_sums ? &arrivals_ : nullptr, activations(), shape, segments, kernel, sums, finish);
     });
   }
   template <IndexKernel K>
   void for_each(Index count, const K& kernel) {
     run_kernel(Shape{1, 1, 1, count}, kernel,
                [&] { detail::gpu::for_each(*stream_, count, kernel); });
+  }
+  template <detail::TeamKernel K>
+  void for_each_team(Index count, const K& kernel) {
+    run_kernel(Shape{1, 1, 1, count}, kernel,
+               [&] { detail::gpu::for_each_team(*stream_, count, kernel); });
   }
 
   /// What `work` launches runs beside later calls, until the next `aside` or `join_aside`.
@@ -148,18 +155,33 @@ class Cuda {
 
   void convolve(const Convolution& convolution, Source x, const float* weights, Sink y,
                 const ConvolutionTail& tail, PackedWeights* packed) {
-    run_convolution(convolution, "forward",
-                    [&] { convolutions_.forward(convolution, x, weights, y, tail, packed); });
+    convolve(convolution, x, Source{weights, convolution.weights().channels}, y, tail, packed);
   }
   void convolve_backward_data(const Convolution& convolution, Source dy, const float* weights,
                               Sink dx) {
+    convolve_backward_data(convolution, dy, Source{weights, convolution.weights().channels}, dx);
+  }
+  // NOLINTNEXTLINE(readability-non-const-parameter): the sink writes through it
+  void convolve_backward_weights(const Convolution& convolution, Source x, Source dy, float* sums) {
+    convolve_backward_weights(
+        convolution, x, dy, Sink{sums, convolution.weights().channels, ElementType::float32, true});
+  }
+
+  // The same passes, with weights of either element type.
+
+  void convolve(const Convolution& convolution, Source x, Source weights, Sink y,
+                const ConvolutionTail& tail, PackedWeights* packed) {
+    run_convolution(convolution, "forward",
+                    [&] { convolutions_.forward(convolution, x, weights, y, tail, packed); });
+  }
+  void convolve_backward_data(const Convolution& convolution, Source dy, Source weights, Sink dx) {
     run_convolution(convolution, "data gradient",
                     [&] { convolutions_.backward_data(convolution, dy, weights, dx); });
   }
-  void convolve_backward_weights(const Convolution& convolution, Source x, Source dy,
-                                 float* d_weights) {
+  /// A sink that does not accumulate must hold zeros: taps that miss the map are not written.
+  void convolve_backward_weights(const Convolution& convolution, Source x, Source dy, Sink sums) {
     run_convolution(convolution, "weight gradient",
-                    [&] { convolutions_.backward_weights(convolution, x, dy, d_weights); });
+                    [&] { convolutions_.backward_weights(convolution, x, dy, sums); });
   }
 
  private:
@@ -191,8 +213,12 @@ class Cuda {
   template <class Launch>
   void run_convolution(const Convolution& convolution, std::string_view pass, Launch launch) {
     if (options_.profile == nullptr) return launch();
-    const std::string name =
-        detail::text("Convolution ", convolution.kernel, "x", convolution.kernel, " ", pass);
+    const auto [input, out, kernel, stride, padding, dilation, groups] = convolution;
+    std::string name = detail::text("Convolution ", kernel, "x", kernel, " ", pass, " of ", input,
+                                    " to ", out);
+    if (stride > 1) name += detail::text(", stride ", stride);
+    if (dilation > 1) name += detail::text(", dilation ", dilation);
+    if (groups > 1) name += detail::text(", groups ", groups);
     profiler_.measure(*stream_, (*options_.profile)[name], convolution.flop(), 0, launch);
   }
 
@@ -203,6 +229,7 @@ class Cuda {
   detail::gpu::Downloads downloads_;
   detail::gpu::Uploads uploads_;
   detail::gpu::Aside aside_;
+  detail::gpu::ArrivalCounters arrivals_;
   detail::gpu::Convolutions convolutions_;
 };
 

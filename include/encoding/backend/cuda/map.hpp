@@ -19,7 +19,8 @@ struct AtSite {
 };
 
 template <StagedKernel K, int W>
-__global__ void __launch_bounds__(block_threads, 2) map_stages(RowGrid grid, K kernel) {
+__global__ void __launch_bounds__(block_threads, (blocks_at_once<K, W>))
+    map_stages(RowGrid grid, K kernel) {
   walk_rows<W, false>(grid, kernel, [](auto compute) { compute(); });
 }
 
@@ -30,7 +31,7 @@ void map(Stream& stream, ElementType activations, const Shape& shape, const K& k
     constexpr int packed = decltype(width)::value;
     if constexpr (constexpr int in_flight = rows_in_flight<K, packed>(); in_flight > 1) {
       RowGrid grid(shape, shape.batch, packed, warp_threads);
-      grid.cut(resident_blocks, in_flight, 256);
+      grid.cut(resident_blocks(stream), in_flight, 256);
       launch<K>(stream, grid.blocks(), map_stages<K, packed>, grid, kernel);
     } else {
       using Adapted = AtSite<K, packed>;

@@ -21,9 +21,13 @@ ENCODING_KERNEL Site<W> site_at(const Shape& shape, Index row, Index pack) {
   return {line / shape.height, line % shape.height, row % shape.width, row, pack * W};
 }
 
-/// Two for each multiprocessor of an H100. The device is not asked, so that sums do not depend on
-/// it.
-inline constexpr Index resident_blocks = 264;
+/// The blocks that a multiprocessor runs at once. Two leave each thread 128 registers, which is too
+/// few for many constants of eight channels.
+template <class K, int W>
+inline constexpr int blocks_at_once = StagedKernel<K> && !(HasManyConstants<K> && W == 8) ? 2 : 1;
+
+/// The blocks that fill the device.
+inline Index resident_blocks(const Stream& stream) { return Index{2} * stream.multiprocessors(); }
 
 /// The type whose 128 bits are W channels.
 template <int W>
@@ -59,7 +63,7 @@ void with_pack_width(const K& kernel, Index channels, ElementType activations, U
 template <class K, int W>
 consteval int rows_in_flight() {
   if constexpr (StagedKernel<K> && W > 1) {
-    return input_count<K> > 2 ? 2 : 4;
+    return input_count<K> > 2 && blocks_at_once<K, W> == 2 ? 2 : 4;
   } else {
     return 1;
   }
@@ -119,7 +123,7 @@ struct alignas(16) PackedBits {
 /// Calls `use(compute)` for each of this thread's sites, where `compute()` runs the kernel there.
 /// `Backwards` starts at the rows that the kernel before left in the cache.
 template <int W, bool Backwards, class K, class Use>
-__device__ __forceinline__ void walk_rows(const RowGrid& grid, const K& kernel, Use use) {
+__device__ __forceinline__ void walk_rows(const RowGrid& grid, const K& given, Use use) {
   constexpr int in_flight = rows_in_flight<K, W>();
   const Index pack = grid.pack();
   const Index gap = grid.rows_at_once();
@@ -133,8 +137,9 @@ __device__ __forceinline__ void walk_rows(const RowGrid& grid, const K& kernel, 
   if (pack * W >= grid.shape.channels || place >= grid.segment_rows) return;
 
   if constexpr (in_flight == 1) {
-    for (; place < grid.segment_rows; place += step) use([&] { return kernel(site(place)); });
+    for (; place < grid.segment_rows; place += step) use([&] { return given(site(place)); });
   } else {
+    const auto& kernel = kernel_at(given, pack * W);
     constexpr int count = input_count<K>;
     const auto inputs = kernel.inputs();
     PackedBits bits[in_flight][count] = {};

@@ -40,7 +40,7 @@ class Convolutions {
         precision_(precision),
         runner_(stream, aside, precision, autotune) {}
 
-  void forward(const Convolution& given, Source x, const float* weights, Sink y,
+  void forward(const Convolution& given, Source x, Source weights, Sink y,
                const ConvolutionTail& tail, PackedWeights* kept) {
     const Recast recast(given, precision_);
     const Shape shape = given.output();
@@ -71,7 +71,7 @@ class Convolutions {
     }
   }
 
-  void backward_data(const Convolution& given, Source dy, const float* weights, Sink dx) {
+  void backward_data(const Convolution& given, Source dy, Source weights, Sink dx) {
     const Recast recast(given, precision_);
     const Operand gradient = fitted(given.output(), dy, dy.type);
     const Packed packed = pack(recast, weights, nullptr, dy.type, nullptr);
@@ -79,13 +79,11 @@ class Convolutions {
           [&](const void* to) { return cudnn::Addresses{to, packed.weights.data, gradient.data}; });
   }
 
-  // NOLINTNEXTLINE(readability-non-const-parameter): the sink writes through it
-  void backward_weights(const Convolution& given, Source x, Source dy, float* d_weights) {
+  void backward_weights(const Convolution& given, Source x, Source dy, Sink sums) {
     const Recast recast(given, precision_);
     const Operand input = fitted(given.input, x, x.type);
     const Operand gradient = fitted(given.output(), dy, x.type);
     const cudnn::Problem problem{recast.geometry, cudnn::Pass::backward_weights, x.type};
-    const Sink sums{d_weights, given.weights().channels, ElementType::float32, true};
     const auto addresses = [&](const void* to) {
       return cudnn::Addresses{input.data, to, gradient.data};
     };
@@ -120,16 +118,15 @@ class Convolutions {
     return {copy.data<void>(), copy};
   }
 
-  Operand fitted_weights(const Recast& recast, const float* weights, ElementType type) {
+  Operand fitted_weights(const Recast& recast, Source weights, ElementType type) {
     const Shape shape = recast.geometry.weights;
-    const Source rows{weights, recast.places.inputs};
-    if (!recast.moves_weights()) return fitted(shape, rows, type);
+    if (!recast.moves_weights()) return fitted(shape, weights, type);
     const Tensor dense = aside_->scratch(shape, type);
-    map(*stream_, type, shape, RecastWeights{rows, dense.sink(), recast.places});
+    map(*stream_, type, shape, RecastWeights{weights, dense.sink(), recast.places});
     return {dense.data<void>(), dense};
   }
 
-  Packed pack(const Recast& recast, const float* weights, const float* bias, ElementType type,
+  Packed pack(const Recast& recast, Source weights, const float* bias, ElementType type,
               PackedWeights* kept) {
     const Shape shape = recast.geometry.weights;
     const auto* const known = std::any_cast<Packed>(kept);

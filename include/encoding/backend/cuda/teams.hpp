@@ -1,0 +1,39 @@
+#pragma once
+
+// The skeleton `for_each_team`: a warp for each index.
+
+#include "encoding/backend/cuda/launch.hpp"
+
+namespace encoding::detail::gpu {
+
+struct Warp {
+  static constexpr Index size = warp_threads;
+  Index member;
+
+  /// The sum of the members' values, for each of them. All must call it.
+  [[nodiscard]] ENCODING_KERNEL static float sum(float value) {
+#if defined(__CUDA_ARCH__) || defined(ENCODING_EMULATED_DEVICE)
+    ENCODING_UNROLL
+    for (int distance = warp_threads / 2; distance > 0; distance /= 2) {
+      value += __shfl_xor_sync(0xFFFFFFFFU, value, distance);
+    }
+#endif
+    return value;
+  }
+};
+
+inline constexpr int block_warps = block_threads / warp_threads;
+
+template <class K>
+__global__ void __launch_bounds__(block_threads, 1) for_each_warp(Index count, K kernel) {
+  const Index index = static_cast<Index>(blockIdx.x) * block_warps + threadIdx.x / warp_threads;
+  await_earlier_kernels();
+  if (index < count) kernel(index, Warp{threadIdx.x % warp_threads});
+}
+
+template <TeamKernel K>
+void for_each_team(Stream& stream, Index count, const K& kernel) {
+  launch<K>(stream, ceil_div(count, block_warps), for_each_warp<K>, count, kernel);
+}
+
+}  // namespace encoding::detail::gpu
