@@ -14,6 +14,7 @@
 #include "encoding/ops/concatenate.hpp"
 #include "encoding/ops/cross_entropy.hpp"
 #include "encoding/ops/dropout.hpp"
+#include "encoding/ops/nearest.hpp"
 #include "encoding/ops/pool.hpp"
 #include "encoding/ops/presence_loss.hpp"
 #include "encoding/ops/region_losses.hpp"
@@ -63,6 +64,7 @@ ENCODING_INSTANCE_OF(run_module<Cpu, detail::ResNetBody<BatchNorm>>);
 
 namespace detail {
 
+ENCODING_INSTANCE_OF(resize_nearest_beside<Cpu>);
 ENCODING_INSTANCE_OF(stored_split_attention<Cpu>);
 ENCODING_INSTANCE_OF(normalized_split_attention<Cpu>);
 ENCODING_INSTANCE_OF(make_resnet_block<SyncBatchNorm>);

@@ -29,6 +29,10 @@ TEST_SUITE("full") {
   TEST_CASE("parity on CUDA: fcn-resnet50s") { check_cuda_parity("fcn-resnet50s"); }
   TEST_CASE("parity on CUDA: psp-resnet50s") { check_cuda_parity("psp-resnet50s"); }
   TEST_CASE("parity on CUDA: upernet-resnet50s") { check_cuda_parity("upernet-resnet50s"); }
+  TEST_CASE("parity on CUDA: smp-unet-resnet18") {
+    Context<Cuda> context;
+    check_recognised_parity(context, "smp-unet-resnet18", false);
+  }
   TEST_CASE("parity on CUDA: classifiers") {
     Context<Cuda> context;
     for (const char* name : {"deepten", "resnest50"}) check_classifier_parity(context, name);

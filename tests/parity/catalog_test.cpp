@@ -115,6 +115,50 @@ TEST_CASE("Wide ResNet and Xception train and predict") {
                             3);
 }
 
+TEST_CASE(
+    "U-Net runs on a backbone that lacks its fine maps, and gives logits of the images' size") {
+  for (const Index stride : {8, 32}) {
+    WideResNet<BatchNorm> wide({.blocks = {1, 1, 1, 1, 1, 1}, .output_stride = stride, .width = 2});
+    Segmenter net(wide,
+                  UNetHead<BatchNorm>({wide.channels(), 3, 0, wide.strides(), {8, 8, 4, 4, 4}}));
+    check_trains_and_predicts(net, 3);
+    Context<Cpu> context;
+    initialize(context, net);
+    Tape tape(context, inference);
+    CHECK(net(tape, context.zeros({1, 19, 35, 3})).main.coarse.shape() == Shape{1, 19, 35, 3});
+  }
+}
+
+TEST_CASE("features are still an array of four maps") {
+  Context<Cpu> context;
+  const Variable map = context.zeros({});
+  const Features features = {{}, {}, map, map};
+  const auto& [c1, c2, c3, c4] = features;
+  CHECK((!c1 && !c2 && c3 && c4 && !features.stem));
+  CHECK(Features(std::array<Variable, 4>{map}).front());
+  CHECK(Features{{map, map, map, map}}.size() == 4);
+}
+
+TEST_CASE("smp's one output for a sigmoid becomes two classes, and is exported as it came") {
+  SegmenterSpec spec = default_segmenter_spec("unet");
+  spec.backbone = "resnet18";
+  spec.classes = 2;
+  spec.options["sigmoid"] = spec.options["timm_encoder"] = 1;
+  spec.options["width5"] = 1;
+  Weights weights = exported_layout(spec);
+  CHECK(weights.state.front().name == "encoder.model.conv1.weight");
+  NamedArray& bias = weights.state.back();
+  REQUIRE(bias.name == "segmentation_head.0.bias");
+  CHECK(bias.shape == std::vector<Index>{1});
+  bias.values = {0.75F};
+
+  CHECK(recognize_segmenter(weights).spec == spec);
+  CHECK(bias.values == std::vector{0.0F, 0.75F});
+  bias.values = {0.25F, 1.5F};  // as training might leave them
+  to_original_segmenter_names(weights.state, spec);
+  CHECK(bias.values == std::vector{1.25F});
+}
+
 TEST_CASE("a model is recognised from its tensors under their original names") {
   std::vector<SegmenterSpec> specs = small_specs();
   specs.push_back(
@@ -206,7 +250,7 @@ TEST_CASE("parts that do not go together are refused by name") {
   const auto check_refused = [](const SegmenterSpec& spec, const char* words) {
     CHECK_THROWS_WITH_AS(validate(spec), doctest::Contains(words), InputError);
   };
-  check_refused({.model = "unet"}, "unknown model 'unet'; `model` takes encnet, fcn,");
+  check_refused({.model = "segnet"}, "unknown model 'segnet'; `model` takes encnet, fcn,");
   check_refused({.backbone = "vgg16"}, "unknown backbone 'vgg16'");
   check_refused({.model = "upernet", .backbone = "wideresnet38"},
                 "the model upernet reads the fine feature maps, which the backbone wideresnet38");

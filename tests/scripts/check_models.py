@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Usage: check_models.py build/bin/encoding-segment [WORD...]
 
-Saves networks of mmsegmentation, torchvision and timm with random weights and statistics, compares
+Saves networks of mmsegmentation, torchvision, timm and smp with random weights and statistics, compares
 their logits with encoding-segment's, and loads its export back with strict=True. Words choose
 cases by name. It needs those packages; mmcv-lite will do for mmcv.
 """
@@ -59,6 +59,22 @@ def timm_backbone(name):
     return model, model, {}, ["--output-stride", "32"]
 
 
+def smp_unet(name):
+    """NAME is an encoder, and may end in " sigmoid" for one output, or " narrow"."""
+    import segmentation_models_pytorch as smp
+
+    encoder, _, kind = name.partition(" ")
+    widths = (96, 48, 24, 12, 6) if kind == "narrow" else (256, 128, 64, 32, 16)
+    model = smp.Unet(encoder, encoder_weights=None, decoder_channels=widths,
+                     classes=1 if kind == "sigmoid" else CLASSES)
+
+    def logits(images):
+        scores = model(images)
+        return torch.cat([0 * scores, scores], 1) if kind == "sigmoid" else scores
+
+    return model, logits, {}, []
+
+
 def plain(name):
     model, flags = plain_models.build(name, CLASSES)
     return model, model, {}, flags
@@ -77,6 +93,9 @@ CASES = [
     (timm_backbone, "resnest50d"),
     (timm_backbone, "resnet50d"),
     (timm_backbone, "resnext50_32x4d"),
+    *((smp_unet, name) for name in ("resnet18", "resnet34", "resnet50", "resnext50_32x4d",
+                                    "tu-resnet18", "tu-resnest50d", "resnet34 sigmoid",
+                                    "resnet18 narrow")),
     *((plain, name) for name in plain_models.NAMES),
 ]
 

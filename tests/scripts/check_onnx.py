@@ -28,7 +28,8 @@ SIZES = [(75, 131), (112, 48), (31, 29)]
 SEGMENTERS = [
     *(f"--model {model} --backbone resnet18" for model in (
         "fcn", "psp", "atten", "fcfpn", "upernet", "mmseg_fcn", "mmseg_psp", "mmseg_deeplabv3",
-        "mmseg_deeplabv3plus")),
+        "mmseg_deeplabv3plus", "unet")),
+    "--model unet --backbone wideresnet38 --output-stride 8",
     "--model encnet --backbone resnet18 --lateral --se-loss --aux",
     "--model deeplab --backbone resnest50",
     "--model fcn --backbone resnet18d --rectify --output-stride 16",

@@ -15,6 +15,7 @@
 
 #include "encoding/encoding.hpp"
 #include "encoding/io/safetensors.hpp"
+#include "encoding/models/infer_spec.hpp"
 
 namespace encoding::testing {
 
@@ -232,6 +233,23 @@ void check_segmentation_parity(Context<B>& context, const std::string& name) {
   to_own_segmenter_names(state);
   load_state_dict(context, parameters, state);
   check_segmenter_passes(context, reference, spec, net, parameters);
+}
+
+/// The case's tensors have that library's names, from which the network must be recognised.
+template <Backend B>
+void check_recognised_parity(Context<B>& context, const std::string& name, bool has_aux) {
+  const ParityCase reference(name);
+  StateDict state = reference.state();
+  to_own_segmenter_names(state);
+  const SegmenterSpec spec = infer_segmenter_spec(state).value();
+  CHECK(spec.model == reference.options()["model"].get<std::string>());
+  CHECK(spec.backbone == reference.options()["backbone"].get<std::string>());
+  CHECK(spec.aux == has_aux);
+
+  auto net = make_segmenter<B>(spec);
+  const Parameters parameters = allocate(context, net);
+  load_state_dict(context, parameters, state);
+  check_segmenter_passes(context, reference, spec, net, parameters, &state);
 }
 
 }  // namespace encoding::testing

@@ -14,6 +14,7 @@ namespace encoding::detail {
 enum class Operator : std::uint8_t {
   input,
   conv2d,               // x, weight, bias; stride, padding, dilation, groups
+  conv_transpose2d,     // x, weight, bias; stride, padding, dilation, groups, output padding
   rectify,              // y; the numerator of the correction
   batch_norm,           // x, residual, weight, bias, mean, variance; is running; slope, epsilon
   group_norm,           // x, residual, weight, bias; groups; slope, epsilon
@@ -27,6 +28,7 @@ enum class Operator : std::uint8_t {
   transpose,            // x
   pixel_shuffle,        // x; factor
   resize,               // x; align corners
+  resize_nearest,       // x
   max_pool2d,           // x; the members of PoolOptions
   avg_pool2d,           // x; the members of PoolOptions
   global_avg_pool2d,    // x

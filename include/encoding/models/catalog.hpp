@@ -18,6 +18,7 @@
 #include "encoding/models/heads/mmseg_fcn.hpp"
 #include "encoding/models/heads/mmseg_psp.hpp"
 #include "encoding/models/heads/psp.hpp"
+#include "encoding/models/heads/unet.hpp"
 #include "encoding/models/registry.hpp"
 
 namespace encoding {
@@ -43,7 +44,7 @@ struct FamilyList {
 using BuiltInBackbones = FamilyList<ResNetFamily, WideResNetFamily, XceptionFamily>;
 using BuiltInHeads = FamilyList<EncNetFamily, FcnFamily, PspFamily, DeepLabFamily, AttenFamily,
                                 FpnFamily<false>, FpnFamily<true>, MmsegFcnFamily, MmsegPspFamily,
-                                MmsegAsppFamily<false>, MmsegAsppFamily<true>>;
+                                MmsegAsppFamily<false>, MmsegAsppFamily<true>, UNetFamily>;
 
 }  // namespace detail
 

@@ -59,20 +59,24 @@ class AnyBackbone : public detail::Erased<B, Variable, Features> {
   template <class M>
     requires(!std::same_as<M, AnyBackbone> && Backbone<M>)
   explicit AnyBackbone(M backbone)
-      : AnyBackbone(FeatureChannels(backbone.channels()), strides_of(backbone), backbone) {}
+      : AnyBackbone(FeatureChannels(backbone.channels()), strides_of(backbone),
+                    stem_channels_of(backbone), backbone) {}
 
   [[nodiscard]] const FeatureChannels& channels() const { return channels_; }
   [[nodiscard]] const FeatureStrides& strides() const { return strides_; }
+  [[nodiscard]] Index stem_channels() const { return stem_channels_; }
 
  private:
   template <class M>
-  AnyBackbone(FeatureChannels channels, FeatureStrides strides, M& backbone)
+  AnyBackbone(FeatureChannels channels, FeatureStrides strides, Index stem_channels, M& backbone)
       : detail::Erased<B, Variable, Features>(std::in_place, std::move(backbone)),
         channels_(channels),
-        strides_(strides) {}
+        strides_(strides),
+        stem_channels_(stem_channels) {}
 
   FeatureChannels channels_;
   FeatureStrides strides_;
+  Index stem_channels_;
 };
 
 /// Owns any head, for the back end B.

@@ -61,6 +61,7 @@ struct ModelInfo {
 struct FeatureShapes {
   FeatureChannels channels{};
   FeatureStrides strides{};
+  Index stem_channels = 0;  ///< Of `Features::stem`; 0 if the backbone has none.
 };
 
 }  // namespace encoding

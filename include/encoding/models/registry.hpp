@@ -31,8 +31,8 @@ concept ModelMaker = SegmentationModel<std::invoke_result_t<Make, const Segmente
 /// with the library's; an empty one compiles only what is added to it.
 ///
 ///     ModelRegistry<Cpu> models = built_in_models<Cpu>();
-///     models.add_model({.name = "unet"},
-///                      [](const SegmenterSpec& spec) { return UNet(spec.classes); });
+///     models.add_model({.name = "mynet"},
+///                      [](const SegmenterSpec& spec) { return MyNet(spec.classes); });
 template <Backend B>
 class ModelRegistry {
  public:
@@ -69,16 +69,14 @@ class ModelRegistry {
 
   /// The network that a spec describes, not yet initialised. Throws InputError if there is none.
   [[nodiscard]] AnySegmentationModel<B> make(SegmenterSpec spec) const {
-    catalog_.validate(spec);
     const ModelCatalog::Model& model = catalog_.model(spec.model);
-    spec.options.insert(model.defaults.options.begin(), model.defaults.options.end());
-    return model.takes_backbone ? AnySegmentationModel<B>(make_segmenter(spec))
-                                : models_.at(model.name)(spec);
+    if (model.takes_backbone) return AnySegmentationModel<B>(make_segmenter(std::move(spec)));
+    return models_.at(model.name)(completed(std::move(spec)));
   }
 
   /// The same for a model that is a head, with its parts in view.
-  [[nodiscard]] AnySegmenter<B> make_segmenter(const SegmenterSpec& spec) const {
-    catalog_.validate(spec);
+  [[nodiscard]] AnySegmenter<B> make_segmenter(SegmenterSpec spec) const {
+    spec = completed(std::move(spec));
     const ModelCatalog::Model& model = catalog_.model(spec.model);
     detail::require(model.takes_backbone, "the model ", model.name, " is no head; call `make`");
     AnyBackbone<B> backbone =
@@ -87,7 +85,7 @@ class ModelRegistry {
                        .in_channels = spec.in_channels,
                        .rectify = detail::rectify_of(spec.rectify, spec.rectify_avg),
                        .mmseg_stages = detail::is_mmseg(model.name)});
-    const FeatureShapes features{backbone.channels(), backbone.strides()};
+    const FeatureShapes features{backbone.channels(), backbone.strides(), backbone.stem_channels()};
     const HeadMakers& makers = heads_.at(model.name);
     std::optional<AnyHead<B>> aux;
     if (spec.aux) aux.emplace(makers.aux(spec, features));
@@ -107,6 +105,14 @@ class ModelRegistry {
     MakeHead main;
     MakeHead aux;
   };
+
+  /// The spec with its model's default `options`, once it has been validated.
+  [[nodiscard]] SegmenterSpec completed(SegmenterSpec spec) const {
+    catalog_.validate(spec);
+    const auto& defaults = catalog_.model(spec.model).defaults.options;
+    spec.options.insert(defaults.begin(), defaults.end());
+    return spec;
+  }
 
   template <Norm N>
   static AnyHead<B> aux_head(const SegmenterSpec& spec, const FeatureShapes& features) {

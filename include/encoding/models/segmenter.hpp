@@ -35,7 +35,8 @@ class Segmenter {
     const auto upsampled = [&](const Variable& coarse) {
       return Logits{coarse, images.shape().size(), options_.align_corners};
     };
-    const Features features = detail::run_part(tape, backbone_, images);
+    Features features = detail::run_part(tape, backbone_, images);
+    features.image_size = images.shape().size();
     const HeadOutput output = detail::run_part(tape, head_, features);
     Segmentation result{.main = upsampled(output.logits), .se_logits = output.se_logits};
     if (aux_ && tape.training()) {

@@ -1,23 +1,15 @@
 #pragma once
 
-#include <array>
 #include <concepts>
 #include <type_traits>
 
 #include "encoding/autograd/tape.hpp"
+#include "encoding/nn/features.hpp"
 #include "encoding/nn/layer_call.hpp"
 #include "encoding/nn/visitor.hpp"
 #include "encoding/ops/elementwise.hpp"
 
 namespace encoding {
-
-/// A backbone's maps c1 to c4, finest first. One that a backbone lacks is empty.
-using Features = std::array<Variable, 4>;
-/// The channels of each of the features; 0 for one that is lacking.
-using FeatureChannels = std::array<Index, 4>;
-
-/// How many pixels of the image one pixel of each of the features spans; 0 for one that is lacking.
-using FeatureStrides = std::array<Index, 4>;
 
 /// What a `Head` returns.
 struct HeadOutput {
@@ -77,6 +69,7 @@ concept Norm = Module<N> && detail::ConstructibleFromChannelCount<N>;
 ///     template <Backend B> Features operator()(Tape<B>& tape, const Variable& images);
 ///     FeatureChannels channels() const;
 ///     FeatureStrides strides() const;  // optional; see `strides_of`
+///     Index stem_channels() const;     // optional; of `Features::stem`
 ///     void visit(const Visitor& visitor);
 template <class M>
 concept Backbone = std::move_constructible<M> && Visitable<M> &&
@@ -95,6 +88,16 @@ FeatureStrides strides_of(M& backbone) {
     return backbone.strides();
   } else {
     return {4, 8, 16, 32};
+  }
+}
+
+/// The channels of a backbone's `Features::stem`; 0 if it tells of none.
+template <Backbone M>
+Index stem_channels_of([[maybe_unused]] M& backbone) {
+  if constexpr (requires { Index{backbone.stem_channels()}; }) {
+    return backbone.stem_channels();
+  } else {
+    return 0;
   }
 }
 

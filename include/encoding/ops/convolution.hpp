@@ -73,16 +73,29 @@ inline Convolution describe_convolution(Shape input, Shape weight,
   return convolution;
 }
 
+inline void require_convolvable(const char* operation, const Tensor& x, const Tensor& weight,
+                                const Tensor& bias, Index out_channels) {
+  require(weight.type() == ElementType::float32 && weight.is_dense(), operation,
+          ": the weights must be dense fp32");
+  require(x.type() != ElementType::int32, operation,
+          ": the input is int32; convert it to float32 or bfloat16");
+  if (bias) require_fp32_vector(operation, "bias", bias, out_channels);
+}
+
+/// Gives a bias its gradient.
+template <Backend B>
+void give_row_sums(Tape<B>& tape, const GradientSlot& bias, const Tensor& dy) {
+  const Tensor sums = tape.context().empty(bias->shape);
+  sum_rows_then(tape.backend(), dy.shape(), 1, Sum{dy.source()}, sums.mutable_data(),
+                StoreSum{sums.data(), tape.gradient(bias)});
+}
+
 /// The forward pass alone, with the whole epilogue in the back end's convolution.
 template <Backend B>
 Tensor convolve(Context<B>& context, const Convolution& convolution, const Tensor& x,
                 const Tensor& weight, const Tensor& bias, const Epilogue& epilogue,
                 PackedWeights* packed) {
-  require(weight.type() == ElementType::float32 && weight.is_dense(),
-          "conv2d: the weights must be dense fp32");
-  require(x.type() != ElementType::int32,
-          "conv2d: the input is int32; convert it to float32 or bfloat16");
-  if (bias) require_fp32_vector("conv2d", "bias", bias, convolution.out_channels);
+  require_convolvable("conv2d", x, weight, bias, convolution.out_channels);
   Tensor y = epilogue.output(context, "conv2d", convolution.output(), x.type());
   if (y.shape().count() == 0) return y;
   context.count_flop(convolution.flop(), weight.data());
@@ -118,11 +131,7 @@ struct ConvolutionBackward {
     B& backend = tape.backend();
     const Tensor dy = context.dense(gradient);
     const bool has_rows = dy.shape().rows() > 0;  // a rank without samples still adds zeros
-    if (bias) {
-      const Tensor sums = context.empty(bias->shape);
-      sum_rows_then(backend, dy.shape(), 1, Sum{dy.source()}, sums.mutable_data(),
-                    StoreSum{sums.data(), tape.gradient(bias)});
-    }
+    if (bias) give_row_sums(tape, bias, dy);
     if (weight) {
       const Tensor values = has_rows ? context.dense(x.get()) : Tensor();
       const auto add = [&](Sink sums) {

@@ -209,6 +209,14 @@ TEST_CASE("every dense layer has an ONNX form") {
       exported_layer("encoding_cosine", EncodingCosine(map_channels, 3)).has("ReduceSumSquare"));
   CHECK(exported_layer("upsample", UpsampleConv2d(conv, 2)).axes(12) ==
         Texts{"batch", "8", "?", "?"});
+  CHECK(exported_layer("conv_transpose", ConvTranspose2d({.in = map_channels,
+                                                          .out = 6,
+                                                          .kernel = 3,
+                                                          .padding = 1,
+                                                          .output_padding = 1,
+                                                          .groups = 2,
+                                                          .bias = true}))
+            .has("ConvTranspose"));
   CHECK(exported_layer("gram", GramMatrix{}).axes(12) == Texts{"batch", "8", "1", "8"});
   CHECK(exported_layer("mean_height", MeanOver{Dimension::height}).axes(12) ==
         Texts{"batch", "8", "1", "width"});

@@ -7,6 +7,7 @@
 
 #include "encoding/io/onnx/graph.hpp"
 #include "encoding/kernels/unit_length.hpp"
+#include "encoding/ops/conv_transpose.hpp"
 #include "encoding/ops/convolution.hpp"
 #include "encoding/ops/pool.hpp"
 
@@ -64,6 +65,18 @@ inline Name conv_nodes(Graph& graph, const std::vector<Name>& operands, const Co
                 Attribute::integers("pads", std::vector<Index>(4, conv.padding)),
                 Attribute::integers("dilations", {conv.dilation, conv.dilation}),
                 Attribute::integer("group", conv.groups)});
+}
+
+inline Name conv_transpose_nodes(Graph& graph, const std::vector<Name>& operands, Index kernel,
+                                 const ConvTransposeOptions& options) {
+  return graph(
+      "ConvTranspose", operands,
+      {Attribute::integers("kernel_shape", {kernel, kernel}),
+       Attribute::integers("strides", {options.stride, options.stride}),
+       Attribute::integers("pads", std::vector<Index>(4, options.padding)),
+       Attribute::integers("output_padding", std::vector<Index>(2, options.output_padding)),
+       Attribute::integers("dilations", {options.dilation, options.dilation}),
+       Attribute::integer("group", options.groups)});
 }
 
 /// `y` is the convolution of `x`. The taps are counted as `TapAxis` counts them.
@@ -145,6 +158,12 @@ inline Name resize_nodes(Graph& graph, const Name& x, const Name& height, const 
                {Attribute::word("mode", "linear"),
                 Attribute::word("coordinate_transformation_mode",
                                 align_corners ? "align_corners" : "half_pixel")});
+}
+
+inline Name nearest_nodes(Graph& graph, const Name& x, const Name& height, const Name& width) {
+  return graph("Resize", {x, "", "", join(graph, {sides(graph, x, 0, 2), height, width})},
+               {Attribute::word("mode", "nearest"), Attribute::word("nearest_mode", "floor"),
+                Attribute::word("coordinate_transformation_mode", "asymmetric")});
 }
 
 /// The sum of `radix` runs of so many channels.

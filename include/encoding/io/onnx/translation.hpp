@@ -193,6 +193,9 @@ class Translation {
              lengths(step.result, axis) == lengths(step.operands[0], axis);
     };
     if (stays(2) && stays(3)) return x;
+    if (step.kind == Operator::resize_nearest) {
+      return {nearest_nodes(graph_, x.name, height.name, width.name), extents};
+    }
     return {resize_nodes(graph_, x.name, height.name, width.name, step.settings[0] != 0), extents};
   }
 
@@ -244,6 +247,19 @@ class Translation {
                     2 * conv.padding);
   }
 
+  /// An extent that grows from another, and so is not of the form that `Extent` can follow.
+  Extent larger(Extent of) { return of.is_fixed() ? of : extents_.new_origin(); }
+
+  Map conv_transpose_map(const Step& step, const Map& x) {
+    const std::vector<Index>& settings = step.settings;
+    std::vector<Name> operands{x.name, tensor(step.operands[1])};
+    if (step.operands[2] != Trace::absent) operands.push_back(tensor(step.operands[2], true));
+    const Index kernel = value(step.operands[1]).shape.height;
+    return {conv_transpose_nodes(graph_, operands, kernel,
+                                 {settings[0], settings[1], settings[2], settings[3], settings[4]}),
+            {larger(x.extents[0]), larger(x.extents[1])}};
+  }
+
   Name rectified(const Step& step, const Name& y) {
     const Index source = value(step.operands[0]).step;
     if (source == Trace::absent || first_->steps()[source].kind != Operator::conv2d) {
@@ -281,6 +297,8 @@ class Translation {
         break;
       case Operator::conv2d:
         return conv_map(step, x);
+      case Operator::conv_transpose2d:
+        return conv_transpose_map(step, x);
       case Operator::rectify:
         return same_size(rectified(step, x.name));
       case Operator::batch_norm:
@@ -317,13 +335,13 @@ class Translation {
                 {x.extents[0], widths[0] == widths[1] ? Extent{} : extents_.new_origin()}};
       }
       case Operator::pixel_shuffle: {
-        const auto larger = [&](Extent of) { return of.is_fixed() ? of : extents_.new_origin(); };
         return {
             graph_("DepthToSpace", {x.name},
                    {Attribute::integer("blocksize", settings[0]), Attribute::word("mode", "CRD")}),
             {larger(x.extents[0]), larger(x.extents[1])}};
       }
       case Operator::resize:
+      case Operator::resize_nearest:
         return resize_map(step, x);
       case Operator::max_pool2d:
       case Operator::avg_pool2d:

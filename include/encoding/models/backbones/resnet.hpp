@@ -26,6 +26,7 @@ class ResNet {
         options.bottleneck || (options.groups == 1 && options.radix <= 1 && !options.avd),
         "ResNet: basic blocks have no groups, radix or avd; set .bottleneck");
     Index in = options.deep_stem_width > 0 ? 2 * options.deep_stem_width : options.planes;
+    stem_channels_ = in;
     for (std::size_t stage = 0; stage < channels_.size(); ++stage) {
       detail::require(options.blocks[stage] > 0, "ResNet: stage ", stage + 1, " has no blocks");
       const Index planes = options.planes << stage;
@@ -55,13 +56,15 @@ class ResNet {
 
   [[nodiscard]] const FeatureChannels& channels() const { return channels_; }
   [[nodiscard]] const FeatureStrides& strides() const { return strides_; }
+  [[nodiscard]] Index stem_channels() const { return stem_channels_; }
 
   template <Backend B>
   Features operator()(Tape<B>& tape, const Variable& images) {
     Features features;
+    features.stem = run_module(tape, std::get<0>(stem_.layers()), images);
+    Variable x = run_module(tape, std::get<1>(stem_.layers()), features.stem);
     for (std::size_t stage = 0; stage < features.size(); ++stage) {
-      features[stage] =
-          stages_[stage](tape, stage == 0 ? stem_(tape, images) : features[stage - 1]);
+      features[stage] = x = stages_[stage](tape, x);
     }
     // Heads read these first in the backward pass, when memory is fullest, and recomputing one
     // would bring back the outputs of its whole stage.
@@ -106,6 +109,7 @@ class ResNet {
   std::vector<Repeat<detail::ResNetBlock<N>>> stages_;
   FeatureChannels channels_{};
   FeatureStrides strides_{};
+  Index stem_channels_ = 0;
 };
 
 namespace detail {

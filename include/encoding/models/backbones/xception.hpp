@@ -107,13 +107,15 @@ class Xception {
 
   [[nodiscard]] static FeatureChannels channels() { return {128, 256, 728, 2048}; }
   [[nodiscard]] const FeatureStrides& strides() const { return strides_; }
+  [[nodiscard]] static Index stem_channels() { return 64; }
 
   template <Backend B>
   Features operator()(Tape<B>& tape, const Variable& images) {
     const std::size_t last_middle = blocks_.size() - 2;
     Features features;
+    features.stem = stem_[1](tape, stem_[0](tape, images));
+    features[0] = blocks_[0](tape, features.stem);
     // c2 and c3 are taken ahead of the ReLU.
-    features[0] = blocks_[0](tape, stem_[1](tape, stem_[0](tape, images)));
     features[1] = blocks_[1](tape, features[0], {});
     Variable x = relu(tape, features[1]);
     for (std::size_t i = 2; i < last_middle; ++i) x = blocks_[i](tape, x);

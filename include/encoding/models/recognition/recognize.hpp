@@ -17,6 +17,7 @@
 #include "encoding/models/infer_spec.hpp"
 #include "encoding/models/recognition/assumption.hpp"
 #include "encoding/models/recognition/mmseg_config.hpp"
+#include "encoding/models/recognition/smp_names.hpp"
 
 namespace encoding {
 
@@ -128,7 +129,8 @@ inline std::vector<Assumption> assumed_of(const RecognizedSegmenter& found,
                                           const Metadata& metadata) {
   const SegmenterSpec& spec = found.spec;
   const bool mmseg = is_mmseg(spec.model);
-  const bool is_pytorch_encoding = !mmseg && !spec.torchvision_names;
+  const bool smp = spec.model == "unet";
+  const bool is_pytorch_encoding = !mmseg && !smp && !spec.torchvision_names;
   std::vector<Assumption> assumed;
   if (is_pytorch_encoding) assumed = assumed_variant(spec.backbone, "--backbone");
   if (is_pytorch_encoding || !found.corners_known) {
@@ -136,7 +138,7 @@ inline std::vector<Assumption> assumed_of(const RecognizedSegmenter& found,
         assumed.begin(),
         {spec.align_corners ? "align_corners=True" : "align_corners=False", "--align-corners"});
   }
-  if (!mmseg || !MmsegConfig(metadata).setting("backbone", "strides")) {
+  if (!smp && (!mmseg || !MmsegConfig(metadata).setting("backbone", "strides"))) {
     assumed.insert(assumed.begin(),
                    {text("output stride ", spec.output_stride), "--output-stride"});
   }
@@ -146,11 +148,13 @@ inline std::vector<Assumption> assumed_of(const RecognizedSegmenter& found,
 
 }  // namespace detail
 
-/// Gives the weights of PyTorch-Encoding, mmsegmentation or torchvision our names, and tells their
-/// network. Throws InputError if it cannot; whether every tensor fits shows when they are loaded.
+/// Gives the weights of PyTorch-Encoding, mmsegmentation, torchvision or smp our names, and tells
+/// their network. Throws InputError if it cannot; whether every tensor fits shows when they are
+/// loaded.
 inline RecognizedSegmenter recognize_segmenter(Weights& weights, const RecognizeOptions& given = {},
                                                const ModelCatalog& catalog = built_in_catalog()) {
   const bool torchvision = detail::has_torchvision_names(weights.state);
+  const auto smp_options = detail::smp_export_options(weights.state);
   catalog.to_own_names(weights.state);
   const std::optional<SegmenterSpec> inferred = catalog.infer_spec(weights.state);
   if (!inferred) {
@@ -169,6 +173,9 @@ inline RecognizedSegmenter recognize_segmenter(Weights& weights, const Recognize
   } else if (torchvision) {
     spec.torchvision_names = true;
     spec.align_corners = false;
+  }
+  for (const auto& [option, value] : smp_options) {
+    if (value != 0 && spec.options.contains(option)) spec.options[option] = value;
   }
   detail::apply_given_names(given, spec, catalog);
   detail::require(!spec.backbone.empty() || !catalog.model(spec.model).takes_backbone,

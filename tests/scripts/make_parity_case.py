@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Usage: make_mmseg_case.py FOLDER
+"""Usage: make_parity_case.py NAME FOLDER
 
-Writes the parity case mmseg-deeplabv3plus-resnet18 into FOLDER, from mmsegmentation's own network
-in float64. tests/parity/cases/README.md gives the formulas. It needs torch, safetensors, mmengine,
-mmsegmentation and mmcv-lite.
+Writes the parity case mmseg-deeplabv3plus-resnet18 or smp-unet-resnet18 into FOLDER, from that
+library's own network in float64. tests/parity/cases/README.md gives the formulas. It needs torch,
+safetensors, and segmentation-models-pytorch or mmengine, mmsegmentation and mmcv-lite.
 """
 
 import json
@@ -12,11 +12,10 @@ from pathlib import Path
 
 import numpy
 import torch
-from check_models import mmsegmentation
+from check_models import mmsegmentation, smp_unet
 from safetensors.numpy import save_file
 from torch.nn import functional
 
-NAME = "mmseg-deeplabv3plus-resnet18"
 CLASSES = 19
 SHAPE = (4, 3, 65, 81)
 
@@ -58,9 +57,30 @@ def inputs():
     return rounded(images).requires_grad_(), torch.from_numpy(labels[:, 0])
 
 
-def main():
+def mmseg_case():
     model = mmsegmentation("deeplabv3plus_r18-d8_4xb2-80k_cityscapes-512x1024")[0].double()
     model.decode_head.dropout = model.auxiliary_head.dropout = None
+
+    def logits(images):
+        features = model.backbone(images)
+        return [functional.interpolate(head(features), SHAPE[2:], mode="bilinear")
+                for head in (model.decode_head, model.auxiliary_head)]
+
+    return model, logits, {"model": "mmseg_deeplabv3plus", "backbone": "resnet18_v1c"}
+
+
+def smp_case():
+    model = smp_unet("resnet18")[0].double()
+    return model, lambda images: [model(images)], {"model": "unet", "backbone": "resnet18"}
+
+
+CASES = {"mmseg-deeplabv3plus-resnet18": mmseg_case, "smp-unet-resnet18": smp_case}
+
+
+def main():
+    if len(sys.argv) != 3 or sys.argv[1] not in CASES:
+        sys.exit(__doc__)
+    model, logits, options = CASES[sys.argv[1]]()
     trained = dict(model.named_parameters())
     state = {name: tensor for name, tensor in model.state_dict().items() if tensor.dim() > 0}
     rows = []
@@ -70,23 +90,19 @@ def main():
         rows.append([name, list(tensor.shape), centre, spread, name in trained])
     images, labels = inputs()
 
-    def logits():
-        features = model.backbone(images)
-        return [functional.interpolate(head(features), SHAPE[2:], mode="bilinear")
-                for head in (model.decode_head, model.auxiliary_head)]
-
     model.eval()
-    results = {"eval.logits": sample(logits()[0], 2048)}
+    results = {"eval.logits": sample(logits(images)[0], 2048)}
     model.train()
-    main_logits, aux_logits = logits()
-    loss = (functional.cross_entropy(main_logits, labels, ignore_index=-1)
-            + 0.2 * functional.cross_entropy(aux_logits, labels, ignore_index=-1))
+    main_logits, *auxiliary = logits(images)
+    loss = functional.cross_entropy(main_logits, labels, ignore_index=-1)
+    for aux_logits in auxiliary:
+        loss = loss + 0.2 * functional.cross_entropy(aux_logits, labels, ignore_index=-1)
+        results["train.aux_logits"] = sample(aux_logits, 2048)
     loss.backward()
     gradients = [trained[name].grad for name in state if name in trained]
     buffers = [tensor for name, tensor in state.items() if name not in trained]
     results |= {
         "train.logits": sample(main_logits, 2048),
-        "train.aux_logits": sample(aux_logits, 2048),
         "train.loss": sample(loss, 1),
         "train.input_grad": sample(images.grad, 512),
         "train.grad_samples": numpy.concatenate([sample(each, 16) for each in gradients]),
@@ -94,10 +110,9 @@ def main():
         "train.buffer_samples": numpy.concatenate([sample(each, 16) for each in buffers]),
     }
 
-    stem = Path(sys.argv[1]) / NAME
+    stem = Path(sys.argv[2]) / sys.argv[1]
     save_file({name: values.astype(numpy.float32) for name, values in results.items()},
               stem.with_suffix(".safetensors"))
-    options = {"model": "mmseg_deeplabv3plus", "backbone": "resnet18_v1c"}
     stem.with_suffix(".json").write_text(json.dumps(
         {"options": options, "classes": CLASSES, "input": SHAPE, "state": rows}) + "\n")
 
