@@ -15,6 +15,7 @@ from runs import Runner, Timing, Workload
 
 HEADLINE = Workload()
 RESNET = Workload("resnet50", 4, 321)
+UNET = Workload("resnet18", 4, 256, model="unet")
 TORCH_MODES = ["eager", "channels-last", "compile"]
 
 
@@ -56,7 +57,7 @@ class Benchmark:
         peer = timings[name]
         for key, note in (("ours", ""), ("pretrained", ", pretrained")):
             if ours := timings.get(key):
-                row(measure + note, f"{ours.seconds:.2f} s", f"{peer.seconds:.2f} s, {name}", ratio(peer, ours))
+                row(measure + note, f"{ours.seconds:.3g} s", f"{peer.seconds:.3g} s, {name}", ratio(peer, ours))
 
     def training(self, title: str, work: Workload) -> Timing:
         runs = {"ours": partial(self.runner.train, work)}
@@ -87,6 +88,10 @@ class Benchmark:
         self.training("ResNet-50, 4 × 321 × 321", RESNET)
         self.inference("ResNet-50, 4 × 321 × 321", RESNET)
 
+    def unet(self) -> None:
+        self.training("U-Net on ResNet-18, 4 × 256 × 256", UNET)
+        self.inference("U-Net on ResNet-18, 512 × 512", replace(UNET, batch=1, crop=512), "openvino")
+
     def classify(self) -> None:
         work = Workload(batch=16, crop=224, task="classify")
         ours = self.training("ResNeSt-50 classifier, 16 × 224 × 224", work)
@@ -96,15 +101,15 @@ class Benchmark:
         rate = work.batch * len(alone.steps) / alone.data_seconds
         row("that loader, on one thread", f"{rate:.0f} images/s", "", "")
 
-    def inference(self, title: str = "fp32", work: Workload = HEADLINE) -> None:
+    def inference(self, title: str = "fp32", work: Workload = HEADLINE, runtime: str = "onnxruntime") -> None:
         runs = {"ours": partial(self.runner.infer, work)}
         if work == RESNET and self.trained:
             runs["pretrained"] = partial(self.runner.infer, work, tuple(self.trained))
-        for mode in [*self.modes, "onnxruntime"]:
+        for mode in [*self.modes, runtime]:
             runs[mode] = partial(self.runner.peer, "infer", mode, work)
         timings = self.in_turn(runs, self.modes)
         self.report_speed(f"inference, {title}", timings, self.modes)
-        self.report_speed(f"inference, {title}", timings, ["onnxruntime"])
+        self.report_speed(f"inference, {title}", timings, [runtime])
 
     def against_ourselves(self, measure: str, base: str, work: Workload, **change: object) -> None:
         runs = {
@@ -140,7 +145,7 @@ class Benchmark:
         )
 
 
-PARTS = ["fp32", "bf16", "resnet", "classify", "inference", "ranks", "recompute", "scaling"]
+PARTS = ["fp32", "bf16", "resnet", "unet", "classify", "inference", "ranks", "recompute", "scaling"]
 
 
 def main() -> None:

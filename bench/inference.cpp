@@ -1,6 +1,6 @@
-// Times DeepLabV3 from images to the class of each pixel, and prints each pass's seconds as JSON.
+// Times a segmenter from images to the class of each pixel, and prints each pass's seconds as JSON.
 //
-//     build/bench/inference BACKBONE BATCH SIDE THREADS PASSES [WEIGHTS PICTURE]
+//     build/bench/inference MODEL BACKBONE BATCH SIDE THREADS PASSES [WEIGHTS PICTURE]
 //
 // WEIGHTS are the backbone's. Without those two, the weights and the images are random.
 
@@ -39,10 +39,10 @@ std::vector<float> copies_of(const std::string& picture, Shape shape) {
   return pixels;
 }
 
-void time_inference(const std::string& backbone, const std::string& weights, Shape shape,
+void time_inference(const SegmenterSpec& spec, const std::string& weights, Shape shape,
                     const std::vector<float>& pixels, int threads, int passes) {
   Context<Cpu> context({.threads = threads});
-  auto net = make_segmenter<Cpu>({.model = "deeplab", .backbone = backbone, .classes = 21});
+  auto net = make_segmenter<Cpu>(spec);
   initialize(context, net);
   if (!weights.empty()) {
     StateDict state = read_weights(fetch_weights(weights)).state;
@@ -64,15 +64,17 @@ void time_inference(const std::string& backbone, const std::string& weights, Sha
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  const bool is_trained = words.size() == 7;
-  if (words.size() != 5 && !is_trained) {
-    throw InputError("usage: inference BACKBONE BATCH SIDE THREADS PASSES [WEIGHTS PICTURE]");
+  const bool is_trained = words.size() == 8;
+  if (words.size() != 6 && !is_trained) {
+    throw InputError("usage: inference MODEL BACKBONE BATCH SIDE THREADS PASSES [WEIGHTS PICTURE]");
   }
-  const Index side = std::stol(words[2]);
-  const Shape shape{std::stol(words[1]), side, side, 3};
-  time_inference(words[0], is_trained ? words[5] : "", shape,
-                 is_trained ? copies_of(words[6], shape) : noise(shape), std::stoi(words[3]),
-                 std::stoi(words[4]));
+  SegmenterSpec spec = default_segmenter_spec(words[0]);
+  spec.backbone = words[1];
+  const Index side = std::stol(words[3]);
+  const Shape shape{std::stol(words[2]), side, side, 3};
+  time_inference(spec, is_trained ? words[6] : "", shape,
+                 is_trained ? copies_of(words[7], shape) : noise(shape), std::stoi(words[4]),
+                 std::stoi(words[5]));
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

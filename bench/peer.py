@@ -1,4 +1,4 @@
-"""Times the benchmark's network in PyTorch or ONNX Runtime, and prints each step's seconds as JSON."""
+"""Times the benchmark's network in PyTorch, ONNX Runtime or OpenVINO, and prints each step's seconds as JSON."""
 
 import argparse
 import json
@@ -52,6 +52,18 @@ def make_network(backbone: str):
     return DeepLab()
 
 
+def make_unet(backbone: str):
+    """segmentation_models.pytorch's U-Net. Like DeepLab here, it gives a list of outputs."""
+    import segmentation_models_pytorch as smp
+    from torch import Tensor
+
+    class Unet(smp.Unet):
+        def forward(self, x: Tensor) -> list[Tensor]:
+            return [super().forward(x)]
+
+    return Unet(backbone, encoder_weights=None, classes=CLASSES)
+
+
 def make_classifier(backbone: str):
     import timm
 
@@ -65,7 +77,8 @@ def torch_step(options: argparse.Namespace) -> Callable[[], object]:
     torch.set_num_threads(options.threads)
     torch.manual_seed(1)
     classifies = options.task == "classify"
-    net = (make_classifier if classifies else make_network)(options.backbone)
+    make_segmenter = make_unet if options.model == "unet" else make_network
+    net = (make_classifier if classifies else make_segmenter)(options.backbone)
     net.train(options.job == "train")
     images = torch.randn(options.batch, 3, options.crop, options.crop)
     labels = torch.randint(CLASSES, (options.batch, options.crop, options.crop))
@@ -83,8 +96,8 @@ def torch_step(options: argparse.Namespace) -> Callable[[], object]:
                 return functional.cross_entropy(outputs, targets)
             if options.job == "infer":
                 return outputs[0].argmax(1)
-            main, aux = (functional.cross_entropy(output, labels) for output in outputs)
-            return main + 0.2 * aux
+            main, *aux = (functional.cross_entropy(output, labels) for output in outputs)
+            return main + 0.2 * aux[0] if aux else main
 
     run = torch.compile(forward) if options.mode == "compile" else forward
     if options.job == "infer":
@@ -112,19 +125,33 @@ def onnxruntime_step(options: argparse.Namespace) -> Callable[[], object]:
     return lambda: runtime.run(None, {runtime.get_inputs()[0].name: images})
 
 
+def openvino_step(options: argparse.Namespace) -> Callable[[], object]:
+    import numpy
+    import openvino
+
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": options.threads}
+    compiled = openvino.Core().compile_model(options.onnx, "CPU", settings)
+    shape = (options.batch, 3, options.crop, options.crop)
+    images = numpy.random.default_rng(1).standard_normal(shape, numpy.float32)
+    # It stops at the logits too, and leaves them in its own buffer.
+    return lambda: compiled(images, share_inputs=True, share_outputs=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=["train", "infer", "export"])
-    parser.add_argument("mode", choices=["eager", "channels-last", "compile", "onnxruntime"])
+    parser.add_argument("mode", choices=["eager", "channels-last", "compile", "onnxruntime", "openvino"])
     parser.add_argument("--task", choices=["segment", "classify"], default="segment")
-    parser.add_argument("--backbone", choices=list(TIMM_NAMES), default="resnest50")
+    parser.add_argument("--model", choices=["deeplab", "unet"], default="deeplab")
+    parser.add_argument("--backbone", choices=[*TIMM_NAMES, "resnet18"], default="resnest50")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
-    parser.add_argument("--onnx", help="the file that export writes and onnxruntime reads")
+    parser.add_argument("--onnx", help="the file that export writes and the runtimes read")
     for name, default in (("batch", 2), ("crop", 480), ("steps", 4), ("threads", 2)):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
 
-    step = onnxruntime_step(options) if options.mode == "onnxruntime" else torch_step(options)
+    runtimes = {"onnxruntime": onnxruntime_step, "openvino": openvino_step}
+    step = runtimes.get(options.mode, torch_step)(options)
     seconds = []
     for _ in range(options.steps):
         start = time.perf_counter()

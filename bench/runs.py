@@ -24,6 +24,7 @@ class Workload:
     crop: int = 480
     precision: str = "fp32"
     task: str = "segment"
+    model: str = "deeplab"
 
 
 @dataclass
@@ -119,7 +120,8 @@ class Runner:
             )
         return (
             *("--dataset", "folder", "--data-root", make_data(self.folder / f"data{samples}", samples)),
-            *("--model", "deeplab", "--backbone", work.backbone, "--aux"),
+            *("--model", work.model, "--backbone", work.backbone),
+            "--aux" if work.model == "deeplab" else "--no-aux",
             *("--base-size", work.crop * 13 // 12),
         )
 
@@ -151,13 +153,14 @@ class Runner:
     def infer(self, work: Workload, extra: tuple = ()) -> Timing:
         program = self.build / "bench/inference"
         sizes = (work.batch, work.crop, self.threads, self.steps)
-        return self.listed_steps(program, work.backbone, *sizes, *extra)
+        return self.listed_steps(program, work.model, work.backbone, *sizes, *extra)
 
     def peer(self, job: str, mode: str, work: Workload) -> Timing:
-        onnx = self.folder / f"{work.backbone}-{work.batch}-{work.crop}.onnx"
+        onnx = self.folder / f"{work.model}-{work.backbone}-{work.batch}-{work.crop}.onnx"
         script = (sys.executable, Path(__file__).with_name("peer.py"))
         flags = ("--task", work.task, "--backbone", work.backbone, "--batch", work.batch, "--crop", work.crop)
         flags += ("--precision", work.precision, "--threads", self.threads, "--onnx", onnx)
-        if mode == "onnxruntime" and not onnx.exists():
+        flags += ("--model", work.model)
+        if mode in ("onnxruntime", "openvino") and not onnx.exists():
             self.process(*script, "export", "eager", *flags, "--steps", 1)
         return self.listed_steps(*script, job, mode, *flags, "--steps", self.steps)

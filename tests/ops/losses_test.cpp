@@ -144,8 +144,10 @@ double plain_lovasz(Region region) {
 }
 
 TEST_CASE("the Dice and Lovasz losses match their references") {
-  std::vector<LossCase> cases{
-      {{3, 3, 4, 3}, {5, 7}}, {{1, 3, 3, 37}, {4, 5}}, {{1, 33, 41, 2}, {33, 41}}};
+  std::vector<LossCase> cases{{{3, 3, 4, 3}, {5, 7}},
+                              {{1, 3, 3, 37}, {4, 5}},
+                              {{1, 33, 41, 2}, {33, 41}},
+                              {{2, 2, 3, 19}, {2, 3}}};
   std::fill_n(cases[0].labels.begin(), 35, -1);
   for (const LossCase& of : cases) {
     of.check(dice_loss<TestBackend>,

@@ -189,6 +189,26 @@ struct CellGradient {
   }
 };
 
+/// The gradient of logits that have the labels' own size, as a U-Net's do, and so need no cells.
+template <class Rule>
+struct PixelGradient {
+  LabelledLogits input;
+  const float* log_divisors;
+  Rule rule;
+  const float* totals;
+  const float* d_loss;
+  Sink d_logits;
+
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    const std::int32_t label = input.labels[at.row];
+    if (label < 0 || totals[1] <= 0) return d_logits.store(at, Pack<W>(0));
+    const Pack<W> probability = exp(input.source().load(at) - log_divisors[at.row]);
+    d_logits.store(
+        at, rule(at, at.row, probability, one_hot<W>(at.channel, label)) * (*d_loss / totals[1]));
+  }
+};
+
 /// Each logit collects from the cells of which it is a corner, and scales by dloss / weights.
 struct GatherCornerSums {
   const float* corner_sums;

@@ -61,9 +61,11 @@ struct Corners {
   Index bottom;
   Blend horizontal;
   float fraction;
+  bool is_one_pixel;  // nothing is resized, and `top` is the pixel's own row
 
   template <int W>
   [[nodiscard]] ENCODING_KERNEL Pack<W> sample(const Source& x, Index channel) const {
+    if (is_one_pixel) return x.load<W>(top, channel);
     return lerp(along<W>(x, top, channel), along<W>(x, bottom, channel), fraction);
   }
 
@@ -84,6 +86,9 @@ struct Bilinear {
     return {LinearAxis::between(input.height, output.height, align_corners),
             LinearAxis::between(input.width, output.width, align_corners)};
   }
+  [[nodiscard]] ENCODING_KERNEL bool keeps_size() const {
+    return vertical.inputs == vertical.outputs && horizontal.inputs == horizontal.outputs;
+  }
   [[nodiscard]] ENCODING_KERNEL Index input_row(Index image, Index y, Index x) const {
     return (image * vertical.inputs + y) * horizontal.inputs + x;
   }
@@ -91,9 +96,10 @@ struct Bilinear {
     return (image * vertical.outputs + y) * horizontal.outputs + x;
   }
   [[nodiscard]] ENCODING_KERNEL Corners corners(Index image, Index y, Index x) const {
+    if (keeps_size()) return {input_row(image, y, x), 0, {0, 0, 0}, 0, true};
     const Blend rows = vertical.blend(y);
     return {input_row(image, rows.low, 0), input_row(image, rows.high, 0), horizontal.blend(x),
-            rows.fraction};
+            rows.fraction, false};
   }
 };
 

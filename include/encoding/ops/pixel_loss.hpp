@@ -80,6 +80,11 @@ class PixelLoss {
   template <Backend B, class Rule>
   void backward(Tape<B>& tape, const Rule& rule, const GlobalMean& mean, const Tensor& d_loss,
                 const GradientSlot& coarse) const {
+    if (grid_.keeps_size()) {
+      return tape.backend().map(
+          coarse->shape, PixelGradient<Rule>{input(), log_divisors(), rule, mean.totals.data(),
+                                             d_loss.data(), tape.gradient(coarse)});
+    }
     const Shape cells = padded_.shape();
     const Tensor corner_sums = tape.context().empty(cells.with_channels(4 * cells.channels));
     tape.backend().map(

@@ -191,6 +191,8 @@ TEST_CASE("each algorithm for 3x3 convolutions matches the definition") {
     AlgorithmCheck(same_size({1, 41, 39, 16}, 16, 3), algorithm, 4).run();
     // Enough tiles for each thread to take its own.
     AlgorithmCheck(same_size({1, 51, 49, 32}, 32, 3, 1, 2), algorithm, 2).run();
+    AlgorithmCheck(same_size({2, 83, 79, 16}, 32, 3), algorithm, 3)
+        .run();  // in the weight gradient too
   }
 }
 
@@ -224,6 +226,20 @@ TEST_CASE("Winograd's method gives the same bits whether threads share tiles or 
     return y;
   };
   CHECK(std::ranges::equal(forward(2), forward(3)));  // 110 tiles are too few for three
+}
+
+TEST_CASE("a narrow filter's gradient has the same bits on any number of threads") {
+  const Convolution convolution = same_size({1, 161, 163, 16}, 16, 3);
+  std::vector<float> x(static_cast<std::size_t>(convolution.input.count()));
+  Random random(RandomKey(1));
+  for (float& value : x) value = static_cast<float>(random.normal());
+  const auto gradient = [&](int threads) {
+    std::vector<float> sums(static_cast<std::size_t>(convolution.weights().count()));
+    detail::CpuConvolution({threads, detail::make_host_allocator(0)}, Algorithm::winograd5)
+        .backward_weights(convolution, {x.data(), 16}, {x.data(), 16}, sums.data());
+    return sums;
+  };
+  CHECK(std::ranges::equal(gradient(1), gradient(3)));
 }
 
 TEST_CASE("products by taps serve any kernel and stride") {

@@ -13,6 +13,7 @@
 #include "encoding/backend/cpu/convolution/tap_gradients.hpp"
 #include "encoding/backend/cpu/convolution/tap_products.hpp"
 #include "encoding/backend/cpu/convolution/winograd.hpp"
+#include "encoding/backend/cpu/convolution/winograd_gradient.hpp"
 #include "encoding/backend/cpu/convolution/zero_skipping.hpp"
 #include "encoding/backend/cpu/onednn/convolution.hpp"
 

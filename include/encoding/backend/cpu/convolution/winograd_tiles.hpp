@@ -95,6 +95,20 @@ class Tiling {
     const Index image = line / std::ssize(ys_);
     const Index top = ys_[line % std::ssize(ys_)] - shift;
     const Index left = xs_[tile % std::ssize(xs_)] - shift;
+    // Most tiles lie inside, and with few channels these tests would cost as much as the transform.
+    if (top >= 0 && left >= 0 && top + (size.height - 1) * dilation < map.height &&
+        left + (size.width - 1) * dilation < map.width) {
+      for (Index i = 0; i < size.height; ++i) {
+        const Index first = map.row(image, top + i * dilation, left);
+        for (Index j = 0; j < size.width; ++j) {
+          keep_loop_plain();
+          const Index row = first + j * dilation;
+          if (row < 0) __builtin_unreachable();
+          visit(i * size.width + j, row);
+        }
+      }
+      return;
+    }
     for (Index i = 0; i < size.height; ++i) {
       const Index y = top + i * dilation;
       for (Index j = 0; j < size.width; ++j) {
