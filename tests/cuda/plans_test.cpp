@@ -16,6 +16,7 @@
 
 #include "encoding/backend/cuda/cudnn/planner.hpp"
 #include "encoding/backend/cuda/cudnn/recast.hpp"
+#include "encoding/core/switches.hpp"
 #include "encoding/encoding.hpp"
 
 namespace encoding::testing {

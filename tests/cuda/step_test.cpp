@@ -49,7 +49,7 @@ TEST_CASE("a warm step makes at most 750 launches, and its tensors stay within t
        {std::pair{Precision::tf32, 1565U}, {Precision::bf16, 1005U}}) {
     const StepCost usual = cost_of_step(precision, "");
     CHECK(usual.launches <= 750);
-    CHECK(usual.peak_bytes >> 20U < mebibytes);
+    CHECK(usual.peak_bytes < (std::size_t{mebibytes} << 20U));
     CHECK(cost_of_step(precision, "all=1").launches <= 750);
     CHECK(cost_of_step(precision, "all=0").launches > 1000);
   }

@@ -3,7 +3,6 @@
 #include <doctest/doctest.h>
 
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -82,13 +81,18 @@ TEST_CASE("kept bf16 weights follow a shared layer, AdamW, and values that are l
 
 TEST_CASE("a fused gate serves groups, any radix, frozen norms and a frozen first layer") {
   enum class Frozen : char { nothing, norms, convolution };
-  for (const auto& [radix, groups, frozen] :
-       {std::tuple<Index, Index, Frozen>{1, 1, Frozen::nothing},
-        {3, 2, Frozen::norms},
-        {2, 2, Frozen::convolution}}) {
+  struct Variant {
+    Index radix;
+    Index groups;
+    Frozen frozen;
+  };
+  for (const Variant& variant :
+       {Variant{1, 1, Frozen::nothing}, {3, 2, Frozen::norms}, {2, 2, Frozen::convolution}}) {
+    const Index radix = variant.radix;
+    const Index groups = variant.groups;
+    const Frozen frozen = variant.frozen;
     INFO("radix ", radix, ", groups ", groups);
-    const auto gradients = [&, radix = radix, groups = groups,
-                            frozen = frozen](const char* switches) {
+    const auto gradients = [&](const char* switches) {
       TestContext context(with_switches(switches));
       SplitAttentionConv2d<BatchNorm> layer({.in = 12, .out = 16, .groups = groups}, radix);
       layer.visit(Visitor([&](const std::string& name, Parameter& parameter) {

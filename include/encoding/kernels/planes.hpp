@@ -39,7 +39,8 @@ struct Planes {
   }
 
   ENCODING_KERNEL static Source advanced(Source view, Index elements) {
-    view.data = static_cast<const char*>(view.data) + elements * static_cast<Index>(size_of(view.type));
+    view.data =
+        static_cast<const char*>(view.data) + elements * static_cast<Index>(size_of(view.type));
     return view;
   }
   ENCODING_KERNEL static Sink advanced(Sink view, Index elements) {
@@ -54,7 +55,7 @@ struct WithPlanes : K {
   Planes planes;
 
   [[nodiscard]] ENCODING_KERNEL K at_channel(Index channel) const {
-    K own = *this;
+    K own = static_cast<const K&>(*this);
     own.planar_view() = planes.moved(own.planar_view(), channel);
     return own;
   }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <concepts>
 #include <cstddef>
 #include <tuple>
 #include <type_traits>
@@ -20,8 +19,8 @@ struct Features : std::array<Variable, 4> {
   // NOLINTNEXTLINE(google-explicit-constructor): a backbone returns its maps in braces
   Features(Variable c1, Variable c2 = {}, Variable c3 = {}, Variable c4 = {})
       : array{std::move(c1), std::move(c2), std::move(c3), std::move(c4)} {}
-  template <std::same_as<std::array<Variable, 4>> Maps>
-  Features(Maps maps) : array(std::move(maps)) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor): or in two pairs of them
+  Features(std::array<Variable, 4> maps) : array(std::move(maps)) {}
 };
 
 /// The channels of each of the features; 0 for one that is lacking.

@@ -102,8 +102,7 @@ using SplitsBackward = std::function<void(Tape<B>&, const SplitAttentionPlan<Rea
 
 template <Backend B, class Read>
 Variable attend_to_splits(Tape<B>& tape, const Variable& splits, SplitAttentionPlan<Read> plan,
-                          const SplitGate& gate,
-                          const SplitsBackward<B, Read>& to_splits) {
+                          const SplitGate& gate, const SplitsBackward<B, Read>& to_splits) {
   Context<B>& context = tape.context();
   const Shape shape = plan.shape;
   const Tensor mean = context.empty(shape.with_size({1, 1}));
@@ -160,8 +159,7 @@ Variable attend_to_splits(Tape<B>& tape, const Variable& splits, SplitAttentionP
 template <Backend B>
 Variable normalized_split_attention(Tape<B>& tape, const Variable& x, Index planes,
                                     const NormInPass& norm, Activation activation,
-                                    const SplitAttentionOptions& options,
-                                    const SplitGate& gate) {
+                                    const SplitAttentionOptions& options, const SplitGate& gate) {
   using Plan = SplitAttentionPlan<Normalized>;
   const Shape all = Planes::whole(x.shape(), planes);
   const Tensor rows = norm_of(tape, x.value(), norm, planes);
@@ -196,8 +194,7 @@ Variable normalized_split_attention(Tape<B>& tape, const Variable& x, Index plan
 
 template <Backend B>
 Variable stored_split_attention(Tape<B>& tape, const Variable& splits,
-                                const SplitAttentionOptions& options,
-                                const SplitGate& gate) {
+                                const SplitAttentionOptions& options, const SplitGate& gate) {
   using Plan = SplitAttentionPlan<AsStored>;
   SplitsBackward<B, AsStored> backward;
   if (tape.tracks(splits)) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "encoding/core/state_dict.hpp"
+#include "encoding/io/weights.hpp"
 #include "encoding/train/flagged_loss.hpp"
 
 namespace encoding {

@@ -114,7 +114,8 @@ class Cuda {
   void sum_rows(Shape shape, Index segments, const K& kernel, float* sums,
                 const Finish& finish = {}) {
     run_kernel(shape, kernel, [&] {
-      detail::gpu::sum_rows(*stream_, aside_, switches().one_launch_sums ? &arrivals_ : nullptr, activations(), shape, segments, kernel, sums, finish);
+      detail::gpu::sum_rows(*stream_, aside_, switches().one_launch_sums ? &arrivals_ : nullptr,
+                            activations(), shape, segments, kernel, sums, finish);
     });
   }
   template <IndexKernel K>
@@ -214,8 +215,8 @@ class Cuda {
   void run_convolution(const Convolution& convolution, std::string_view pass, Launch launch) {
     if (options_.profile == nullptr) return launch();
     const auto [input, out, kernel, stride, padding, dilation, groups] = convolution;
-    std::string name = detail::text("Convolution ", kernel, "x", kernel, " ", pass, " of ", input,
-                                    " to ", out);
+    std::string name =
+        detail::text("Convolution ", kernel, "x", kernel, " ", pass, " of ", input, " to ", out);
     if (stride > 1) name += detail::text(", stride ", stride);
     if (dilation > 1) name += detail::text(", dilation ", dilation);
     if (groups > 1) name += detail::text(", groups ", groups);

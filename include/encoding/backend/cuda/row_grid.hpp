@@ -24,7 +24,7 @@ ENCODING_KERNEL Site<W> site_at(const Shape& shape, Index row, Index pack) {
 /// The blocks that a multiprocessor runs at once. Two leave each thread 128 registers, which is too
 /// few for many constants of eight channels.
 template <class K, int W>
-inline constexpr int blocks_at_once = StagedKernel<K> && !(HasManyConstants<K> && W == 8) ? 2 : 1;
+inline constexpr int blocks_at_once = StagedKernel<K> && (!HasManyConstants<K> || W < 8) ? 2 : 1;
 
 /// The blocks that fill the device.
 inline Index resident_blocks(const Stream& stream) { return Index{2} * stream.multiprocessors(); }
