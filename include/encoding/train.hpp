@@ -10,6 +10,7 @@
 #include "encoding/inference/protocol.hpp"
 #include "encoding/inference/segmenter_card_file.hpp"
 #include "encoding/inference/tiles.hpp"
+#include "encoding/train/boundary_iou.hpp"
 #include "encoding/train/checkpoint.hpp"
 #include "encoding/train/class_weights.hpp"
 #include "encoding/train/classification/task.hpp"

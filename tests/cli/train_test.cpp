@@ -65,6 +65,41 @@ TEST_CASE("a frozen backbone keeps its pretrained weights, and costs no gradient
   }
 }
 
+TEST_CASE("--pretrained imagenet takes the backbone's own weights, or says how to get them") {
+  const Workspace space;
+  const std::string hub = "HF_HUB_CACHE=hub HF_ENDPOINT=nowhere: HF_HUB_OFFLINE=";
+  const std::string flags = "--pretrained imagenet --max-steps 1 --out run";
+  space.expect(1, hub + "0 " + train + flags,
+               {"model.safetensors", "huggingface.co/timm/resnet18.a1_in1k", "from scratch"});
+  space.refused("$segment train --data-root data --backbone xception65 " + flags,
+                {"no ImageNet weights are known for xception65", "from scratch"});
+
+  const std::string snapshot =
+      "hub/models--timm--resnet18.a1_in1k/snapshots/" + std::string(40, '0');
+  // A data set often has that name, and is no weights file.
+  space.run("mkdir -p imagenet " + snapshot);
+  space.run("$segment export --out " + snapshot + "/model.safetensors" + trained_weights());
+  space.run(hub + "1 " + train + flags,
+            {"starts from timm/resnet18.a1_in1k", "loaded the backbone"});
+  space.run("grep -x \"pretrained = .imagenet.\" run/config.toml");
+}
+
+TEST_CASE("a class that is never predicted is said after training and by eval") {
+  const Workspace space;
+  // With all the weight on the background, nothing else is learnt.
+  space.run(train + "--class-weights 1,0,0,0 --out run", {"the model never predicts"});
+  const Json scores =
+      space
+          .run("$segment eval --data-root data --json --weights run/checkpoint.safetensors",
+               {"the model never predicts"})
+          .json();
+  CHECK(scores["precision"][0] == scores["pix_acc"]);
+  CHECK(scores["precision"][1].is_null());
+  CHECK(scores["boundary_iou"][1] == 0);
+  CHECK(scores["boundary_iou"][0] > 0);
+  CHECK(scores["boundary_iou"][0] < scores["iou"][0]);
+}
+
 TEST_CASE("each flag of the loss changes it") {
   const Workspace space;
   const auto loss = [&](const std::string& flags) -> double {

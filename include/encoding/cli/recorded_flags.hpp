@@ -36,7 +36,7 @@ Flags given_flags(const CLI::App& command, Wanted wanted) {
         option->check_name("--weights") || option->check_name("--pretrained");
     for (std::string& value : values) {
       std::error_code ignored;
-      if (value.empty() || (may_be_on_hub && !fs::exists(value, ignored))) continue;
+      if (value.empty() || (may_be_on_hub && !fs::is_regular_file(value, ignored))) continue;
       // After a link to a folder, ".." leads elsewhere than the path's words suggest.
       const bool climbs = std::ranges::count(fs::path(value), fs::path("..")) > 0;
       value = climbs ? fs::weakly_canonical(fs::absolute(value))

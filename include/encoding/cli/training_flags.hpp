@@ -16,7 +16,7 @@ inline void add_start_flags(CLI::App& app, TrainCommand& command) {
   TrainingOptions& options = command.training;
   app.option_defaults()->group("Start");
   app.add_option("--pretrained", options.pretrained,
-                 "The backbone's weights: a file, or a hub name such as timm/resnet50.a1_in1k")
+                 "The backbone's weights: imagenet for its own, a file, or a hub name")
       ->type_name("PATH");
   app.add_option("--resume", options.resume, "Continue this checkpoint's run, with its flags")
       ->type_name("PATH")

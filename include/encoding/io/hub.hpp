@@ -141,7 +141,7 @@ class HubModel {
     return text(site(), '/', name_, "/resolve/", revision, '/', file);
   }
   [[noreturn]] static void fail(const std::string& url, const std::string& cause) {
-    throw Error(text("cannot download ", without_secrets(url), ": ", cause));
+    throw DownloadError(text("cannot download ", without_secrets(url), ": ", cause));
   }
 
   [[nodiscard]] std::optional<std::filesystem::path> cached() const {

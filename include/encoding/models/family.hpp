@@ -4,6 +4,7 @@
 // make it. Only the names are required: the rest serves validation and other libraries' weights.
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,6 +28,8 @@ struct BackboneInfo {
   std::function<bool(const std::string& name, const StateDict&)> recognize{};
   /// Gives another library's tensors our names. It is shown every file, and must leave others be.
   std::function<void(StateDict&)> to_own_names{};
+  /// For each name that has some, its ImageNet weights on the hub: `pretrained = "imagenet"`.
+  std::map<std::string, std::string> imagenet_weights{};
 };
 
 /// How to tell a head by the names of its tensors.

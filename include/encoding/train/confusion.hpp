@@ -60,11 +60,22 @@ class Confusion {
   [[nodiscard]] std::optional<double> recall(Index c) const {
     return share(hits()[c], actual()[c]);
   }
+  [[nodiscard]] std::optional<double> precision(Index c) const {
+    return share(hits()[c], guessed()[c]);
+  }
   [[nodiscard]] std::optional<double> iou(Index c) const {
     return share(hits()[c], actual()[c] + guessed()[c] - hits()[c]);
   }
   [[nodiscard]] std::optional<double> dice(Index c) const {
     return share(2 * hits()[c], actual()[c] + guessed()[c]);
+  }
+  /// The classes that are in the truth, but in no prediction.
+  [[nodiscard]] std::vector<Index> never_predicted() const {
+    std::vector<Index> missed;
+    for (Index c = 0; c < classes_; ++c) {
+      if (actual()[c] > 0 && guessed()[c] == 0) missed.push_back(c);
+    }
+    return missed;
   }
   [[nodiscard]] double mean_iou() const { return mean(&Confusion::iou); }
   [[nodiscard]] double mean_dice() const { return mean(&Confusion::dice); }

@@ -82,7 +82,8 @@ class PlannedTask {
       case RunPlan::Start::scratch:
         network_->reset(network_->parameters());
         if (has_backbone && plan_->facts.takes_pretrained) {
-          rank.say("training from scratch; `pretrained` would give the backbone a start");
+          rank.say(
+              "training from scratch; `pretrained = imagenet` would give the backbone a start");
         }
         return;
       case RunPlan::Start::backbone:

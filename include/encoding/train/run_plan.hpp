@@ -81,8 +81,12 @@ class RunPlan {
   }
 
  protected:
+  /// The backbone that the task's options give by themselves; empty if they give none.
+  using ChosenBackbone = std::function<std::string(const ModelCatalog&)>;
+
   /// Reads the weights that the run starts from, if any.
-  RunPlan(TrainingOptions complete, Invocation called, const Process& process)
+  RunPlan(TrainingOptions complete, Invocation called, const Process& process,
+          const ChosenBackbone& backbone)
       : options(std::move(complete)), invocation(std::move(called)) {
     require_sane(options);
     const std::string& file = options.resume.empty() ? options.weights : options.resume;
@@ -90,7 +94,12 @@ class RunPlan {
       require(!options.fine_tune, "`fine_tune` needs the weights to start from: `resume = FILE`");
       if (options.pretrained.empty()) return;
       start = Start::backbone;
-      BackboneSource read = read_backbone(options.pretrained, invocation.catalog, process);
+      std::string name = options.pretrained;
+      if (lower_case(name) == "imagenet" && !std::filesystem::is_regular_file(name)) {
+        name = imagenet_weights_of(backbone(invocation.catalog), invocation.catalog);
+        process.say("the backbone starts from " + name);
+      }
+      BackboneSource read = read_backbone(name, invocation.catalog, process);
       source = std::move(read.weights);
       pretrained = std::move(read.backbone);
       return;

@@ -40,10 +40,11 @@ struct TrainingOptions {
   std::vector<ParameterGroup> groups{};  ///< Further factors, for parameters by name or role.
   std::optional<float> clip_norm{};  ///< The most that the gradients' norm may be; 0 for no limit.
 
-  std::string pretrained{};  ///< The backbone's weights: a file, or a name on the Hugging Face hub.
-  std::string weights{};     ///< A whole network to fine-tune: all its tensors that fit are loaded.
-  std::string resume{};      ///< A checkpoint to continue. By default, the one in `out`, if any.
-  bool fine_tune = false;    ///< Takes the file of `resume` as `weights`.
+  /// The backbone's weights: "imagenet" for its own, a file, or a name on the Hugging Face hub.
+  std::string pretrained{};
+  std::string weights{};   ///< A whole network to fine-tune: all its tensors that fit are loaded.
+  std::string resume{};    ///< A checkpoint to continue. By default, the one in `out`, if any.
+  bool fine_tune = false;  ///< Takes the file of `resume` as `weights`.
   Index start_epoch = 0;
   bool freeze_backbone = false;
   bool freeze_bn = false;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -85,10 +86,36 @@ struct BackboneSource {
   PretrainedBackbone backbone{};
 };
 
+/// The hub's name for a backbone's own ImageNet weights. `backbone` is empty for a whole network.
+inline std::string imagenet_weights_of(const std::string& backbone, const ModelCatalog& catalog) {
+  require(!backbone.empty(),
+          "`pretrained = imagenet` cannot tell this network's backbone; name the "
+          "weights, as in `pretrained = timm/resnet18.a1_in1k`");
+  const auto& known = catalog.backbone(backbone).imagenet_weights;
+  const auto found = known.find(lower_case(backbone));
+  require(found != known.end(), "no ImageNet weights are known for ", backbone,
+          "; give `pretrained` a file, choose another `backbone`, or drop `pretrained` to start "
+          "from scratch");
+  return found->second;
+}
+
+/// `read_source`, with the ways out if a download fails.
+inline WeightsSource read_pretrained_source(const std::string& name, const Process& process) {
+  try {
+    return read_source(name, process);
+  } catch (const DownloadError& error) {
+    const std::string_view model = std::string_view(name).substr(name.find(':') + 1);
+    throw Error(text(error.what(),
+                     ". Without a network, fetch model.safetensors and config.json of ",
+                     "https://huggingface.co/", model, " into a folder of their own, and give ",
+                     "`pretrained` the first; or drop `pretrained` to start from scratch"));
+  }
+}
+
 /// `name` holds a backbone alone, or any network that has one.
 inline BackboneSource read_backbone(const std::string& name, const ModelCatalog& catalog,
                                     const Process& process) {
-  BackboneSource source{read_source(name, process)};
+  BackboneSource source{read_pretrained_source(name, process)};
   WeightsSource& weights = source.weights;
   weights.optimizer = StateDict();
   source.backbone = recognize_backbone(weights.file, weights, catalog);

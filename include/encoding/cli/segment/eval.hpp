@@ -13,11 +13,12 @@
 #include "encoding/cli/segment/model.hpp"
 #include "encoding/cli/segment/protocol.hpp"
 #include "encoding/io/outputs.hpp"
+#include "encoding/train/boundary_iou.hpp"
 
 namespace encoding::detail::program::segment {
 
-inline Json json_of(const SegmentationScores& scores, const std::vector<std::string>& names,
-                    bool matrix) {
+inline Json json_of(const SegmentationScores& scores, const BoundaryIou& boundary,
+                    const std::vector<std::string>& names, bool matrix) {
   const Confusion& counts = scores.confusion;
   Json json{{"pix_acc", counts.accuracy()}, {"miou", counts.mean_iou()},
             {"pixels", counts.total()},     {"iou", Json::array()},
@@ -26,21 +27,25 @@ inline Json json_of(const SegmentationScores& scores, const std::vector<std::str
     json["iou"].push_back(or_null(counts.iou(c)));
     json["dice"].push_back(or_null(counts.dice(c)));
     json["recall"].push_back(or_null(counts.recall(c)));
+    json["precision"].push_back(or_null(counts.precision(c)));
+    json["boundary_iou"].push_back(or_null(boundary.of(c)));
     if (matrix) json["confusion"].push_back(counts.row(c));
   }
+  json["mboundary_iou"] = boundary.mean();
   if (scores.loss) json["val_loss"] = *scores.loss;
   return json;
 }
 
-inline std::string table_of(const SegmentationScores& scores, const std::vector<std::string>& names,
-                            bool matrix) {
+inline std::string table_of(const SegmentationScores& scores, const BoundaryIou& boundary,
+                            const std::vector<std::string>& names, bool matrix) {
   const Confusion& counts = scores.confusion;
   std::ostringstream table;
-  table << "  class     IoU    Dice  recall  name\n";
+  table << "  class        IoU       Dice  precision     recall   boundary  name\n";
   for (Index c = 0; c < counts.classes(); ++c) {
     table << std::setw(7) << c;
-    for (const std::optional<double> value : {counts.iou(c), counts.dice(c), counts.recall(c)}) {
-      table << std::setw(8) << (value ? decimals(*value, 4) : "-");
+    for (const std::optional<double> value :
+         {counts.iou(c), counts.dice(c), counts.precision(c), counts.recall(c), boundary.of(c)}) {
+      table << std::setw(11) << (value ? decimals(*value, 4) : "-");
     }
     table << "  " << names[c] << (counts.iou(c) ? "\n" : " (absent, so not in the means)\n");
   }
@@ -55,14 +60,15 @@ inline std::string table_of(const SegmentationScores& scores, const std::vector<
 }
 
 inline void print_scores(const EvalOptions& options, const SegmentationData& split,
-                         const ScoringProtocol& protocol, const SegmentationScores& scores) {
+                         const ScoringProtocol& protocol, const SegmentationScores& scores,
+                         const BoundaryIou& boundary) {
   const std::vector<std::string>& names = split.info().class_names;
   if (!options.json) {
-    print(text(table_of(scores, names, options.confusion), scores.summary(), " (", split.size(),
-               " of ", options.split, "; ", protocol.describe(), ")\n"));
+    print(text(table_of(scores, boundary, names, options.confusion), scores.summary(), " (",
+               split.size(), " of ", options.split, "; ", protocol.describe(), ")\n"));
     return;
   }
-  Json json = json_of(scores, names, options.confusion);
+  Json json = json_of(scores, boundary, names, options.confusion);
   json["images"] = split.size();
   json["protocol"] = protocol.describe();
   print_json(json);
@@ -161,9 +167,11 @@ inline Work eval(const EvalOptions& options, const ProgramProcess& process) {
       accumulate_norms(*network, options, model->card, splits.back(), rank);
     }
     ShrunkPictures shrunk;
+    BoundaryIou boundary(model->card.spec.classes);
     const auto write = [&](const PictureBatch& batch, const Prediction& prediction) {
       const std::string& name = split.name(batch.indices.front());
       shrunk.add(batch.picture, name);
+      if (split.info().labelled) boundary.add(batch.shape.size(), batch.labels, prediction.classes);
       if (!outputs) return;
       outputs->write(prediction_file(options, name), [&](const std::filesystem::path& draft) {
         write_mask(draft, prediction, model->card, true);
@@ -171,11 +179,14 @@ inline Work eval(const EvalOptions& options, const ProgramProcess& process) {
     };
     const SegmentationScores scores =
         score_split(*network, split, protocol, rank, {.predicted = write}).value();
+    boundary.sum_over(rank.host);
     shrunk.notice(rank);
     if (!rank.leads) return;
     if (!options.out.empty()) rank.say("wrote the predictions to " + options.out.string());
     if (split.info().labelled) {
-      print_scores(options, split, protocol, scores);
+      print_scores(options, split, protocol, scores, boundary);
+      const std::string notice = never_predicted_notice(scores.confusion, split.info().class_names);
+      if (!notice.empty()) rank.say(notice);
     } else if (options.json) {
       print_json({{"images", split.size()}, {"protocol", protocol.describe()}});
     }

@@ -42,7 +42,7 @@ class Program {
         "train", "Train a network, or resume or fine-tune one",
         "Examples:\n"
         "  encoding-segment train --data-root data --model deeplab --backbone resnet18 \\\n"
-        "      --pretrained timm/resnet18.a1_in1k --batch-size 8 --out run\n"
+        "      --pretrained imagenet --batch-size 8 --out run\n"
         "  encoding-segment train --resume run/checkpoint.safetensors\n"
         "  mpirun -n 3 encoding-segment train --dataset coco --data-root data \\\n"
         "      --model deeplab --backbone resnest50 --aux --out run");

@@ -52,7 +52,8 @@ class DetectionPlan : public RunPlan {
 
   DetectionPlan(DetectionTask task, const TrainingOptions& given, Invocation called,
                 const Process& process)
-      : RunPlan(with_defaults(given, defaults()), std::move(called), process),
+      : RunPlan(with_defaults(given, defaults()), std::move(called), process,
+                [](const ModelCatalog&) { return std::string(); }),
         task_(std::move(task)) {
     require(options.optimizer == OptimizerKind::adamw &&
                 options.lr_scheduler == RateDecay::one_cycle && start != Start::backbone &&

@@ -92,7 +92,8 @@ class ClickPlan : public RunPlan {
   }
 
   ClickPlan(ClickTask task, const TrainingOptions& given, Invocation called, const Process& process)
-      : RunPlan(with_defaults(given, defaults()), std::move(called), process),
+      : RunPlan(with_defaults(given, defaults()), std::move(called), process,
+                [&](const ModelCatalog&) { return with_choice(FbrsSpec(), task.model).backbone; }),
         task_(std::move(task)) {
     require_crop(task_.crop);
     const auto [least, most] = task_.scale_range;

@@ -16,6 +16,12 @@
 
 namespace encoding::detail {
 
+/// The server could not be reached, or did not send what it was asked for.
+class DownloadError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// One HTTP GET, following redirects.
 class Download {
  public:
@@ -58,8 +64,8 @@ class Download {
     const CURLcode code = curl_easy_perform(curl_.get());
     if (thrown_) std::rethrow_exception(thrown_);
     if (code != CURLE_OK && code != CURLE_HTTP_RETURNED_ERROR) {
-      throw Error(text("cannot download ", without_secrets(url_), ": ", cause_of(code),
-                       "; try again, or download it yourself and give its path"));
+      throw DownloadError(text("cannot download ", without_secrets(url_), ": ", cause_of(code),
+                               "; try again, or download it yourself and give its path"));
     }
     long status = 0;
     curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);

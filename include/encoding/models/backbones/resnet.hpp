@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "encoding/models/backbones/resnet_blocks.hpp"
@@ -119,7 +121,8 @@ struct ResNetFamily {
     BackboneInfo info{.has_resnet_options = true,
                       .first_layers = {"conv1", "conv1.0", "stem.0"},
                       .recognize = recognize,
-                      .to_own_names = rename_transformers_resnet};
+                      .to_own_names = rename_transformers_resnet,
+                      .imagenet_weights = imagenet_weights()};
     for (const auto& entry : named_resnets()) info.names.push_back(entry.first);
     return info;
   }
@@ -134,6 +137,23 @@ struct ResNetFamily {
     options.drop_block = spec.drop_block;
     options.mmseg_stages = spec.mmseg_stages;
     return ResNet<N>(options);
+  }
+
+  static std::map<std::string, std::string> imagenet_weights() {
+    std::map<std::string, std::string> all{{"resnext50_32x4d", "timm/resnext50_32x4d.a1h_in1k"},
+                                           {"resnext101_32x8d", "timm/resnext101_32x8d.tv2_in1k"},
+                                           {"resnest50", "timm/resnest50d.in1k"}};
+    for (const Index depth : {101, 200, 269})
+      all[text("resnest", depth)] = text("timm/resnest", depth, "e.in1k");
+    for (const Index depth : {18, 34, 50, 101, 152}) {
+      const std::string name = text("resnet", depth);
+      all[name] = text("timm/", name, ".a1_in1k");
+      all[name + 'd'] = text("timm/", name, "d.ra2_in1k");
+      if (depth < 50) continue;
+      all[name + 's'] = text("timm/", name, "s.gluon_in1k");
+      all[name + "_v1c"] = text("timm/", name, "c.gluon_in1k");
+    }
+    return all;
   }
 
   static bool recognize(const std::string& name, const StateDict& state) {

@@ -54,7 +54,10 @@ class ClassificationPlan : public RunPlan {
 
   ClassificationPlan(ClassificationTask task, const TrainingOptions& given, Invocation called,
                      const Process& process)
-      : RunPlan(with_defaults(given, defaults(task.data)), std::move(called), process),
+      : RunPlan(with_defaults(given, defaults(task.data)), std::move(called), process,
+                [&](const ModelCatalog& catalog) {
+                  return with_choice(ClassifierSpec{.backbone = ""}, task.model, catalog).backbone;
+                }),
         task_(std::move(task)),
         card_(has_whole_network() ? card_of_weights(process) : new_card()) {
     card_.framing = with_choice(card_.framing, task_.model);

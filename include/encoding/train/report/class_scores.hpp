@@ -41,11 +41,13 @@ class ClassScoresView {
            << ".</p>";
     }
     page << "<div class='card scroll'><table class=list id=iou><thead><tr><th>Class<th class=n>IoU"
-            "<th class=bar><th class=n>Recall<th class=n>Pixels<tbody>\n";
+            "<th class=bar><th class=n>Precision<th class=n>Recall<th class=n>Pixels<tbody>\n";
     const auto total = static_cast<double>(counts_->total());
     for (const Index c : present_) {
       const std::optional<double> recall = counts_->recall(c);
+      const std::optional<double> precision = counts_->precision(c);
       page << row_start(c, counts_->iou(c).value()) << "<td class=n>"
+           << (precision ? percent_text(*precision) : "never predicted") << "<td class=n>"
            << (recall ? percent_text(*recall) : "-") << "<td class=n>"
            << percent_text(static_cast<double>(counts_->labelled(c)) / total) << '\n';
     }

@@ -78,6 +78,17 @@ struct SegmentationScores {
   }
 };
 
+/// What to tell the user of the classes that no prediction has; empty if there are none.
+inline std::string never_predicted_notice(const Confusion& counts,
+                                          const std::vector<std::string>& names) {
+  std::vector<std::string> missed;
+  for (const Index c : counts.never_predicted()) missed.push_back(printable(names.at(c)));
+  if (missed.empty()) return {};
+  return text("notice: the model never predicts ", listed(missed),
+              ". Train for longer, from `pretrained = imagenet`, or with `class_weights` or a Dice "
+              "loss; `model = unet` suits thin or small objects");
+}
+
 /// One picture of a split. The batch has its size, labels and name, and no values.
 struct PictureBatch : Batch {
   PreparedPicture picture{};

@@ -46,7 +46,10 @@ class SegmentationPlan : public RunPlan {
 
   SegmentationPlan(SegmentationTask task, const TrainingOptions& given, Invocation called,
                    const Process& process)
-      : RunPlan(with_defaults(given), std::move(called), process),
+      : RunPlan(with_defaults(given), std::move(called), process,
+                [&](const ModelCatalog& catalog) {
+                  return new_spec(task.model, task.data.dataset, "", catalog).backbone;
+                }),
         task_(std::move(task)),
         augment_(train_transform(task_.augment)),
         card_(has_whole_network() ? card_of(source, task_.model, invocation.catalog, process)
@@ -94,7 +97,14 @@ class SegmentationPlan : public RunPlan {
                                       training_share(*this, rank, card_.normalization));
     const std::unique_ptr<Interface> network = make(card_.spec);
     network->set_loss(task_.loss, task_.class_weights);
-    return run_plan(*this, rank, *network, batches, [&] { return validate(*network, rank); });
+    std::string notice;  // Early validations miss classes as a rule, so only the last one counts.
+    RunResult result =
+        run_plan(*this, rank, *network, batches, [&] { return validate(*network, rank, notice); });
+    if (!notice.empty() &&
+        (result.end == RunEnd::finished || result.end == RunEnd::stopped_early)) {
+      rank.say(notice);
+    }
+    return result;
   }
 
  private:
@@ -157,7 +167,8 @@ class SegmentationPlan : public RunPlan {
     return ScoringProtocol::on_crops(card_, card_.crop).describe();
   }
 
-  std::optional<Validation> validate(Interface& network, const Rank& rank) const {
+  std::optional<Validation> validate(Interface& network, const Rank& rank,
+                                     std::string& notice) const {
     PredictionGallery gallery(card_);
     const std::optional<SegmentationScores> scores =
         score_split(network, splits_.back(), protocol_, rank,
@@ -167,6 +178,7 @@ class SegmentationPlan : public RunPlan {
                      }});
     if (!scores) return std::nullopt;
     const Confusion& counts = scores->confusion;
+    notice = never_predicted_notice(counts, card_.class_names);
     const std::string pictures = gallery.html(rank.host);
     return Validation{(counts.accuracy() + counts.mean_iou()) / 2,
                       {{"pix_acc", counts.accuracy()},
