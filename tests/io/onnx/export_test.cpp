@@ -16,6 +16,7 @@
 #include "encoding/io/export_onnx.hpp"
 #include "encoding/io/safetensors.hpp"
 #include "encoding/nn/aspp.hpp"
+#include "encoding/nn/conv_transpose2d.hpp"
 #include "encoding/nn/encoding_layer.hpp"
 #include "encoding/nn/encoding_variants.hpp"
 #include "encoding/nn/group_norm.hpp"
