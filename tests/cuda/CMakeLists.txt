@@ -55,9 +55,9 @@ if(NOT ENCODING_NO_GPU OR DEFINED ENV{ENCODING_FULL_TESTS})
   add_dependencies(cuda-tests bench-gpu_step)
 endif()
 target_link_libraries(tests-cuda-gpu PRIVATE gpu-main)
-if(ENCODING_NO_GPU)  # One pass shows that the kernels need nothing newer than sm_75, and fit sm_80.
+if(ENCODING_NO_GPU)  # The oldest GPU shows that the kernels need nothing newer.
   set_target_properties(tests-cuda-gpu PROPERTIES CUDA_ARCHITECTURES OFF)
-  target_compile_options(tests-cuda-gpu PRIVATE --generate-code=arch=compute_75,code=sm_80)
+  target_compile_options(tests-cuda-gpu PRIVATE -arch=sm_75)
 endif()
 encoding_add_cuda_test(gpu quick)
 if(TARGET encoding::cpu)  # It expects the build to fall back on that.

@@ -46,7 +46,9 @@ TEST_CASE("conv_transpose2d matches its reference") {
          },
          [&](const Arrays& a) {
            return reference::add_bias(plain_conv_transpose(a[0], a[1], options), a[2]);
-         }});
+         },
+         1,
+         /*bfloat16=*/false});
   }
 }
 
