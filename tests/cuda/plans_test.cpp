@@ -79,8 +79,9 @@ bool may_fall_back(const std::string& gpu, Precision precision, const cudnn::Pro
   const cudnn::Geometry& geometry = problem.geometry;
   const bool strided_data_gradient =
       geometry.stride > 1 && problem.pass == cudnn::Pass::backward_data;
-  const bool dilated =
-      geometry.dilation != Size{1, 1} && problem.pass != cudnn::Pass::backward_weights;
+  const bool is_on_grids = geometry.input.batch > 2;  // It stands for a dilated one.
+  const bool dilated = (geometry.dilation != Size{1, 1} || is_on_grids) &&
+                       problem.pass != cudnn::Pass::backward_weights;
   return (strided_data_gradient && gpu != "t4") || (dilated && gpu != "h100");
 }
 

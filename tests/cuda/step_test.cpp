@@ -35,23 +35,29 @@ StepCost cost_of_step(Precision precision, const char* switches) {
     return counts.launches + counts.convolutions + counts.clears;
   };
   training.step();
+  // The first step also tries each plan, on a scratch output. Ballast lifts the next peak above it.
+  const std::size_t first_peak = context.backend().allocator()->peak_bytes_in_use();
+  const Tensor ballast = context.empty({.channels = Index{1} << 28U});
   const int before = total();
   training.step();
-  const StepCost cost{total() - before, context.backend().allocator()->peak_bytes_in_use()};
+  const StepCost cost{total() - before,
+                      context.backend().allocator()->peak_bytes_in_use() - ballast.bytes()};
   MESSAGE(std::string(precision == Precision::bf16 ? "bf16 '" : "TF32 '"), std::string(switches),
-          "': ", cost.launches, " launches, ", cost.peak_bytes >> 20U,
-          " MiB without cuDNN's workspaces");
+          "': ", cost.launches, " launches; without cuDNN's workspaces ", cost.peak_bytes >> 20U,
+          " MiB, and in the first step ", first_peak >> 20U);
   return cost;
 }
 
-TEST_CASE("a warm step makes at most 750 launches, and its tensors stay within their bound") {
-  for (const auto& [precision, mebibytes] :
-       {std::pair{Precision::tf32, 1565U}, {Precision::bf16, 1005U}}) {
+TEST_CASE("a warm step makes at most 750 launches, and only bf16's buckets take more memory") {
+  for (const Precision precision : {Precision::tf32, Precision::bf16}) {
+    const StepCost plain = cost_of_step(precision, "all=0");
     const StepCost usual = cost_of_step(precision, "");
+    CHECK(plain.launches > 1000);
     CHECK(usual.launches <= 750);
-    CHECK(usual.peak_bytes < (std::size_t{mebibytes} << 20U));
     CHECK(cost_of_step(precision, "all=1").launches <= 750);
-    CHECK(cost_of_step(precision, "all=0").launches > 1000);
+    // One bucket of weights and one of gradients, in bf16; and the gates' small vectors.
+    const std::size_t buckets = precision == Precision::bf16 ? 4 * detail::bucket_elements : 0;
+    CHECK(usual.peak_bytes <= plain.peak_bytes + buckets + (std::size_t{1} << 20U));
   }
 }
 
