@@ -66,7 +66,6 @@ namespace detail {
 
 ENCODING_INSTANCE_OF(resize_nearest_beside<Cpu>);
 ENCODING_INSTANCE_OF(stored_split_attention<Cpu>);
-ENCODING_INSTANCE_OF(normalized_split_attention<Cpu>);
 ENCODING_INSTANCE_OF(make_resnet_block<SyncBatchNorm>);
 ENCODING_INSTANCE_OF(make_resnet_block<BatchNorm>);
 ENCODING_INSTANCE_OF(convolve_and_normalize<Cpu, SyncBatchNorm>);

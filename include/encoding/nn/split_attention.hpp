@@ -28,9 +28,12 @@ class SplitAttentionConv2d {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) {
-    Conv2d& conv = std::get<0>(splits_.layers());
-    const std::optional<detail::NormInPass> norm = joined_norm(tape);
-    if (norm && !conv.can_fold(tape, x, {})) return attend(tape, conv(tape, x), 1, *norm);
+    // A CPU would load the norm's constants anew for each pack, which costs more than it saves.
+    if constexpr (detail::HasSwitches<B>) {
+      Conv2d& conv = std::get<0>(splits_.layers());
+      const std::optional<detail::NormInPass> norm = joined_norm(tape);
+      if (norm && !conv.can_fold(tape, x, {})) return attend(tape, conv(tape, x), 1, *norm);
+    }
     return detail::stored_split_attention(tape, splits_(tape, x), split_, gate_on(tape));
   }
 
@@ -62,9 +65,7 @@ class SplitAttentionConv2d {
   /// The norm after the convolutions, if the attention's kernels apply it in this pass.
   template <Backend B>
   [[nodiscard]] std::optional<detail::NormInPass> joined_norm(Tape<B>& tape) {
-    if constexpr (detail::HasSwitches<B>) {
-      if (!tape.backend().switches().norm_in_attention) return std::nullopt;
-    }
+    if (!tape.backend().switches().norm_in_attention) return std::nullopt;
     const Index channels = std::get<0>(splits_.layers()).out_channels();
     if (!detail::may_join_layers(tape) || split_.radix < 2 ||
         channels % (split_.radix * detail::Planes::granule) != 0) {
