@@ -28,7 +28,7 @@ namespace encoding {
 struct CudaOptions {
   int device = 0;
   Precision precision = Precision::fp32;
-  bool autotune = false;  ///< choose convolutions by timing; runs then no longer repeat exactly
+  bool autotune = false;  ///< choose convolutions by timing; runs then do not repeat exactly
   bool graphs = true;     ///< launch work that repeats as CUDA graphs
   /// Off for a memory checker, which must see each tensor as an allocation of its own.
   bool cache_memory = std::getenv("ENCODING_CUDA_NO_CACHE") == nullptr;
