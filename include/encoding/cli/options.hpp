@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "encoding/comm/platform.hpp"
+#include "encoding/train/progress.hpp"
 #include "encoding/train/training_options.hpp"
 
 namespace encoding::detail::program {
@@ -53,6 +54,7 @@ struct TrainCommand : CommandOptions {
   std::string checkname = "default";
   Flags recorded;      ///< Those that the checkpoint keeps for --resume.
   std::string config;  ///< The lines of a config file that repeats the run.
+  Stopwatch since_start;
 };
 
 }  // namespace encoding::detail::program

@@ -27,10 +27,13 @@ inline TrainingOptions training_options(const TrainCommand& command) {
 
 inline Invocation invocation_of(const TrainCommand& command, const ProgramProcess& process) {
   Invocation invocation{
-      process.catalog, command.recorded,
+      process.catalog,
+      command.recorded,
       "# The options of this run. `train --config config.toml --out OTHER` repeats it.\n" +
           command.config,
-      command.named_files, command.checkname};
+      command.named_files,
+      command.checkname,
+      command.since_start};
   // The global batch and the rate depend on the ranks, and their default on the machine.
   const std::string ranks = text(process.ranks / command.machine.cluster.machines);
   if (invocation.flags.try_emplace("--ranks", std::vector{ranks}).second) {

@@ -16,7 +16,7 @@ inline void add_start_flags(CLI::App& app, TrainCommand& command) {
   TrainingOptions& options = command.training;
   app.option_defaults()->group("Start");
   app.add_option("--pretrained", options.pretrained,
-                 "The backbone's weights: imagenet for its own, a file, or a hub name")
+                 "The backbone's weights: imagenet for its own, a file, a hub name, or none")
       ->type_name("PATH");
   app.add_option("--resume", options.resume, "Continue this checkpoint's run, with its flags")
       ->type_name("PATH")
@@ -63,6 +63,17 @@ inline void add_schedule_flags(CLI::App& app, TrainCommand& command) {
       ->excludes("--warmup-epochs");
 }
 
+/// Comes after `add_schedule_flags`, for a task that takes a time limit.
+inline void add_time_flags(CLI::App& app, TrainingOptions& options) {
+  app.add_option("--hold-steps", options.hold_steps, "The rate begins to fall after this step")
+      ->check(at_least(0));
+  app.add_option("--cut-steps", options.cut_steps, "Its fall would end so many steps after the run")
+      ->check(at_least(0));
+  app.add_option("--minutes", options.minutes, "Fit the whole run and its schedule into this time")
+      ->check(within(0.001, 1e6))
+      ->excludes("--epochs", "--iters", "--hold-steps", "--cut-steps", "--start-epoch");
+}
+
 inline void add_optimizer_flags(CLI::App& app, TrainingOptions& options) {
   app.option_defaults()->group("Optimiser");
   add_choice<OptimizerKind, OptimizerKind>(
@@ -80,6 +91,9 @@ inline void add_optimizer_flags(CLI::App& app, TrainingOptions& options) {
       ->capture_default_str();
   app.add_option("--clip-norm", *options.clip_norm, "The most that the gradients' norm may be")
       ->check(at_least(0));
+  app.add_option("--ema", options.ema,
+                 "Validate and save a moving average of the weights, with this decay; 0 for none")
+      ->check(within(0, 0.999999));
 }
 
 inline void add_run_flags(CLI::App& app, TrainCommand& command) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -16,12 +17,24 @@
 namespace encoding {
 namespace detail {
 
+/// The classes that a mask has, each with its pixels.
+using ClassPixels = std::vector<std::pair<std::uint16_t, Index>>;
+
+inline ClassPixels class_pixels(const SampleFacts& facts, const LabelReading& reading) {
+  std::map<std::uint16_t, Index> sums;
+  for (const auto& [label, pixels] : facts.counts)
+    sums[reading.target(label).value_or(ignored)] += pixels;
+  sums.erase(ignored);
+  return {sums.begin(), sums.end()};
+}
+
 struct OpenSplit {
   DatasetInfo info{};
   std::vector<Entry> entries;
   LabelReading reading;
   ImageOptions image;
   BadSampleSkipper skipper{};
+  std::vector<ClassPixels> classes{};  ///< Of each entry; empty without the check.
 };
 
 /// A hash of a split's samples. It leaves out folders and file times, which differ between the
@@ -54,6 +67,11 @@ class SegmentationData {
   [[nodiscard]] const std::string& image_file(Index index) const { return entry(index).image; }
   /// The sample's mask or annotation file; empty if it has none.
   [[nodiscard]] const std::string& label_file(Index index) const { return entry(index).labels; }
+
+  /// The classes in a sample's mask, each with its pixels. The set must have been checked.
+  [[nodiscard]] const detail::ClassPixels& classes_in(Index index) const {
+    return split_->classes.at(index);
+  }
 
   /// Reads a sample. It is judged again, so no label outside the classes gets through unchecked.
   [[nodiscard]] Sample load(Index index) const {
@@ -105,6 +123,9 @@ inline std::vector<SegmentationData> open_checked(DatasetCheck checked) {
     info.label_reading = to_text(open.reading);
     info.fingerprint = fingerprint(open);
     info.median_size = split.sizes(options.image.exif).median;
+    info.pixels_per_class = split.pixels_per_class;
+    for (const SampleFacts& facts : split.facts)
+      open.classes.push_back(class_pixels(facts, open.reading));
     info.notices = std::exchange(checked.notices, {});
     append(info.notices, split.listing.notices);
     opened.emplace_back(std::move(open));

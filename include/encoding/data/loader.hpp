@@ -44,6 +44,14 @@ auto naming_sizes_if_too_large(const std::string& what, const Work& work) {
   }
 }
 
+inline Batch stacked(const std::vector<Sample>& samples, const std::vector<Index>& indices,
+                     const Normalization& normalization) {
+  Batch batch =
+      naming_sizes_if_too_large("a batch", [&] { return make_batch(samples, normalization); });
+  batch.indices = indices;
+  return batch;
+}
+
 /// Turns positions into a batch. Copies share the data set and the transform, so neither needs to
 /// be copyable.
 template <Dataset Data, Transform Change>
@@ -59,10 +67,7 @@ auto batch_maker(Data data, Change transform, const Normalization& normalization
       samples.push_back(naming_sizes_if_too_large(
           "the sample " + name, [&] { return parts->second(std::move(sample), random); }));
     }
-    Batch batch =
-        naming_sizes_if_too_large("a batch", [&] { return make_batch(samples, normalization); });
-    batch.indices = indices;
-    return batch;
+    return stacked(samples, indices, normalization);
   };
 }
 

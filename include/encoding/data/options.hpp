@@ -78,6 +78,7 @@ struct DatasetInfo {
   /// The upright size of the split's picture with the median long side. Without the check, it is
   /// taken from a few files.
   Size median_size{};
+  std::vector<Index> pixels_per_class{};  ///< In the split's masks; empty without the check.
   /// The files and folders that make up the set, in all its splits. Nothing may be written over or
   /// into them. The root is never among them, so a run may be kept there.
   std::vector<std::filesystem::path> paths{};

@@ -16,6 +16,8 @@ struct InputScale {
   /// The scale of training with `train_transform(augment)`.
   static InputScale of(const AugmentOptions& augment, Size median = {}) {
     if (augment.pipeline == Pipeline::mmseg) return {augment.scale.frame, Filter::opencv, median};
+    if (augment.pipeline == Pipeline::patches)
+      return {augment.scale.frame, Filter::bilinear, median};
     return {{augment.base_size, augment.base_size}, Filter::bilinear, median};
   }
 

@@ -50,9 +50,31 @@ inline std::optional<RunState> run_state_in(const std::filesystem::path& file,
                  .validation_due = json.at("validation_due"),
                  .scored_on = json.value("scored_on", "")};
     if (!json.at("best_score").is_null()) run.best_score = json.at("best_score").get<double>();
+    if (json.contains("length")) {
+      const nlohmann::json& length = json.at("length");
+      run.length = {length.at("minutes"), length.at("steps"), length.at("hold_steps"),
+                    length.at("cut_steps")};
+    }
     require(run.step >= 0 && run.global_batch >= 0 && run.base_rate >= 0, "a count is negative");
     return run;
   });
+}
+
+inline std::string run_state_text(const RunState& run) {
+  nlohmann::ordered_json json{{"step", run.step},
+                              {"global_batch", run.global_batch},
+                              {"base_rate", run.base_rate},
+                              {"best_score", or_null(run.best_score)},
+                              {"validations_since_best", run.validations_since_best},
+                              {"validation_due", run.validation_due},
+                              {"scored_on", run.scored_on}};
+  if (run.length) {
+    json["length"] = {{"minutes", run.length->minutes},
+                      {"steps", run.length->steps},
+                      {"hold_steps", run.length->hold_steps},
+                      {"cut_steps", run.length->cut_steps}};
+  }
+  return json_text(json);
 }
 
 /// Without reading any tensor. A PyTorch file gives none.
@@ -75,14 +97,7 @@ inline void write_checkpoint(const std::filesystem::path& path, LazyCheckpoint c
   metadata.try_emplace(detail::format_key, detail::text(checkpoint_format));
   if (run) {
     metadata[detail::identity_key] = run->identity;
-    metadata[detail::run_key] =
-        detail::json_text({{"step", run->step},
-                           {"global_batch", run->global_batch},
-                           {"base_rate", run->base_rate},
-                           {"best_score", detail::or_null(run->best_score)},
-                           {"validations_since_best", run->validations_since_best},
-                           {"validation_due", run->validation_due},
-                           {"scored_on", run->scored_on}});
+    metadata[detail::run_key] = detail::run_state_text(*run);
   }
   write_safetensors(path, state, metadata);
 }

@@ -41,6 +41,7 @@ class PlannedTask {
         validate_(std::move(validation)),
         optimizer_(network.start_training(plan.options)) {
     load_first_weights(rank);
+    start_average_and_optimizer();
     release_weights(plan.source, rank);
   }
 
@@ -62,8 +63,15 @@ class PlannedTask {
   std::function<FlaggedLoss()> step_with_flag(Index step, double rate, std::optional<bool> flag) {
     return with_memory_advice([&] { return network_->step(step, rate, flag); });
   }
-  std::optional<Validation> validate() { return validate_(); }
-  LazyStateDict weights() { return network_->save(network_->parameters()); }
+  std::optional<Validation> validate() {
+    network_->swap_average();
+    std::optional<Validation> validation = validate_();
+    network_->swap_average();
+    return validation;
+  }
+  LazyStateDict weights() { return network_->save(weights_); }
+  /// Leaves the network with the weights that were saved last.
+  void finish() { network_->swap_average(); }
   Metadata metadata() { return with_flags_entry(plan_->facts.metadata, plan_->invocation.flags); }
   LazyStateDict optimizer_state() { return network_->save(optimizer_); }
 
@@ -81,7 +89,7 @@ class PlannedTask {
     switch (plan_->start) {
       case RunPlan::Start::scratch:
         network_->reset(network_->parameters());
-        if (has_backbone && plan_->facts.takes_pretrained) {
+        if (has_backbone && plan_->facts.takes_pretrained && !plan_->wants_scratch) {
           rank.say(
               "training from scratch; `pretrained = imagenet` would give the backbone a start");
         }
@@ -92,10 +100,23 @@ class PlannedTask {
         return load_what_fits(*network_, source, rank);
       case RunPlan::Start::resume:
         load_exactly(*network_, source, rank);
-        require(source.optimizer.size() == optimizer_.size(), source.file.string(),
-                " was trained with another `optimizer`; keep that, or add `fine_tune`");
-        network_->load(optimizer_, source.optimizer);
     }
+  }
+
+  /// With an average, that is what a checkpoint has as its weights. The ones that the optimiser
+  /// changes then join its state, so they must be loaded after the average has been taken.
+  void start_average_and_optimizer() {
+    weights_ = network_->parameters();
+    if (plan_->options.ema > 0) {
+      for (const auto& [name, parameter] : weights_)
+        optimizer_.push_back({"live." + name, parameter});
+      weights_ = network_->start_averaging(plan_->options.ema);
+    }
+    if (plan_->start != RunPlan::Start::resume) return;
+    const WeightsSource& source = plan_->source;
+    require(source.optimizer.size() == optimizer_.size(), source.file.string(),
+            " was trained with another `optimizer` or `ema`; keep those, or add `fine_tune`");
+    network_->load(optimizer_, source.optimizer);
   }
 
   template <std::invocable Call>
@@ -114,13 +135,17 @@ class PlannedTask {
   StepBatches<Item> batches_;
   Validate validate_;
   Parameters optimizer_;
+  Parameters weights_;  // that are validated and saved
 };
 
-inline std::string plan_summary(const RunPlan& plan, const Rank& rank, const char* line_break) {
+inline std::string plan_summary(const RunPlan& plan, const Rank& rank, const char* line_break,
+                                Index steps) {
+  const std::string length = steps == open_length
+                                 ? text("for ", plan.options.minutes.value(), " minutes")
+                                 : text(steps, " in all");
   return text(plan.facts.samples, ' ', plan.facts.sample_name, ", ", plan.run.steps_per_epoch,
-              " steps an epoch, ", plan.run.schedule.steps, " in all", line_break, "global batch ",
-              plan.state.global_batch, ", base rate ", plan.state.base_rate,
-              "; ranks: ", rank.ranks,
+              " steps an epoch, ", length, line_break, "global batch ", plan.state.global_batch,
+              ", base rate ", plan.state.base_rate, "; ranks: ", rank.ranks,
               rank.threads > 0 ? text(", threads each: ", rank.threads) : "");
 }
 
@@ -129,7 +154,7 @@ inline void announce(const RunPlan& plan, const Rank& rank) {
   rank.agree("their training data", plan.facts.fingerprint);
   rank.agree("their validation data", plan.facts.val_fingerprint);
   rank.agree("their first step", text(plan.state.step));
-  rank.say(plan.facts.model + "; " + plan_summary(plan, rank, "\n"));
+  rank.say(plan.facts.model + "; " + plan_summary(plan, rank, "\n", plan.run.schedule.steps));
 }
 
 /// The rank's share of the run's batches, from the plan's first step on.
@@ -141,7 +166,7 @@ inline LoaderOptions training_share(const RunPlan& plan, const Rank& rank,
   loading.batch_size = plan.batch_size;
   loading.seed = plan.options.seed;
   loading.epochs = ceil_div(plan.run.schedule.steps, epoch);
-  loading.first_step = step / epoch * steps_per_epoch(plan.facts.samples, loading) +
+  loading.first_step = step / epoch * steps_per_epoch(plan.epoch_samples(), loading) +
                        step % epoch * plan.options.accumulate;
   return loading;
 }
@@ -163,6 +188,16 @@ inline std::string describe_ending(const RunResult& result, const std::filesyste
               shell_word((folder / RunFolder::checkpoint_name).native()));
 }
 
+/// A config file, with the length that the run came to in place of its time.
+inline std::string with_length_lines(std::string config, const TimedLength& length) {
+  const std::size_t line = config.find("\nminutes = ");
+  if (line == std::string::npos) return config;
+  return config.replace(line, config.find('\n', line + 1) - line,
+                        text("\niters = ", length.steps, "  # what fitted into ", length.minutes,
+                             " minutes\nhold-steps = ", length.hold_steps,
+                             length.cut_steps > 0 ? text("\ncut-steps = ", length.cut_steps) : ""));
+}
+
 /// Gives the network its first weights, and trains it on the batches. `validate` gives all ranks
 /// the same result, or none if `StopSignal::received` cut it short.
 template <std::derived_from<Network> Interface, class Item, std::invocable Validate>
@@ -174,8 +209,18 @@ RunResult run_plan(RunPlan& plan, const Rank& rank, Interface& network, Prefetch
   run.late_loss = network.runs_ahead();
   run.interrupted = StopSignal::received;
   run.description.title = plan.facts.model;
-  run.description.summary = plan_summary(plan, rank, "; ");
-  return run_training(task, rank.host, run, plan.state);
+  run.description.summary = plan_summary(plan, rank, "; ", run.schedule.steps);
+  if (run.time_limit) {
+    run.time_limit->describe = [&plan, &rank, open = run.description](const TimedLength& length) {
+      RunDescription description = open;
+      description.summary = plan_summary(plan, rank, "; ", length.steps);
+      description.config = with_length_lines(open.config, length);
+      return description;
+    };
+  }
+  RunResult result = run_training(task, rank.host, run, plan.state);
+  task.finish();
+  return result;
 }
 
 }  // namespace encoding::detail

@@ -40,6 +40,10 @@ class Network {
 
   /// Makes the optimiser, and returns its state. The options must have their defaults filled in.
   virtual Parameters start_training(const TrainingOptions& options) = 0;
+  /// Begins a `WeightAverage` of the present weights, which each step updates, and returns it.
+  virtual Parameters start_averaging(float decay) = 0;
+  /// `WeightAverage::swap`, if there is an average.
+  virtual void swap_average() = 0;
   /// Trains on the batches fed since the last step, and returns a function that waits for the loss.
   /// All ranks give a `flag`, which then comes back with the loss, or none does.
   virtual std::function<FlaggedLoss()> step(Index step, double rate, std::optional<bool> flag) = 0;

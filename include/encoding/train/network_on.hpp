@@ -17,6 +17,7 @@
 #include "encoding/train/network.hpp"
 #include "encoding/train/sgd.hpp"
 #include "encoding/train/train_step.hpp"
+#include "encoding/train/weight_average.hpp"
 
 namespace encoding::detail {
 
@@ -73,11 +74,17 @@ class NetworkOn : public Interface {
     optimizer_.emplace(make_optimizer(options));
     return std::visit([](const auto& optimizer) { return optimizer.state(); }, *optimizer_);
   }
+  Parameters start_averaging(float decay) override {
+    return average_.emplace(context(), parameters(), decay).parameters();
+  }
+  void swap_average() override {
+    if (average_) average_->swap();
+  }
   std::function<FlaggedLoss()> step(Index step, double rate, std::optional<bool> flag) override {
     if (!flag) {
-      return [loss = context().download_later(update(step, rate))] {
-        return FlaggedLoss{loss().front()};
-      };
+      const auto loss = context().download_later(update(step, rate));
+      if (average_) average_->update(step);
+      return [loss] { return FlaggedLoss{loss().front()}; };
     }
     // The loss, and the number of ranks that set the flag, lie together for one download.
     const Tensor both = context().upload({.channels = 2}, std::array{0.0F, *flag ? 1.0F : 0.0F});
@@ -86,6 +93,7 @@ class NetworkOn : public Interface {
     const Tensor loss = update(step, rate);
     context().backend().map(loss.shape(), Copy{loss.source(), both.part(0, {}).sink()});
     scope.end();
+    if (average_) average_->update(step);
     return [download = context().download_later(both)] {
       const std::vector<float> values = download();
       return FlaggedLoss{values[0], values[1] > 0};
@@ -168,6 +176,7 @@ class NetworkOn : public Interface {
   TrainStepOptions step_;
   std::set<std::string> given_values_;
   std::optional<AnyOptimizer> optimizer_;
+  std::optional<WeightAverage<B>> average_;
   std::vector<Pass> passes_;
 };
 

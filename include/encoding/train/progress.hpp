@@ -62,6 +62,8 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress() { erase(); }
 
+  void set_total(Index total) { options_.total = total; }
+
   void update(Index done, std::string_view remark = {}) {
     const double now = watch_.seconds();
     if (options_.out == nullptr || done <= options_.done || now < options_.delay) return;

@@ -38,14 +38,11 @@ class Run {
         result_{.state = state},
         saved_(state),
         start_(state),
-        progress_({.total = options.max_steps > 0
-                                ? min_of(options.max_steps, options.schedule.steps)
-                                : options.schedule.steps,
-                   .done = state.step,
-                   .out = host.rank() == 0 ? options.out : nullptr}) {
+        progress_({.done = state.step, .out = host.rank() == 0 ? options.out : nullptr}) {
     if (host.rank() == 0) folder_.emplace(options.folder, state);
     result_.state.identity = gather(host, folder_ ? folder_->identity() : std::string()).front();
     review_best_score();
+    review_time_limit();
   }
 
   RunResult operator()() {
@@ -69,6 +66,7 @@ class Run {
     std::optional<RunEnd> end;
     while (true) {
       if (state.validation_due && !interrupted_) validate();
+      if (pace_ && !state.length && !state.validation_due && has_just_held()) fix_length();
       end = ending();
       if (end) break;
       step();
@@ -102,6 +100,62 @@ class Run {
     return !earlier.empty() && earlier != options_.validation_setting;
   }
 
+  /// Takes the length that an earlier call came to, or else begins to time the run.
+  void review_time_limit() {
+    std::optional<TimedLength>& length = result_.state.length;
+    const std::optional<TimeLimit>& limit = options_.time_limit;
+    if (limit && length && length->minutes == limit->minutes) return take_length(*length);
+    length.reset();
+    if (!limit) return;
+    const double earlier = gather(host_, folder_ ? folder_->logged_seconds() : 0.0).front();
+    require(earlier < 60 * limit->minutes, "`minutes` is ", limit->minutes,
+            ", but the run has already trained for ", decimals(earlier / 60, 2),
+            "; give the time of the whole run");
+    pace_.emplace(*limit, earlier, options_.validate_every);
+    options_.schedule = with_length(options_.schedule, {0, open_length, open_length});
+  }
+  void take_length(const TimedLength& length) {
+    result_.state.length = length;
+    options_.schedule = with_length(options_.schedule, length);
+    if (!options_.time_limit->describe) return;
+    options_.description = options_.time_limit->describe(length);
+    if (monitor_) monitor_->describe(options_.description);
+  }
+  [[nodiscard]] bool has_just_held() const {
+    return result_.state.step == options_.schedule.hold_steps;
+  }
+  /// Whether this rank's clock says that the hold, or after it the run, should end.
+  [[nodiscard]] bool is_time_up() const {
+    if (!pace_) return false;
+    return result_.state.length ? !pace_->has_time_for_a_step() : pace_->has_held_long_enough();
+  }
+  /// Ends the hold at this step. After the hold, it ends a run whose steps have become slower.
+  void act_on_time() {
+    const Index step = result_.state.step;
+    if (const std::optional<TimedLength> length = result_.state.length) {
+      take_length(
+          {length->minutes, step, length->hold_steps, length->steps + length->cut_steps - step});
+    } else {
+      options_.schedule.hold_steps = step;
+    }
+  }
+  void fix_length() {
+    const Index step = result_.state.step;
+    const Index steps = step + std::ranges::min(gather(host_, pace_->steps_that_fit()));
+    // A schedule must outlast its warm-up, even where the time does not.
+    const Index cut = max_of<Index>(0, options_.schedule.warmup_steps + 1 - steps);
+    take_length({options_.time_limit->minutes, steps, step, cut});
+    progress_.note(pace_->has_time_for_a_step()
+                       ? text(steps, " steps fit into the time")
+                       : "notice: `minutes` is too short to start, train and validate in; the run "
+                         "ends as soon as it can");
+  }
+  /// The run's steps, or while a time limit leaves them open, a guess.
+  [[nodiscard]] Index expected_steps() const {
+    const bool is_open = pace_ && !result_.state.length;
+    return is_open ? result_.state.step + pace_->steps_that_fit() : options_.schedule.steps;
+  }
+
   /// Waits for something to write, so that a run which fails in its first step changes nothing.
   void open_folder() {
     if (monitor_) return;
@@ -121,7 +175,7 @@ class Run {
     if (!monitor_) return;
     const RunState& state = result_.state;
     monitor_->write_report(
-        text("Step ", state.step, " of ", options_.schedule.steps, ", ", status,
+        text("Step ", state.step, " of ", expected_steps(), ", ", status,
              state.best_score ? "; best score " + decimals(*state.best_score, 4) : ""));
   }
 
@@ -151,6 +205,11 @@ class Run {
   [[nodiscard]] bool is_multiple(Index interval) const {
     return interval > 0 && result_.state.step % interval == 0;
   }
+  [[nodiscard]] bool is_validation_step() const {
+    return options_.validate_every > 0 &&
+           (is_multiple(options_.validate_every) || has_just_held() ||
+            result_.state.step == options_.schedule.steps);
+  }
   /// The epoch, counted from 0, of a step that is counted from 1.
   [[nodiscard]] Index epoch_of(Index step) const { return (step - 1) / options_.steps_per_epoch; }
 
@@ -165,16 +224,21 @@ class Run {
     next.outcome = launch(state.step++, next.rate, flag);
     if (const auto last = std::exchange(pending_, std::move(next))) log_step(*last);
     if (!options_.late_loss) log_pending_step();
+    if (pace_) pace_->add_step();
 
-    state.validation_due = is_multiple(options_.validate_every) ||
-                           (options_.validate_every > 0 && state.step == options_.schedule.steps);
+    state.validation_due = is_validation_step();
     wants_to_stop_ = wants_to_stop_ || (options_.interrupted && options_.interrupted());
-    const bool is_save_due = state.validation_due || is_multiple(options_.checkpoint_every);
+    bool is_save_due = state.validation_due || is_multiple(options_.checkpoint_every);
     if (is_next_step_clear() && !is_save_due && !ending()) return;
 
     // The host's collectives may run on the GPU too, and could deadlock beside those of a step.
     if (sends_flags()) log_pending_step();
     interrupted_ = any_rank(host_, wants_to_stop_);
+    if (pace_ && any_rank(host_, is_time_up())) {
+      act_on_time();
+      state.validation_due = is_validation_step();
+      is_save_due = true;
+    }
     if (any_rank(host_, is_timed_save_due()) || is_save_due) {
       log_pending_step();
       save();
@@ -193,7 +257,8 @@ class Run {
   bool wants_meeting() {
     if constexpr (FlaggingTask<Task>) {
       if (sends_flags())
-        return wants_to_stop_ || is_timed_save_due() || !task_->can_feed(flag_delay);
+        return wants_to_stop_ || is_timed_save_due() || is_time_up() ||
+               !task_->can_feed(flag_delay);
     }
     return true;
   }
@@ -249,9 +314,11 @@ class Run {
     }
     epoch_loss_ += loss;
     ++epoch_steps_;
-    const std::string remark = text("epoch ", epoch_of(step) + 1, '/',
-                                    ceil_div(options_.schedule.steps, options_.steps_per_epoch),
-                                    "  loss ", decimals(epoch_loss_ / epoch_steps_, 4));
+    const Index steps = expected_steps();
+    progress_.set_total(options_.max_steps > 0 ? min_of(options_.max_steps, steps) : steps);
+    const std::string remark =
+        text("epoch ", epoch_of(step) + 1, '/', ceil_div(steps, options_.steps_per_epoch),
+             "  loss ", decimals(epoch_loss_ / epoch_steps_, 4));
     progress_.update(step, remark);
     if (step % options_.steps_per_epoch == 0) epoch_loss_ = epoch_steps_ = 0;
   }
@@ -291,7 +358,9 @@ class Run {
   void save() {
     if (folder_ && (saved_ != result_.state || !folder_->has_checkpoint())) {
       open_folder();
+      const double began = pace_ ? pace_->now() : 0;
       folder_->save({finite_weights(), task_->metadata(), task_->optimizer_state(), result_.state});
+      if (pace_) pace_->add_checkpoint(began);
     }
     saved_ = result_.state;
     has_saved_ = true;
@@ -307,6 +376,7 @@ class Run {
     }
     save();  // A run that has just resumed in another folder has no checkpoint there yet.
     progress_.erase();
+    const double began = pace_ ? pace_->now() : 0;
     const std::optional<Validation> validation = task_->validate();
     interrupted_ = !validation;
     if (!validation) return;
@@ -327,6 +397,7 @@ class Run {
     state.validation_due = false;
     result_.validation = validation;
     report("running");
+    if (pace_) pace_->add_validation(began);
   }
 
   Task* task_;
@@ -339,6 +410,7 @@ class Run {
   Progress progress_;
   std::optional<RunMonitor> monitor_;  // on rank 0
   std::optional<PendingStep> pending_;
+  std::optional<Pace> pace_;  // while this call times the run
   Stopwatch step_watch_;
   Stopwatch save_watch_;
   double epoch_loss_ = 0;

@@ -37,14 +37,18 @@ class RunMonitor {
         identity_(folder.identity()),
         report_(description),
         step_(state.step) {
-    if (!description.config.empty()) {
-      attempt("its config", [&] { folder.save_config(description.config); });
-    }
+    describe(description);
     const double start = now() - folder.logged_seconds();
     attempt(events_name, [&] { open_events(start); });
     if (resumed_from.empty()) return;
     attempt("its earlier curves", [&] { replay_log(start); });
     attempt("its last validation", [&] { recall_validation(resumed_from, state.step); });
+  }
+
+  void describe(const RunDescription& description) {
+    report_.describe(description);
+    if (description.config.empty()) return;
+    attempt("its config", [&] { folder_->save_config(description.config); });
   }
 
   /// Takes each line that the log gets.

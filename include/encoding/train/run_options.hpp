@@ -14,6 +14,7 @@
 #include "encoding/train/run_folder.hpp"
 #include "encoding/train/run_monitor.hpp"
 #include "encoding/train/schedule.hpp"
+#include "encoding/train/time_limit.hpp"
 #include "encoding/train/training_task.hpp"
 
 namespace encoding {
@@ -25,7 +26,7 @@ struct RunOptions {
   Schedule schedule{};  ///< its `steps` are the run's
   Index steps_per_epoch = 1;
   Index max_steps = 0;         ///< where to pause
-  Index validate_every = 0;    ///< if at all, then also after the last step
+  Index validate_every = 0;    ///< if at all, then also after the hold and the last step
   Index checkpoint_every = 0;  ///< besides those before a validation and at the end
   double checkpoint_minutes = 0;
   Index patience = 0;  ///< how many validations with no new best end the run
@@ -39,6 +40,9 @@ struct RunOptions {
   /// Names the validation's data and protocol. Scores under different ones cannot be compared, so
   /// a run that resumes under another starts its best score anew.
   std::string validation_setting{};
+  /// Replaces the schedule's steps and hold by those that fit. A run that resumes with the same
+  /// minutes keeps the length that it came to.
+  std::optional<TimeLimit> time_limit{};
 };
 
 /// Why a run returned: its last step, `patience`, `max_steps`, or a request to stop.

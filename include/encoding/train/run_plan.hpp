@@ -25,6 +25,7 @@ struct Invocation {
   std::string config;  ///< The lines of a config file that repeats the run; empty for no such file.
   std::vector<std::filesystem::path> named_files;  ///< Inputs that the run must not replace.
   std::string checkname = "default";               ///< The last part of the default folder.
+  Stopwatch since_start;                           ///< For `TrainingOptions::minutes`.
 };
 
 /// What a plan must know of a task's model and data.
@@ -48,11 +49,18 @@ struct TaskFacts {
   std::function<Index(Index)> default_period{};
   std::string memory_advice = "lower `batch_size` (`accumulate` makes up for it) or `crop`";
   std::vector<std::string> list_names{};  ///< as in `RunDescription`
+  bool takes_minutes = false;    ///< Whether nothing but the schedule needs the run's length.
+  bool repeats_samples = false;  ///< Whether a batch may have a sample twice, if they are few.
 };
 
 /// For `RunOptions::validation_setting`.
 inline std::string validation_setting(const std::string& fingerprint, const std::string& protocol) {
   return fingerprint + ' ' + protocol;
+}
+
+/// Whether `pretrained` is that word, and not the name of a file.
+inline bool is_keyword(const std::string& pretrained, const char* word) {
+  return lower_case(pretrained) == word && !std::filesystem::is_regular_file(pretrained);
 }
 
 class RunPlan {
@@ -64,6 +72,7 @@ class RunPlan {
   Start start = Start::scratch;
   WeightsSource source;           ///< The weights to start from.
   PretrainedBackbone pretrained;  ///< For `Start::backbone`.
+  bool wants_scratch = false;     ///< Whether `pretrained` was "none".
   TaskFacts facts;
   Index batch_size = 0;  ///< Of one pass on one rank.
   RunOptions run;
@@ -72,6 +81,10 @@ class RunPlan {
   /// Whether the whole network comes from `source`, and not from the options.
   [[nodiscard]] bool has_whole_network() const {
     return start == Start::fine_tune || start == Start::resume;
+  }
+
+  [[nodiscard]] Index epoch_samples() const {
+    return facts.repeats_samples ? max_of(facts.samples, state.global_batch) : facts.samples;
   }
 
   /// The split to train on, and last the one to validate on, if that is another.
@@ -89,13 +102,15 @@ class RunPlan {
           const ChosenBackbone& backbone)
       : options(std::move(complete)), invocation(std::move(called)) {
     require_sane(options);
+    wants_scratch = is_keyword(options.pretrained, "none");
+    if (wants_scratch) options.pretrained.clear();
     const std::string& file = options.resume.empty() ? options.weights : options.resume;
     if (file.empty()) {
       require(!options.fine_tune, "`fine_tune` needs the weights to start from: `resume = FILE`");
       if (options.pretrained.empty()) return;
       start = Start::backbone;
       std::string name = options.pretrained;
-      if (lower_case(name) == "imagenet" && !std::filesystem::is_regular_file(name)) {
+      if (is_keyword(name, "imagenet")) {
         name = imagenet_weights_of(backbone(invocation.catalog), invocation.catalog);
         process.say("the backbone starts from " + name);
       }
@@ -146,7 +161,7 @@ class RunPlan {
     } else {
       start_state(process);
     }
-    schedule_run();
+    schedule_run(process);
     run.description = {.config = invocation.config, .list_names = facts.list_names};
     if (start == Start::backbone && adapt_input_channels(source.state, facts.channels)) {
       process.say(
@@ -213,23 +228,33 @@ class RunPlan {
         .steps = options.iters.value_or(options.epochs.value_or(facts.default_epochs) * epoch),
         .warmup_steps =
             options.warmup_steps + std::llround(options.warmup_epochs * static_cast<double>(epoch)),
-        .minimum = options.min_lr};
+        .minimum = options.min_lr,
+        .hold_steps = options.hold_steps,
+        .cut_steps = options.cut_steps};
+    if (options.minutes) schedule.steps = open_length;
     if (facts.default_period) schedule.period = facts.default_period(schedule.steps);
     if (options.lr_step) schedule.period = *options.lr_step * epoch;
     require(schedule.decay != RateDecay::step || options.lr_step || facts.default_period,
             "`lr_scheduler = RateDecay::step` needs `lr_step`, the epochs between its drops");
-    require(schedule.warmup_steps < schedule.steps, "the warm-up takes ", schedule.warmup_steps,
-            " of the run's ", schedule.steps, " steps; shorten `warmup_epochs` or `warmup_steps`");
+    require(schedule.warmup_steps < schedule.steps + schedule.cut_steps, "the warm-up takes ",
+            schedule.warmup_steps, " of the run's ", schedule.steps,
+            " steps; shorten `warmup_epochs` or `warmup_steps`");
     require(schedule.minimum <= schedule.base, "`min_lr` is ", schedule.minimum,
             ", above the base rate of ", schedule.base);
     return schedule;
   }
 
-  void schedule_run() {
-    const Index epoch = facts.samples / state.global_batch;
+  void schedule_run(const Process& process) {
+    require(!options.minutes || facts.takes_minutes,
+            "this task needs its length before step 1; give `epochs` or `iters` for `minutes`");
+    const Index epoch = epoch_samples() / state.global_batch;
     require(epoch > 0, "a global batch of ", state.global_batch, " is larger than the ",
             facts.samples, " training samples; lower `batch_size`");
-    const Schedule schedule = schedule_for(epoch);
+    Schedule schedule = schedule_for(epoch);
+    if (schedule.hold_steps >= schedule.steps) {
+      process.say("notice: `hold_steps` has no effect: the run is no longer than that");
+      schedule.hold_steps = 0;
+    }
     if (start != Start::resume) {
       state.step = options.start_epoch * epoch;
       require(state.step < schedule.steps, "`start_epoch = ", options.start_epoch,
@@ -247,6 +272,9 @@ class RunPlan {
            .checkpoint_minutes = options.checkpoint_minutes,
            .patience = options.patience,
            .validation_setting = validation_setting(facts.val_fingerprint, facts.val_protocol)};
+    if (!options.minutes) return;
+    run.time_limit = {*options.minutes,
+                      [watch = invocation.since_start] { return watch.seconds(); }};
   }
 };
 

@@ -22,6 +22,8 @@ struct Schedule {
   double minimum = 0;      ///< where the decay ends
   double power = 0.9;      ///< of `RateDecay::poly`
   Index period = 1;        ///< `RateDecay::step` divides the rate by 10 after each
+  Index hold_steps = 0;    ///< the decay begins after this step, or after a longer warm-up
+  Index cut_steps = 0;     ///< the decay would end so many steps after the run does
 
   /// The rate of a step, counted from 0.
   [[nodiscard]] double operator()(Index step) const {
@@ -43,7 +45,8 @@ struct Schedule {
     return part < whole ? static_cast<double>(part) / static_cast<double>(whole) : 1;
   }
   [[nodiscard]] double share_left(Index step) const {
-    const double done = ratio(step - warmup_steps, steps - warmup_steps);
+    const Index first = max_of(warmup_steps, hold_steps);
+    const double done = step < first ? 0 : ratio(step - first, steps + cut_steps - first);
     if (decay == RateDecay::poly) return std::pow(1 - done, power);
     if (decay != RateDecay::step) return (1 + std::cos(std::numbers::pi * done)) / 2;
     const Index periods = step / max_of<Index>(period, 1);

@@ -32,9 +32,10 @@ concept TaskFor = TrainerTask<T> && T::Plan::template takes<M>;
 ///     trainer.fit();
 class Trainer {
  public:
-  /// Trains your own network, which then holds the weights of the last step. Parameters that
-  /// already have values in `context` start from those, unless the options load others. The weights
-  /// record the task's `model.name`, or else the name of the type M in lower case.
+  /// Trains your own network, which then holds the weights of the last step, or with `ema` their
+  /// average. Parameters that already have values in `context` start from those, unless the options
+  /// load others. The weights record the task's `model.name`, or else the name of the type M in
+  /// lower case.
   template <Backend B, Visitable M, TaskFor<M> Task = SegmentationTask>
   Trainer(Context<B>& context, CommunicatorRef world, M& net, Task task, TrainingOptions options) {
     if (task.model.name.empty()) task.model.name = detail::lower_case(detail::name_of_type<M>());
@@ -80,6 +81,8 @@ class Trainer {
     if (options.lr) invocation.flags[detail::lr_flag] = {detail::json_text(*options.lr)};
     fit_ = [&context, world, task = std::move(task), options = std::move(options),
             invocation = std::move(invocation), make] {
+      detail::Invocation called = invocation;
+      called.since_start = {};
       const CommunicatorRef host = world.host();
       const int cores = max_of(1, host_limits().cores / host.size());
       const detail::Rank rank{
@@ -89,7 +92,7 @@ class Trainer {
       const TrainingOptions settled = continuing(options, host);
       // The other ranks wait, and then find the check's result and any download in the cache.
       if (!rank.leads) rank_barrier(host);
-      typename Task::Plan plan(task, settled, invocation, rank);
+      typename Task::Plan plan(task, settled, called, rank);
       if (rank.leads) rank_barrier(host);
 
       const StopSignal stop;

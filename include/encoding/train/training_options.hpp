@@ -19,7 +19,8 @@ enum class OptimizerKind : std::uint8_t { sgd, adamw };
 /// and an empty one takes the task's default. Designated initialisers must keep this order.
 struct TrainingOptions {
   std::optional<Index> epochs{};
-  std::optional<Index> iters{};       ///< The run's length in steps, in place of `epochs`.
+  std::optional<Index> iters{};     ///< The run's length in steps, in place of `epochs`.
+  std::optional<double> minutes{};  ///< Or the time that the whole run may take. For segmentation.
   std::optional<Index> batch_size{};  ///< On each rank.
   Index accumulate = 1;               ///< How many batches' gradients make one step.
 
@@ -29,6 +30,8 @@ struct TrainingOptions {
   double min_lr = 0;
   double warmup_epochs = 0;
   Index warmup_steps = 0;
+  Index hold_steps = 0;  ///< The learning rate begins to fall after this step.
+  Index cut_steps = 0;   ///< Its fall would end so many steps after the run does.
 
   std::optional<OptimizerKind> optimizer{};
   float momentum = 0.9F;                ///< For AdamW, its first beta.
@@ -39,8 +42,11 @@ struct TrainingOptions {
   std::optional<float> head_lr_scale{};
   std::vector<ParameterGroup> groups{};  ///< Further factors, for parameters by name or role.
   std::optional<float> clip_norm{};  ///< The most that the gradients' norm may be; 0 for no limit.
+  /// The decay of a `WeightAverage`, which is then what is validated and saved; 0 for none.
+  float ema = 0;
 
-  /// The backbone's weights: "imagenet" for its own, a file, or a name on the Hugging Face hub.
+  /// The backbone's weights: "imagenet" for its own, a file, a name on the Hugging Face hub, or
+  /// "none".
   std::string pretrained{};
   std::string weights{};   ///< A whole network to fine-tune: all its tensors that fit are loaded.
   std::string resume{};    ///< A checkpoint to continue. By default, the one in `out`, if any.
@@ -105,6 +111,10 @@ inline void require_sane(const TrainingOptions& options) {
   at_least(0, "`min_lr`", options.min_lr);
   at_least(0, "`warmup_epochs`", options.warmup_epochs);
   at_least(0, "`warmup_steps`", options.warmup_steps);
+  at_least(0, "`hold_steps`", options.hold_steps);
+  at_least(0, "`cut_steps`", options.cut_steps);
+  at_least(0.001, "`minutes`", options.minutes);
+  at_least(0, "`ema`", options.ema);
   at_least(0, "`momentum`", options.momentum);
   at_least(0, "`weight_decay`", options.weight_decay);
   at_least(0, "`head_lr_scale`", options.head_lr_scale);
@@ -115,6 +125,8 @@ inline void require_sane(const TrainingOptions& options) {
   at_least(0, "`max_steps`", options.max_steps);
   require(!options.epochs || !options.iters,
           "`epochs` and `iters` both give the run's length; drop one");
+  require(!options.minutes || (!options.epochs && !options.iters && options.start_epoch == 0),
+          "`minutes` gives the run's length; drop it, or `epochs`, `iters` and `start_epoch`");
   require(options.weights.empty() || options.resume.empty(),
           "`weights` starts a new run and `resume` continues one; drop one");
 }

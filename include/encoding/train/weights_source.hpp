@@ -94,8 +94,8 @@ inline std::string imagenet_weights_of(const std::string& backbone, const ModelC
   const auto& known = catalog.backbone(backbone).imagenet_weights;
   const auto found = known.find(lower_case(backbone));
   require(found != known.end(), "no ImageNet weights are known for ", backbone,
-          "; give `pretrained` a file, choose another `backbone`, or drop `pretrained` to start "
-          "from scratch");
+          "; give `pretrained` a file, choose another `backbone`, or start from scratch with "
+          "`pretrained = none`");
   return found->second;
 }
 
@@ -105,10 +105,10 @@ inline WeightsSource read_pretrained_source(const std::string& name, const Proce
     return read_source(name, process);
   } catch (const DownloadError& error) {
     const std::string_view model = std::string_view(name).substr(name.find(':') + 1);
-    throw Error(text(error.what(),
-                     ". Without a network, fetch model.safetensors and config.json of ",
-                     "https://huggingface.co/", model, " into a folder of their own, and give ",
-                     "`pretrained` the first; or drop `pretrained` to start from scratch"));
+    throw Error(text(error.what(), ". Without a network, fetch https://huggingface.co/", model,
+                     "/resolve/main/model.safetensors and config.json beside it, put both into a ",
+                     "folder of their own, and pass `pretrained = FOLDER/model.safetensors`; or ",
+                     "start from scratch with `pretrained = none`"));
   }
 }
 

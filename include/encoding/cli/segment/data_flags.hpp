@@ -21,16 +21,18 @@ inline void add_data_flags(CLI::App& app, DataOptions& options) {
   add_image_flags(app, options.image);
 }
 
+/// Comes after all flags are known, since the recipe may choose the pipeline.
+inline void require_flags_of_pipeline(const CLI::App& command, const AugmentOptions& options) {
+  for (const char* const flag : {"--img-scale", "--ratio-range"}) {
+    require(command.count(flag) == 0 || options.pipeline != Pipeline::encoding, flag,
+            ": it needs --pipeline mmseg or patches");
+  }
+  require(options.rare_crops == 0 || options.pipeline == Pipeline::patches,
+          "--rare-crops: it needs --pipeline patches, or the value 0");
+}
+
 /// Returns the flags.
 inline std::vector<CLI::Option*> add_augment_flags(CLI::App& app, AugmentOptions& options) {
-  const auto set_pipeline = [&options](const std::string& word) {
-    options.pipeline = word == "mmseg" ? Pipeline::mmseg : Pipeline::encoding;
-  };
-  const CLI::Validator only_mmseg(
-      [&options](const std::string& /*value*/) {
-        return options.pipeline == Pipeline::mmseg ? "" : "it needs --pipeline mmseg";
-      },
-      "");
   const auto set_ratios = [&options](const std::pair<double, double>& range) {
     options.scale.min_ratio = range.first;
     options.scale.max_ratio = range.second;
@@ -39,22 +41,25 @@ inline std::vector<CLI::Option*> add_augment_flags(CLI::App& app, AugmentOptions
   const auto set_colors = [&options](std::int64_t count) { options.photometric = count > 0; };
   const CLI::Range fraction(0.0, 1.0);
   std::vector<CLI::Option*> flags{
-      app.add_option_function<std::string>(
-             "--pipeline", set_pipeline,
-             "Resize, crop and pad as PyTorch-Encoding or mmsegmentation")
-          ->transform(one_of({"encoding", "mmseg"}))
+      add_choice<Pipeline, Pipeline>(
+          app, "--pipeline", options.pipeline,
+          {{"encoding", Pipeline::encoding},
+           {"mmseg", Pipeline::mmseg},
+           {"patches", Pipeline::patches}},
+          "Resize and crop as PyTorch-Encoding, mmsegmentation or the recipe does")
           ->default_str("encoding"),
       add_size_flag(app, "--crop-size", options.crop, "The size of a training sample"),
       app.add_option("--base-size", options.base_size,
                      "encoding: the long side is drawn between half and twice this")
           ->capture_default_str(),
       add_size_flag(app, "--img-scale", options.scale.frame,
-                    "mmseg: the frame that an image is fitted into")
-          ->check(only_mmseg),
+                    "mmseg, patches: the frame that an image is fitted into"),
       app.add_option_function<std::pair<double, double>>(
-             "--ratio-range", set_ratios, "mmseg: the frame's least and greatest factor")
-          ->default_str("0.5 2")
-          ->check(only_mmseg),
+             "--ratio-range", set_ratios, "mmseg, patches: the frame's least and greatest factor")
+          ->default_str("0.5 2"),
+      app.add_option("--rare-crops", options.rare_crops,
+                     "patches: the share of crops that are placed on a class, rare ones most")
+          ->check(fraction),
       app.add_option_function<double>("--max-class-share,--cat-max-ratio", set_share,
                                       "Draw a crop again if one class has this share of it "
                                       "(mmseg: 0.75; else 1, which is off)")

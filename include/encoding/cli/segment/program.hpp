@@ -53,7 +53,12 @@ class Program {
     add_run_flags(command, train_);
     command.add_flag("--val-whole", train_.task.val_whole,
                      "Validate a benchmark on whole images, as own data always is");
+    add_choice<BestBy, BestBy>(
+        command, "--best-by", train_.task.best_by,
+        {{"accuracy-and-miou", BestBy::accuracy_and_miou}, {"class-iou", BestBy::class_iou}},
+        "The score that chooses the best weights; class-iou leaves the background out");
     add_schedule_flags(command, train_);
+    add_time_flags(command, train_.training);
     add_optimizer_flags(command, train_.training);
     add_loss_flags(command, train_.task);
     add_augment_flags(command, train_.task.augment);

@@ -35,6 +35,8 @@ class RunReport {
  public:
   explicit RunReport(RunDescription description) : description_(std::move(description)) {}
 
+  void describe(RunDescription description) { description_ = std::move(description); }
+
   void add_step(Index step, const std::vector<LoggedValue>& values) {
     last_step_ = step;
     for (const auto& [key, part, value] : values) {

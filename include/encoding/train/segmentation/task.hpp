@@ -8,12 +8,14 @@
 #include <vector>
 
 #include "encoding/data/check.hpp"
+#include "encoding/data/patch_sampler.hpp"
 #include "encoding/models/catalog.hpp"
 #include "encoding/train/class_weights.hpp"
 #include "encoding/train/fit.hpp"
 #include "encoding/train/match_classes.hpp"
 #include "encoding/train/report/class_scores.hpp"
 #include "encoding/train/report/gallery.hpp"
+#include "encoding/train/segmentation/best_by.hpp"
 #include "encoding/train/segmentation/model_choice.hpp"
 #include "encoding/train/segmentation/scoring.hpp"
 
@@ -34,6 +36,7 @@ struct SegmentationTask {
   std::vector<float> class_weights{};           ///< One for each class; empty for all 1.
   std::optional<ClassBalance> class_balance{};  ///< Computes those weights from the data instead.
   bool val_whole = false;  ///< Validates a benchmark on whole images, as own data always is.
+  BestBy best_by = BestBy::accuracy_and_miou;  ///< The score that chooses the best weights.
 };
 
 namespace detail {
@@ -62,11 +65,13 @@ class SegmentationPlan : public RunPlan {
             .samples = splits_.front().size(),
             .fingerprint = info().fingerprint,
             .val_fingerprint = options.no_val ? "none" : splits_.back().info().fingerprint,
-            .val_protocol = protocol_.describe(),
+            .val_protocol = protocol_.describe() + (by_classes() ? ", by class IoU" : ""),
             .inputs = info().paths,
             .default_epochs = info().default_epochs,
             .default_rate = info().default_rate,
-            .folder = std::filesystem::path(card_.dataset) / spec.model / spec.backbone},
+            .folder = std::filesystem::path(card_.dataset) / spec.model / spec.backbone,
+            .takes_minutes = true,
+            .repeats_samples = patches_ != nullptr},
            process);
     if (state.best_score && state.scored_on.empty()) {
       state.scored_on = validation_setting(facts.val_fingerprint, protocol_in_format_1());
@@ -93,8 +98,9 @@ class SegmentationPlan : public RunPlan {
 
   RunResult fit(const Rank& rank, const MakeNetwork<Interface>& make) {
     announce(*this, rank);
-    Loader batches = training_batches(splits_.front(), augment_,
-                                      training_share(*this, rank, card_.normalization));
+    const LoaderOptions share = training_share(*this, rank, card_.normalization);
+    Loader batches = patches_ ? patch_batches(*patches_, epoch_samples(), share)
+                              : training_batches(splits_.front(), augment_, share);
     const std::unique_ptr<Interface> network = make(card_.spec);
     network->set_loss(task_.loss, task_.class_weights);
     std::string notice;  // Early validations miss classes as a rule, so only the last one counts.
@@ -108,6 +114,8 @@ class SegmentationPlan : public RunPlan {
   }
 
  private:
+  [[nodiscard]] bool by_classes() const { return task_.best_by == BestBy::class_iou; }
+
   /// The network of the options, with the backbone, channels and normalisation of `pretrained`.
   [[nodiscard]] SegmenterCard new_card() const {
     SegmenterCard card{
@@ -125,6 +133,8 @@ class SegmentationPlan : public RunPlan {
       data.recorded_reading = card_.label_reading;
       data.recorded_classes = card_.class_names;
     }
+    const bool takes_patches = task_.augment.pipeline == Pipeline::patches;
+    if (takes_patches && task_.augment.rare_crops > 0) data.check = true;  // It finds the classes.
     splits_ = open_segmentation_splits(data, splits_to_open(), process);
 
     require(info().labelled, "the split ", options.train_split,
@@ -148,6 +158,10 @@ class SegmentationPlan : public RunPlan {
     protocol_ = info().benchmark && !task_.val_whole ? ScoringProtocol::on_crops(card_, card_.crop)
                                                      : ScoringProtocol{Protocol::of(card_)};
     settle_class_weights(data);
+    if (!takes_patches) return;
+    // Under MPI, each of a machine's processes has such a cache.
+    const std::size_t cache_bytes = host_limits().memory / 8 / min_of(process.ranks, 8);
+    patches_ = std::make_unique<PatchSampler>(splits_.front(), task_.augment, cache_bytes);
   }
 
   void settle_class_weights(const DataOptions& data) {
@@ -180,20 +194,27 @@ class SegmentationPlan : public RunPlan {
     const Confusion& counts = scores->confusion;
     notice = never_predicted_notice(counts, card_.class_names);
     const std::string pictures = gallery.html(rank.host);
-    return Validation{(counts.accuracy() + counts.mean_iou()) / 2,
-                      {{"pix_acc", counts.accuracy()},
-                       {"miou", counts.mean_iou()},
-                       {"pixels", counts.total()},
-                       {"val_loss", scores->loss.value_or(0)},
-                       {"protocol", protocol_.describe()}},
-                      text(scores->summary(), " (", protocol_.describe(), ')'),
-                      rank.host.rank() == 0
-                          ? class_scores_html(counts, card_.class_names, card_.colors) + pictures
-                          : ""};
+    const double class_iou = mean_iou_without_background(counts, card_.class_names);
+    const bool shows_class_iou = by_classes() && class_iou != counts.mean_iou();
+    return Validation{
+        by_classes() ? class_iou : (counts.accuracy() + counts.mean_iou()) / 2,
+        {{"pix_acc", counts.accuracy()},
+         {"miou", counts.mean_iou()},
+         {"class_iou", class_iou},
+         {"pixels", counts.total()},
+         {"val_loss", scores->loss.value_or(0)},
+         {"protocol", protocol_.describe()}},
+        text(scores->summary(),
+             shows_class_iou ? ", IoU without the background " + decimals(class_iou, 4) : "", " (",
+             protocol_.describe(), ')'),
+        rank.host.rank() == 0
+            ? class_scores_html(counts, card_.class_names, card_.colors) + pictures
+            : ""};
   }
 
   SegmentationTask task_;
   AnyTransform augment_;
+  std::unique_ptr<PatchSampler> patches_;  // For `Pipeline::patches`, in place of `augment_`.
   SegmenterCard card_;
   std::vector<SegmentationData> splits_;  // The first is to train on, and the last to validate on.
   ScoringProtocol protocol_;              // Of validation.

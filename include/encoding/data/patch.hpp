@@ -1,0 +1,59 @@
+#pragma once
+
+// The geometry of `Pipeline::patches`: a picture is shrunk once, and zoomed crops are cut from it.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "encoding/data/geometric.hpp"
+
+namespace encoding::detail {
+
+/// The sample, shrunk if it is larger than the frame. No chance is involved, so it can be cached.
+inline Sample shrunk_to_fit(Sample sample, const FitFrame& scale) {
+  require_aligned(sample);
+  const Size size = scale.at_ratio(sample.image.size, 1);
+  if (size.area() >= sample.image.size.area()) return sample;
+  sample.image = resize(sample.image, size);
+  sample.mask = resize(sample.mask, size);
+  return sample;
+}
+
+/// The position in `mask.values` of a random pixel of the class; none if it has no pixel.
+inline std::optional<Index> random_pixel_of(const Mask& mask, std::uint16_t label, Random& random) {
+  const Index count = std::ranges::count(mask.values, label);
+  if (count == 0) return std::nullopt;
+  Index to_pass = random.integer(0, count - 1);
+  return std::ranges::find_if(mask.values,
+                              [&](std::uint16_t own) { return own == label && to_pass-- == 0; }) -
+         mask.values.begin();
+}
+
+/// A crop of the sample at a random zoom. The zoom's logarithm is uniform, so that enlarging and
+/// shrinking are as likely. With `wanted`, the crop holds a pixel of that class, if there is one.
+inline Sample cut_patch(const Sample& sample, Size crop, const FitFrame& scale,
+                        std::optional<std::uint16_t> wanted, Random& random) {
+  const Size own = sample.image.size;
+  const double zoom =
+      std::exp(random.uniform(std::log(scale.min_ratio), std::log(scale.max_ratio)));
+  const Size scaled = scale.at_ratio(own, zoom);
+  PixelBox window{.size = {min_of(crop.height, scaled.height), min_of(crop.width, scaled.width)}};
+  const std::optional<Index> pixel =
+      wanted ? random_pixel_of(sample.mask, *wanted, random) : std::nullopt;
+  const auto draw_start = [&](Index Size::* side, Index place) {
+    const Index length = window.size.*side;
+    const Index last = scaled.*side - length;
+    if (!pixel) return random.integer(0, last);
+    // The pixel falls anywhere in the crop's middle half, lest the network learn its position.
+    const Index target = (2 * place + 1) * scaled.*side / (2 * own.*side);
+    return std::clamp<Index>(target - random.integer(length / 4, length * 3 / 4), 0, last);
+  };
+  window.left = draw_start(&Size::width, pixel.value_or(0) % own.width);
+  window.top = draw_start(&Size::height, pixel.value_or(0) / own.width);
+  return {resize(sample.image, scaled, window), resize(sample.mask, scaled, window), sample.name};
+}
+
+}  // namespace encoding::detail
