@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds the trainer, installs the peers, and times them in turn. See --help.
+# Builds the trainer, installs the peers, and times them in turn. See --help, and for scores
+# on a data set of your own, `bench/run.sh own-data --help`.
 # PEER_PYTHON names a Python that already has the packages below, and openvino.
 set -euo pipefail
 
@@ -14,5 +15,10 @@ if [[ -z ${PEER_PYTHON:-} && $(cat "$root/.deps/peer/installed" 2>/dev/null) != 
   "$python" -m pip install --quiet --no-deps openvino # Its one other dependency sends telemetry.
   echo "${packages[*]}" >"$root/.deps/peer/installed"
 fi
+build=${ENCODING_BUILD_DIR:-$root/build}
+if [[ ${1:-} == own-data ]]; then
+  "$root/cmake/setup.sh" encoding-segment >&2
+  exec "$python" "$root/bench/own_data.py" --build "$build" "${@:2}"
+fi
 "$root/cmake/setup.sh" encoding-segment encoding-classify bench-inference >&2
-exec "$python" "$root/bench/compare.py" --build "${ENCODING_BUILD_DIR:-$root/build}" "$@"
+exec "$python" "$root/bench/compare.py" --build "$build" "$@"

@@ -120,7 +120,7 @@ class Runner:
             )
         return (
             *("--dataset", "folder", "--data-root", make_data(self.folder / f"data{samples}", samples)),
-            *("--model", work.model, "--backbone", work.backbone),
+            *("--model", work.model, "--backbone", work.backbone, "--no-recipe"),
             "--aux" if work.model == "deeplab" else "--no-aux",
             *("--base-size", work.crop * 13 // 12),
         )

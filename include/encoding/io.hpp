@@ -3,6 +3,7 @@
 // Images, masks, weights files and ONNX. Link encoding::io.
 
 #include "encoding/io/atomic_file.hpp"
+#include "encoding/io/distinct_palette.hpp"
 #include "encoding/io/export_onnx.hpp"
 #include "encoding/io/export_weights.hpp"
 #include "encoding/io/find_images.hpp"

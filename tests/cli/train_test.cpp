@@ -123,7 +123,7 @@ TEST_CASE("every model trains, and comes back from its export with no flag" *
     CAPTURE(model);
     space.run(
         "$segment train --data-root data --threads 1 --backbone resnet18 --base-size 40 "
-        "--crop-size 32 --aux --epochs 1 --no-val --overwrite --out run " +
+        "--crop-size 32 --aux --epochs 1 --no-val --no-recipe --overwrite --out run " +
         (model == "encnet" ? "--se-loss --lateral" : "--model " + model));
     const Json wanted = space.run(eval + "run/checkpoint.safetensors").json();
     space.run("$segment export --weights run/checkpoint.safetensors --out model.onnx");

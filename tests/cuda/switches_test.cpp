@@ -8,6 +8,7 @@
 
 #include "cuda/wide_network.hpp"
 #include "encoding/train/adamw.hpp"
+#include "encoding/train/weight_average.hpp"
 
 namespace encoding::testing {
 namespace {
@@ -77,6 +78,29 @@ TEST_CASE("kept bf16 weights follow a shared layer, AdamW, and values that are l
   const auto by_layer = outputs("bucket_casts=0");
   CHECK(by_layer[1] != by_layer[0]);
   CHECK(outputs("bucket_casts=1,kept_bf16_weights=1") == by_layer);
+}
+
+TEST_CASE("a weight average takes the place of the weights, also of their kept bf16 copies") {
+  TestContext context(with_switches("bucket_casts=1,kept_bf16_weights=1", Precision::bf16));
+  Conv2d conv({.in = 8, .out = 8});
+  const Parameters parameters = initialize(context, conv);
+  const Tensor x = upload(context, random_array({1, 2, 2, 8}, 1), ElementType::bfloat16);
+  const auto output = [&] {
+    TestTape tape(context);
+    return context.download(conv(tape, x).value());
+  };
+  const auto first_weight = [&] { return context.download(parameters[0].parameter.value())[0]; };
+  const float before = first_weight();
+  WeightAverage average(context, parameters, 0.75F);
+  reset_parameters(context, parameters, 7);
+  const float after = first_weight();
+  average.update(1000);
+  const std::vector<float> live = output();
+  average.swap();
+  CHECK(first_weight() == doctest::Approx(0.75 * before + 0.25 * after));
+  CHECK(output() != live);
+  average.swap();
+  CHECK(output() == live);
 }
 
 TEST_CASE("a fused gate serves groups, any radix, frozen norms and a frozen first layer") {

@@ -66,6 +66,23 @@ struct FlaggedRun : Scratch {
   }
 };
 
+TEST_CASE("ranks that send flags agree on the length that fits a time") {
+  FlaggedRun run;
+  run_ranks(3, [&](ThreadRank& world) {
+    FlaggingCounter& task = run.tasks.at(world.rank());
+    task.device = task.host.ranks = &world;
+    RunOptions own = run.options;
+    own.time_limit = {1, [&] { return static_cast<double>(task.steps * (world.rank() + 1)) / 3; }};
+    run.results.at(world.rank()) = run_training(task, task.host, own);
+  });
+  const TimedLength length = run.results[0].state.length.value();
+  CHECK(length.steps >= 57);
+  CHECK(length.steps <= 60);
+  for (const RunResult& result : run.results) CHECK(result.state.length == length);
+  CHECK(run.tasks[0].met_before.size() < 10);
+  run.check_saved(length.steps);
+}
+
 TEST_CASE("ranks that send flags meet only at the start, and to save or validate") {
   FlaggedRun run;
   std::vector<Index> wanted{1, 2};

@@ -5,8 +5,18 @@
 #include "encoding/train/boundary_iou.hpp"
 #include "encoding/train/class_weights.hpp"
 #include "encoding/train/confusion.hpp"
+#include "encoding/train/segmentation/best_by.hpp"
 
 namespace encoding::testing {
+
+TEST_CASE("the classes' IoU leaves out the background, by its name or else by its size") {
+  Confusion counts(3);
+  counts.add(std::vector{0, 1, 1, 1, 1, 2}, std::vector{1, 1, 1, 1, 1, 2});
+  CHECK(detail::mean_iou_without_background(counts, {"a", "b", "c"}) == 0.5);
+  CHECK(detail::mean_iou_without_background(counts, {"a", "b", "Background"}) == 0.4);
+  counts.add(std::vector{2, 2}, std::vector{2, 2});
+  CHECK(detail::mean_iou_without_background(counts, {"a", "b", "c"}) == counts.mean_iou());
+}
 
 TEST_CASE("scores leave out ignored pixels and absent classes") {
   Confusion counts(3);

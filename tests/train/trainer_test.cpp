@@ -106,6 +106,34 @@ TEST_CASE("Trainer: an own network learns, and its weights say what it is") {
                  {"model_best", "needs the model 'stripenet'"});
 }
 
+TEST_CASE("Trainer: a weight average is what is scored and saved, and changes no step") {
+  const Stripes set;
+  const auto fit = [&](const char* out, float ema, Index max_steps) {
+    TrainingOptions options = set.options(out);
+    options.ema = ema;
+    options.max_steps = max_steps;
+    return fit_stripes(StripeNet(), set.task(), options);
+  };
+  std::vector<float> wanted;
+  RunResult plain;
+  for (Index step = 0; step < 12; ++step) {
+    plain = fit("plain", 0, step + 1);
+    const std::vector<float> live = values_in(set.checkpoint("plain"));
+    if (step == 0) wanted.resize(live.size());
+    const float share = std::max(0.5F, 9 / static_cast<float>(step + 10));
+    for (std::size_t i = 0; i < live.size(); ++i) wanted[i] += share * (live[i] - wanted[i]);
+  }
+  fit("averaged", 0.5F, 5);
+  const RunResult averaged = fit("averaged", 0.5F, 0);
+  CHECK(averaged.loss == plain.loss);
+  CHECK(averaged.validation->record["val_loss"] != plain.validation->record["val_loss"]);
+  const std::vector<float> saved = values_in(set.checkpoint("averaged"));
+  REQUIRE(saved.size() == wanted.size());
+  // The first weights, for which `wanted` has zeros, keep a share of 4e-7.
+  for (std::size_t i = 0; i < saved.size(); ++i) CHECK(saved[i] == doctest::Approx(wanted[i]));
+  check_mentions(refusal([&] { fit("averaged", 0, 0); }), {"another `optimizer` or `ema`"});
+}
+
 TEST_CASE("Trainer: a second fit resumes bit for bit, and two ranks give one rank's run") {
   const Stripes set;
   const double loss = fit_stripes(StripeNet(), set.task(), set.options("whole")).loss.value();

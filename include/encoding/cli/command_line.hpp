@@ -45,11 +45,14 @@ class CommandLine {
 
   [[nodiscard]] const ModelCatalog& catalog() const { return backends_.front().catalog; }
 
+  /// The flags of the call's config file, also those that the command line overrides.
+  [[nodiscard]] const Flags& configured() const { return configured_; }
+
   /// It has --config.
   CLI::App& add_command(const std::string& name, const std::string& summary, std::string examples) {
     CLI::App& command = *app_.add_subcommand(name, summary);
     show_examples(command, std::move(examples));
-    add_config_flag(command);
+    add_config_flag(command, configured_);
     return command;
   }
 
@@ -64,9 +67,9 @@ class CommandLine {
   }
 
   /// For a command's callback: runs `prepare` in each process, and its result on each rank.
-  template <std::derived_from<CommandOptions> Options>
-  void start(const CLI::App& command, Options& options,
-             Work (*prepare)(const Options&, const ProgramProcess&)) {
+  template <std::derived_from<CommandOptions> Options,
+            std::invocable<Options&, const ProgramProcess&> Prepare>
+  void start(const CLI::App& command, Options& options, const Prepare& prepare) {
     launch_command(command, options,
                    [&](const ProgramProcess& process) { return prepare(options, process); });
   }
@@ -136,6 +139,7 @@ class CommandLine {
   CLI::App app_;
   std::string usual_name_;
   ProgramBackends backends_;
+  Flags configured_;
   int exit_code_ = 0;
 };
 

@@ -116,10 +116,10 @@ inline std::string toml_value(const std::string& word, const CLI::Option& option
 }
 
 /// Adds --config. It must be the command's first flag, because the others' checks wait for it.
-inline void add_config_flag(CLI::App& command) {
-  const auto read = [&command](const std::string& file) {
+/// `flags` gets those of the file.
+inline void add_config_flag(CLI::App& command, Flags& flags) {
+  const auto read = [&command, &flags](const std::string& file) {
     const std::string content = decode_text(file_bytes(file));
-    Flags flags;
     naming_file(file, [&] { read_table(parse_toml(content), command, flags); });
     supply_flags(command, flags, file);
   };

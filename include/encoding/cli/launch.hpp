@@ -11,9 +11,11 @@
 #include <functional>
 #include <iostream>
 #include <memory>
+#include <numeric>
 #include <set>
 #include <sstream>
 #include <string>
+#include <vector>
 
 #include "encoding/cli/hardware.hpp"
 #include "encoding/cli/options.hpp"
@@ -32,6 +34,8 @@ namespace encoding::detail::program {
 /// A process of a program, which knows the program's models.
 struct ProgramProcess : Process {
   const ModelCatalog& catalog;
+  bool on_gpus = false;
+  int cores = 1;  ///< That compute for a job on the CPU, over all its ranks.
 };
 
 /// A rank with its device.
@@ -114,7 +118,11 @@ inline int launch_threads(const MachineOptions& options, const ProgramBackends& 
   const DeviceSettings share{.threads = std::max(1, hardware.usable_threads() / ranks),
                              .local_ranks = ranks};
   const Work work =
-      command({{ranks * cluster.machines, cluster.machine == 0}, hardware.backend().catalog});
+      command({{ranks * cluster.machines, cluster.machine == 0},
+               hardware.backend().catalog,
+               hardware.gpus() > 0,
+               options.threads ? std::min(*options.threads * ranks, hardware.usable_threads())
+                               : hardware.usable_threads()});
   const auto body = [&](CommunicatorRef host, int local_rank) {
     DeviceSettings own = share;
     own.local_rank = local_rank;
@@ -147,8 +155,12 @@ inline int launch_mpi(const MachineOptions& options, const ProgramBackends& back
         .threads = threads_are_set ? hardware.usable_threads() : mpi.threads(),
         .local_rank = mpi.local_rank(),
         .local_ranks = mpi.local_size()};
+    const std::vector<int> threads = gather(world, options.threads.value_or(share.threads));
     run_rank(options, hardware, world, share,
-             command({{mpi.size(), mpi.rank() == 0}, hardware.backend().catalog}));
+             command({{mpi.size(), mpi.rank() == 0},
+                      hardware.backend().catalog,
+                      hardware.gpus() > 0,
+                      std::accumulate(threads.begin(), threads.end(), 0)}));
   };
   try {
     mpi.run(body, rank_options(options));

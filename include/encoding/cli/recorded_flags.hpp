@@ -6,6 +6,7 @@
 #include <array>
 #include <concepts>
 #include <filesystem>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -97,22 +98,13 @@ inline Flags recorded_flags(const CLI::App& command, const std::filesystem::path
   return flags;
 }
 
-/// Comes first in the callback of `train`. It gives the command the flags of the run that it
-/// resumes, and notes those that its checkpoints and its config file are to keep.
-inline void carry_flags_over(CLI::App& command, TrainCommand& options) {
-  options.given = given_names(command);
-  Flags start;
-  if (!options.training.resume.empty() && !options.training.fine_tune) {
-    Flags restored = start = recorded_flags(command, options.training.resume);
-    std::erase_if(restored, [&](const auto& flag) {
-      const CLI::Option* const option = command.get_option_no_throw(flag.first);
-      return option == nullptr || !is_restored(*option, options.machine);
-    });
-    supply_flags(command, restored, options.training.resume);
-  } else {
-    start = given_flags(command, [](const CLI::Option& /*option*/) { return true; });
-    if (start.contains("--resume")) start["--weights"] = start["--resume"];
-  }
+/// Notes the flags that a run's checkpoints and its config file are to keep. `resumed` are those of
+/// the run that it continues, if any.
+inline void record_flags(const CLI::App& command, TrainCommand& options,
+                         const std::optional<Flags>& resumed = {}) {
+  Flags start =
+      resumed.value_or(given_flags(command, [](const CLI::Option& /*option*/) { return true; }));
+  if (!resumed && start.contains("--resume")) start["--weights"] = start["--resume"];
   std::erase_if(start, [](const auto& flag) { return !is_among(flag.first, start_flags); });
   options.recorded = given_flags(
       command, [&](const CLI::Option& flag) { return is_restored(flag, options.machine); });
@@ -123,6 +115,26 @@ inline void carry_flags_over(CLI::App& command, TrainCommand& options) {
   // In a file it would override a later --device.
   if (saved.erase("--no-cuda") > 0) saved["--device"] = {options.machine.device};
   options.config = config_lines(command, saved);
+}
+
+/// Comes first in the callback of `train`. It gives the command the flags of the run that it
+/// resumes, and records them.
+inline void carry_flags_over(CLI::App& command, TrainCommand& options) {
+  options.given = given_names(command);
+  if (options.training.resume.empty() || options.training.fine_tune) {
+    return record_flags(command, options);
+  }
+  const Flags resumed = recorded_flags(command, options.training.resume);
+  Flags restored = resumed;
+  std::erase_if(restored, [&](const auto& flag) {
+    const CLI::Option* const option = command.get_option_no_throw(flag.first);
+    return option == nullptr || !is_restored(*option, options.machine);
+  });
+  // A checkpoint has this flag only if the recipe found nothing to validate on.
+  if (resumed.contains("--no-val")) restored["--no-val"] = resumed.at("--no-val");
+  supply_flags(command, restored, options.training.resume);
+  record_flags(command, options, resumed);
+  if (resumed.contains("--no-val")) options.recorded["--no-val"] = resumed.at("--no-val");
 }
 
 }  // namespace encoding::detail::program

@@ -63,6 +63,12 @@ inline bool is_keyword(const std::string& pretrained, const char* word) {
   return lower_case(pretrained) == word && !std::filesystem::is_regular_file(pretrained);
 }
 
+/// The split to train on, and last the one to validate on, if that is another.
+inline std::vector<std::string> splits_of(const TrainingOptions& options) {
+  if (options.no_val || options.train_split == "val") return {options.train_split};
+  return {options.train_split, "val"};
+}
+
 class RunPlan {
  public:
   enum class Start : std::uint8_t { scratch, backbone, fine_tune, resume };
@@ -87,11 +93,7 @@ class RunPlan {
     return facts.repeats_samples ? max_of(facts.samples, state.global_batch) : facts.samples;
   }
 
-  /// The split to train on, and last the one to validate on, if that is another.
-  [[nodiscard]] std::vector<std::string> splits_to_open() const {
-    if (options.no_val || options.train_split == "val") return {options.train_split};
-    return {options.train_split, "val"};
-  }
+  [[nodiscard]] std::vector<std::string> splits_to_open() const { return splits_of(options); }
 
  protected:
   /// The backbone that the task's options give by themselves; empty if they give none.

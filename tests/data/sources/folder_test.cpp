@@ -368,5 +368,5 @@ TEST_CASE("LabelMe: shapes are drawn in order, with classes from all splits") {
 TEST_CASE("overlay: the image, then its classes' colours") {
   const Sample sample{Image({1, 1}, 3, 30), Mask({1, 1}, 1, 1)};
   CHECK(side_by_side(sample, detail::plain_classes({"a", "b"})).values ==
-        std::vector<std::uint8_t>{30, 30, 30, 95, 10, 10});
+        std::vector<std::uint8_t>{30, 30, 30, 180, 10, 10});
 }

@@ -6,6 +6,7 @@
 #include <iomanip>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@
 #include "encoding/data/check.hpp"
 #include "encoding/data/dataset.hpp"
 #include "encoding/data/overlay.hpp"
+#include "encoding/data/patch_sampler.hpp"
 #include "encoding/data/sampler.hpp"
 #include "encoding/io/outputs.hpp"
 #include "encoding/io/png.hpp"
@@ -96,9 +98,13 @@ inline void print_table(const CheckReport& report) {
 
 /// The first samples of a training run with this seed, as the network would see them.
 inline void draw_samples(const CheckOptions& options, const std::string& split) {
-  const SegmentationData data = open_dataset(options.data, split);
+  DataOptions checked = options.data;
+  checked.check = true;
+  const SegmentationData data = open_dataset(checked, split);
   const AnyTransform transform = train_transform(options.augment);
   const Sampler sampler(data.size(), {}, options.seed);
+  std::optional<PatchSampler> patches;
+  if (options.augment.pipeline == Pipeline::patches) patches.emplace(data, options.augment, 0);
   const Outputs outputs({"drawings", options.overwrite, data.info().paths});
   const auto file_of = [&](Index step) {
     const std::string stem =
@@ -109,7 +115,8 @@ inline void draw_samples(const CheckOptions& options, const std::string& split) 
   for (Index step = 0; step < options.draw_count; ++step) {
     const Index index = sampler.indices(step).front();
     Random random = sampler.random(step, index);
-    const Image drawing = side_by_side(transform(data.load(index), random), data.info());
+    const Image drawing = side_by_side(
+        patches ? (*patches)(index, random) : transform(data.load(index), random), data.info());
     outputs.write(file_of(step),
                   [&](const std::filesystem::path& draft) { write_png(draft, drawing); });
   }
@@ -129,8 +136,8 @@ inline void notice_idle_flags(const CLI::App& command, const CheckOptions& optio
     };
     if (is_for_drawing && options.draw.empty()) {
       idle("it needs --draw");
-    } else if (name == "--base-size" && options.augment.pipeline == Pipeline::mmseg) {
-      idle("--pipeline mmseg resizes to --img-scale");
+    } else if (name == "--base-size" && options.augment.pipeline != Pipeline::encoding) {
+      idle("this --pipeline resizes to --img-scale");
     } else if (name == "--device" || name == "--ranks" || name == "--precision") {
       idle("check runs no network");
     } else if (name == "--no-check") {
@@ -193,6 +200,7 @@ inline void add_check_command(CommandLine& line) {
   add_data_flags(command, options->data);
   command.callback(
       [options, &command, augmentation = add_augment_flags(command, options->augment)] {
+        require_flags_of_pipeline(command, options->augment);
         notice_idle_flags(command, *options, augmentation);
         check(*options);
       });

@@ -27,6 +27,7 @@ inline void add_loss_flags(CLI::App& app, SegmentationTask& options) {
   app.add_flag("--mean-over-all-pixels", pixels.mean_over_all_pixels,
                "Divide by ignored pixels too, as mmsegmentation does");
   const auto set_weights = [&options](const std::string& text) {
+    if (text == "none") return;
     if (text == "median" || text == "log") {
       options.class_balance = text == "log" ? ClassBalance::log : ClassBalance::median;
       return;
@@ -34,16 +35,16 @@ inline void add_loss_flags(CLI::App& app, SegmentationTask& options) {
     for (const std::string_view word : split(text, ",")) {
       const std::string number(trimmed(word));
       if (const std::string problem = at_least(0)(number); !problem.empty()) {
-        throw CLI::ValidationError(
-            "--class-weights",
-            problem + suggestion(text, {"median", "log"}, "; write 1,2.5,1, median or log"));
+        throw CLI::ValidationError("--class-weights",
+                                   problem + suggestion(text, {"median", "log", "none"},
+                                                        "; write 1,2.5,1, median, log or none"));
       }
       options.class_weights.push_back(static_cast<float>(decimal_number(number).value()));
     }
   };
   app.add_option_function<std::string>(
       "--class-weights", set_weights,
-      "One for each class, as 1,2.5,1; or median or log, to compute them from the data");
+      "One for each class, as 1,2.5,1; median or log, to compute them from the data; or none");
 }
 
 }  // namespace encoding::detail::program::segment

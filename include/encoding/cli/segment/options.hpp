@@ -25,6 +25,7 @@ struct ProtocolOptions {
 
 struct TrainOptions : TrainCommand {
   SegmentationTask task;
+  std::optional<bool> recipe{};
 };
 
 struct EvalOptions : CommandOptions {

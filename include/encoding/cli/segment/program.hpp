@@ -9,6 +9,7 @@
 #include "encoding/cli/segment/export.hpp"
 #include "encoding/cli/segment/loss_flags.hpp"
 #include "encoding/cli/segment/predict.hpp"
+#include "encoding/cli/segment/recipe/follow.hpp"
 #include "encoding/cli/segment/train.hpp"
 #include "encoding/cli/training_flags.hpp"
 
@@ -20,8 +21,7 @@ class Program {
       : line_("encoding-segment", "Trains and runs semantic segmentation networks.",
               "Examples:\n"
               "  encoding-segment check --data-root data\n"
-              "  encoding-segment train --data-root data --model deeplab --backbone resnet18 --out "
-              "run\n"
+              "  encoding-segment train --data-root data --out run\n"
               "  encoding-segment eval --weights run/model_best.safetensors --data-root data\n"
               "  encoding-segment predict --weights run/model_best.safetensors photos --out "
               "predictions\n"
@@ -40,7 +40,9 @@ class Program {
   void add_train() {
     CLI::App& command = line_.add_command(
         "train", "Train a network, or resume or fine-tune one",
+        "On own data, with no model named, a recipe chooses the defaults and prints them.\n\n"
         "Examples:\n"
+        "  encoding-segment train --data-root data --minutes 5 --out run\n"
         "  encoding-segment train --data-root data --model deeplab --backbone resnet18 \\\n"
         "      --pretrained imagenet --batch-size 8 --out run\n"
         "  encoding-segment train --resume run/checkpoint.safetensors\n"
@@ -49,6 +51,9 @@ class Program {
     train_.training = with_defaults({});
     add_data_flags(command, train_.task.data);
     add_model_flags(command, train_, train_.task.model, line_.catalog());
+    add_switch(command, "--recipe,!--no-recipe", train_.recipe,
+               "Choose all that is not given from the data (default: on own data, with no model or "
+               "weights named, or with unet)");
     add_start_flags(command, train_);
     add_run_flags(command, train_);
     command.add_flag("--val-whole", train_.task.val_whole,
@@ -79,7 +84,11 @@ class Program {
         train_.task.augment.crop = {entry.crop_size, entry.crop_size};
     }
     if (!modes_.any()) {
-      line_.start(command, train_, train);
+      line_.start(command, train_, [&](TrainOptions& options, const ProgramProcess& process) {
+        follow_recipe(command, options, line_.configured(), process);
+        require_flags_of_pipeline(command, options.task.augment);
+        return train(options, process);
+      });
       return;
     }
     if (!train_.training.resume.empty()) train_.weights = train_.training.resume;

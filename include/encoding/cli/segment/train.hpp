@@ -19,10 +19,10 @@ inline void notice_idle_flags(const TrainOptions& options, const SegmenterSpec& 
   } else if (options.task.loss.cross_entropy.ohem_min_kept == 0) {
     idle({"--ohem-threshold"}, "it needs --ohem-min-kept");
   }
-  if (options.task.augment.pipeline == Pipeline::mmseg) {
-    idle({"--base-size"}, "--pipeline mmseg resizes to --img-scale");
+  if (options.task.augment.pipeline != Pipeline::encoding) {
+    idle({"--base-size"}, "this --pipeline resizes to --img-scale");
   }
-  if (options.training.no_val) idle({"--val-whole"}, "--no-val turns validation off");
+  if (options.training.no_val) idle({"--val-whole", "--best-by"}, "--no-val turns validation off");
   if (!options.training.no_val && is_own_data)
     idle({"--val-whole"}, "own data is always validated on whole images");
 }

@@ -59,6 +59,7 @@ inline std::vector<int> id_range(int first, int last) {
 inline void set_classes(DataSource& source, const BenchmarkClasses& classes) {
   DatasetInfo named = plain_classes(names_in(classes.names));
   named.benchmark = true;
+  named.palette = voc_palette();
   named.notices = std::move(source.info.notices);
   named.paths = std::move(source.info.paths);
   DatasetInfo& info = source.info = std::move(named);

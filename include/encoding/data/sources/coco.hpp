@@ -199,6 +199,7 @@ inline DataSource coco_source(const DataOptions& options, const Names& splits) {
   DataSource source{root, std::string(coco_layout)};
   if (as_voc) {
     source.info = plain_classes(names_in(voc_names));
+    source.info.palette = voc_palette();
     source.info.default_epochs = 30;
     source.info.default_rate = 0.004;
     source.info.benchmark = true;

@@ -17,6 +17,7 @@
 #include "encoding/data/parallel_map.hpp"
 #include "encoding/data/problem.hpp"
 #include "encoding/data/sources/folders.hpp"
+#include "encoding/io/distinct_palette.hpp"
 #include "encoding/io/mask_file.hpp"
 
 // What every layout on disk is reduced to. Checking and loading know nothing else of it.
@@ -98,12 +99,12 @@ inline std::vector<std::string> with_background(std::vector<std::string> names,
   return names;
 }
 
-/// Classes whose predictions are written as they are, in PASCAL VOC's colours.
+/// Classes whose predictions are written as they are.
 inline DatasetInfo plain_classes(std::vector<std::string> names) {
   require(std::ssize(names) <= max_classes, "there are ", names.size(),
           " classes, over the limit of ", max_classes);
   DatasetInfo info{.prediction_ids = std::vector<std::uint16_t>(names.size()),
-                   .palette = voc_palette(max_of<Index>(256, std::ssize(names)))};
+                   .palette = distinct_palette(max_of<Index>(256, std::ssize(names)))};
   std::iota(info.prediction_ids.begin(), info.prediction_ids.end(), 0);
   info.class_names = std::move(names);
   return info;

@@ -149,7 +149,9 @@ class SegmentationPlan : public RunPlan {
       card_.normalization = adapt_normalization(card_.normalization, info().channels);
     }
     match_classes(source.state, card_.class_names, info().class_names, invocation.catalog);
+    const Palette earlier_colors = card_.colors;
     card_.set_classes(info());
+    if (start == Start::resume) card_.colors = earlier_colors;
     card_.dataset = lower_case(data.dataset);
     card_.base_size = task_.augment.base_size;
     card_.crop = task_.augment.crop;

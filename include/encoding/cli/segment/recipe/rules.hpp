@@ -1,0 +1,256 @@
+#pragma once
+
+// The recipe's rules. docs/recipe.md has the measurements behind their numbers.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "encoding/cli/segment/options.hpp"
+#include "encoding/cli/segment/recipe/budget.hpp"
+#include "encoding/cli/segment/recipe/choices.hpp"
+#include "encoding/data/label_profile.hpp"
+
+namespace encoding::detail::program::segment {
+
+/// What the rules know of the data.
+struct RecipeData {
+  Index pictures = 0;
+  Index val_pictures = 0;
+  Index classes = 0;
+  Size median_size{};
+  std::vector<Index> pixels_per_class{};  ///< Empty without the check.
+  LabelProfile labels{};
+};
+
+/// Each rule reads the options as the flags and the earlier rules have left them, so that a given
+/// flag also steers the choices that depend on it.
+class RecipeRules {
+ public:
+  RecipeRules(const TrainOptions& options, const ProgramProcess& process, RecipeData data,
+              RecipeChoices& choices)
+      : options_(&options),
+        process_(&process),
+        data_(std::move(data)),
+        budget_(RecipeBudget::of(process, options.training.minutes, data_.pictures)),
+        choices_(&choices) {}
+
+  void choose_scale() {
+    const Size median = data_.median_size;
+    const std::optional<double> width = data_.labels.object_width;
+    const double ratio = best_ratio();
+    const Size frame = size_at_ratio(median, ratio);
+    const std::string reason =
+        text(width ? text("objects are about ", decimals(*width, 1), " pixels wide, so ") : "",
+             ratio == 1 ? "pictures keep their size"
+                        : text("pictures shrink to ", std::lround(100 * ratio), "%, for speed"));
+    if (!choices_->has_any({"--base-size"})) {
+      choices_->choose("pipeline", {{"--pipeline", {"patches"}}},
+                       "crops of pictures kept in memory");
+    }
+    if (augment().pipeline == Pipeline::encoding) {
+      choices_->choose("scale", {{"--base-size", {text(max_of(frame.height, frame.width))}}},
+                       reason);
+    } else {
+      choices_->choose("scale", {{"--img-scale", {text(frame)}}}, reason);
+    }
+  }
+
+  void choose_network() {
+    const ModelCatalog& catalog = process_->catalog;
+    const SegmenterChoice& model = options_->task.model;
+    if (!options_->weights.empty() || !options_->training.resume.empty()) return;
+    const auto is_in = [](const std::vector<std::string>& names, const std::string& name) {
+      return std::ranges::count(names, name) > 0;
+    };
+    const bool has_few_classes = data_.classes <= 3;
+    const std::string head = has_few_classes || has_thin_objects() ? "unet" : "fcfpn";
+    if (is_in(catalog.model_names(), head)) {
+      choices_->choose("head", {{"--model", {head}}},
+                       head == "fcfpn"
+                           ? "it learns many classes fastest"
+                           : (has_few_classes ? "the sharpest outlines, for few classes"
+                                              : "thin objects need logits at full size"));
+    }
+    if (model.name == "fcfpn") {
+      choices_->choose("resizing", {{"--no-align-corners", {}}},
+                       "the same for crops and whole pictures");
+    }
+    const SegmenterSpec spec =
+        model.name.empty() ? catalog.models().front().defaults : catalog.model(model.name).defaults;
+    if (spec.backbone.empty()) return;
+    const std::string& weights = options_->training.pretrained;
+    const bool weights_tell_backbone =
+        !weights.empty() && !is_keyword(weights, "imagenet") && !is_keyword(weights, "none");
+    const std::string backbone = budget_.is_ample() ? "resnet50" : "resnet18";
+    if (!weights_tell_backbone && is_in(catalog.backbone_names(), backbone)) {
+      choices_->choose("backbone", {{"--backbone", {backbone}}},
+                       budget_.is_ample() ? "there is time for a deep one"
+                                          : "a small one learns most in this time");
+    }
+    if (!weights.empty()) return;
+    const std::string& name = model.backbone.empty() ? spec.backbone : model.backbone;
+    if (catalog.backbone(name).imagenet_weights.contains(name)) {
+      choices_->choose("start", {{"--pretrained", {"imagenet"}}},
+                       "few pictures cannot teach a backbone");
+    }
+  }
+
+  void choose_crop_and_batch() {
+    const Size frame = scaled_size();
+    const double wanted = (has_thin_objects() ? 128 : 192) * budget_.detail();
+    Index side = min_of<Index>(32 * std::llround(wanted / 32), min_of(frame.height, frame.width));
+    if (side >= 64) side -= side % 32;
+    choices_->choose("crop", {{"--crop-size", {text(side)}}},
+                     has_thin_objects() ? "thin objects need little context, and steps are cheaper"
+                                        : "enough context, in cheap steps");
+    const Index parts = process_->ranks * training().accumulate;
+    Index batch = ceil_div(budget_.is_ample() ? 8 * process_->ranks : 4, parts);
+    if (!takes_patches()) batch = std::clamp<Index>(data_.pictures / parts, 1, batch);
+    choices_->choose("batch", {{"--batch-size", {text(batch)}}}, "small, for many steps");
+  }
+
+  void choose_augmentation() {
+    if (augment().pipeline != Pipeline::encoding) {
+      choices_->choose("zoom", {{"--ratio-range", {"0.75", "1.33"}}}, "objects vary in size");
+    }
+    if (data_.labels.has_sides) {
+      choices_->choose("mirroring", {{"--hflip", {"0"}}},
+                       "some classes keep to the left, and some to the right");
+    } else if (has_thin_objects() && data_.labels.layering < 0.05) {
+      choices_->choose("flips", {{"--vflip", {"0.5"}}}, "the masks have no top or bottom");
+    }
+    if (passes() >= 60) {
+      choices_->choose("colours", {{"--photometric", {}}}, "each picture is seen many times");
+    }
+  }
+
+  void choose_loss() {
+    if (!choices_->has_any({"--dice-weight"})) {
+      choices_->choose("loss", {{"--lovasz-weight", {"1"}}},
+                       "aims at IoU, beside the cross-entropy");
+    }
+    std::vector<Index> pixels = data_.pixels_per_class;
+    std::erase(pixels, 0);
+    if (pixels.empty()) return;
+    const double rarest = static_cast<double>(std::ranges::min(pixels)) /
+                          std::accumulate(pixels.begin(), pixels.end(), 0.0);
+    if (rarest >= 0.1) return;
+    const std::string reason =
+        text("the rarest class has ", decimals(100 * rarest, 2), "% of the pixels");
+    if (takes_patches()) {
+      choices_->choose("rare classes", {{"--rare-crops", {"0.5"}}}, reason);
+    } else if (pixels.size() > 2) {
+      choices_->choose("rare classes", {{"--class-weights", {"log"}}}, reason);
+    }
+  }
+
+  void choose_schedule() {
+    choices_->choose(
+        "length", {{"--iters", {text(usual_steps())}}},
+        text("about ", std::lround(passes()), " passes over the pixels, for this machine"));
+    const bool rate_suits_sgd = training().lr.value_or(0) * process_->ranks > 0.005;
+    choices_->choose(
+        "optimiser", {{"--optimizer", {rate_suits_sgd ? "sgd" : "adamw"}}},
+        rate_suits_sgd ? "the given --lr is too high for AdamW" : "fast from the first step");
+    const bool keeps_backbone = !has_thin_objects() && !is_keyword(training().pretrained, "none");
+    const double rate =
+        training().optimizer == OptimizerKind::sgd ? 0.005 : (keeps_backbone ? 0.0003 : 0.001);
+    choices_->choose("learning rate",
+                     {{"--lr", {text(rate / process_->ranks)}},
+                      {"--head-lr-scale", {keeps_backbone ? "8" : "4"}}},
+                     keeps_backbone ? "low for the backbone, to keep what it knows"
+                                    : "high, as the backbone has much to learn");
+    choices_->choose("schedule",
+                     {{"--lr-scheduler", {"cos"}},
+                      {"--warmup-steps", {text(std::clamp<Index>(steps() / 20, 0, 200))}}},
+                     "a short rise, then a fall to 0");
+    if (steps() >= 500) {  // In fewer, the average lags behind.
+      choices_->choose("averaging", {{"--ema", {"0.999"}}},
+                       "good weights, also if the run stops early");
+    }
+  }
+
+  void choose_validation() {
+    choices_->choose("checkpoints",
+                     {{"--checkpoint-steps", {"10000"}}, {"--checkpoint-minutes", {"2"}}},
+                     "epochs are too short for one each");
+    // A validation takes a third of the time of training on its pixels, and is to take 5% of all.
+    const double val_pixels = static_cast<double>(data_.val_pictures * scaled_size().area());
+    const Index interval =
+        max_of<Index>(std::llround(7 * val_pixels / step_pixels()), ceil_div(steps(), 10));
+    choices_->choose(
+        "validation",
+        {{"--val-steps", {text(max_of<Index>(interval, 50))}}, {"--best-by", {"class-iou"}}},
+        training().no_val ? "for a call that resumes with validation"
+                          : "seldom, and by a score that the background cannot carry");
+  }
+
+ private:
+  [[nodiscard]] const AugmentOptions& augment() const { return options_->task.augment; }
+  [[nodiscard]] const TrainingOptions& training() const { return options_->training; }
+  [[nodiscard]] bool takes_patches() const { return augment().pipeline == Pipeline::patches; }
+
+  /// Pictures shrink until objects are 16 pixels wide, so that a crop shows their surroundings.
+  /// They shrink further, down to objects of 6 pixels, if the budget would not pay for six passes.
+  [[nodiscard]] double best_ratio() const {
+    const auto area = static_cast<double>(data_.median_size.area());
+    const double side = std::sqrt(area);
+    constexpr double largest_side = 2048;  // Validation and prediction take a picture whole.
+    const double most = min_of(1.0, largest_side / side);
+    if (!data_.labels.object_width) return most;
+    const double per_pixel = budget_.detail() / *data_.labels.object_width;
+    const double affordable = std::sqrt(budget_.pixels(/*unet=*/false) /
+                                        (6 * area * static_cast<double>(data_.pictures)));
+    const double for_objects = std::clamp(affordable, 6 * per_pixel, 16 * per_pixel);
+    return min_of(most, max_of(for_objects, 235 * budget_.detail() / side));  // Room for a crop.
+  }
+  [[nodiscard]] double ratio() const {
+    return InputScale::of(augment(), data_.median_size).training_ratio();
+  }
+  /// Of the median picture, as the network sees it.
+  [[nodiscard]] Size scaled_size() const { return size_at_ratio(data_.median_size, ratio()); }
+  /// Whether logits at a quarter of the size, as FCFPN's are, would be too coarse.
+  [[nodiscard]] bool has_thin_objects() const {
+    return data_.labels.object_width && *data_.labels.object_width * ratio() < 3.5;
+  }
+
+  [[nodiscard]] Index global_batch() const {
+    return *training().batch_size * process_->ranks * training().accumulate;
+  }
+  [[nodiscard]] double step_pixels() const {
+    return static_cast<double>(global_batch() * augment().crop.area());
+  }
+  [[nodiscard]] double data_pixels() const {
+    return static_cast<double>(data_.pictures * scaled_size().area());
+  }
+  [[nodiscard]] double affordable_steps() const {
+    return budget_.pixels(options_->task.model.name == "unet") / step_pixels();
+  }
+  /// What the budget pays for, but at least 3 passes over a large set and at most 300 over a small.
+  [[nodiscard]] Index usual_steps() const {
+    const double pass = data_pixels() / step_pixels();
+    const double steps = std::clamp(affordable_steps(), 3 * pass, max_of(300 * pass, 500.0));
+    return 50 * max_of<Index>(std::llround(steps / 50), 1);
+  }
+  /// The run's, or with --minutes, an estimate.
+  [[nodiscard]] Index steps() const {
+    if (training().minutes) return std::llround(affordable_steps());
+    if (training().epochs)
+      return *training().epochs * max_of<Index>(data_.pictures / global_batch(), 1);
+    return training().iters.value_or(usual_steps());
+  }
+  [[nodiscard]] double passes() const {
+    return static_cast<double>(steps()) * step_pixels() / data_pixels();
+  }
+
+  const TrainOptions* options_;
+  const ProgramProcess* process_;
+  RecipeData data_;
+  RecipeBudget budget_;
+  RecipeChoices* choices_;
+};
+
+}  // namespace encoding::detail::program::segment
