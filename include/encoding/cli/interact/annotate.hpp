@@ -19,6 +19,7 @@
 #include "encoding/cli/interact/page.hpp"
 #include "encoding/cli/output.hpp"
 #include "encoding/interactive/annotation_folder.hpp"
+#include "encoding/io/distinct_palette.hpp"
 
 namespace encoding::detail::program::interact {
 
@@ -163,7 +164,7 @@ class Annotator {
     Json json{{"classes", classes},
               {"background", to_byte(folder_->background())},
               {"numbering", numberings_.add(classes)}};
-    for (const Color color : voc_palette())
+    for (const Color color : distinct_palette())
       json["colors"].push_back({color.red, color.green, color.blue});
     return json;
   }

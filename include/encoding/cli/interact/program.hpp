@@ -138,7 +138,7 @@ class Program {
                           "Example:\n"
                           "  encoding-interact annotate --weights run/model_best.safetensors "
                           "photos --add-classes cat,dog\n"
-                          "  encoding-segment train --data-root photos --no-val --out run2");
+                          "  encoding-segment train --data-root photos --out run2");
     annotate_.clicking.max_size = 800;
     add_path_flag(command, "folder", annotate_.data.root, "The pictures; the masks go there too")
         ->required();

@@ -18,11 +18,13 @@ inline void add_model_flags(CLI::App& app, CommandOptions& command, SegmenterCho
                             const ModelCatalog& catalog) {
   add_weights_flag(app, command);
   app.add_option("--model", options.name,
-                 one_of_names(catalog.model_names()) + " (default: the weights', else " +
+                 one_of_names(catalog.model_names()) +
+                     " (default: the weights', else the recipe's, else " +
                      catalog.model_names().at(0) + ')')
       ->transform(one_of(catalog.model_names()));
   app.add_option("--backbone", options.backbone,
-                 one_of_names(catalog.backbone_names()) + " (default: the weights', else resnet50)")
+                 one_of_names(catalog.backbone_names()) +
+                     " (default: the weights', else the recipe's, else resnet50)")
       ->transform(one_of(catalog.backbone_names()));
   std::vector<std::string> published;
   for (const ZooEntry& entry : zoo_entries()) published.push_back(entry.name);

@@ -80,8 +80,11 @@ class DatasetCheck {
       }
     }
     if (names.empty() && splits.size() == 1) {
-      notices.push_back(text("there is no ", splits[0].name == "val" ? "train" : "val",
-                             " split; to train, ", missing[0].fix));
+      notices.push_back(
+          text(splits[0].name == "val"
+                   ? "there is no train split; to train, "
+                   : "there is no val split; the recipe holds one out, and to train without it, ",
+               missing[0].fix));
     } else {
       problems = std::move(missing);
     }

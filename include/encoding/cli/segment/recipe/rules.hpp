@@ -122,9 +122,6 @@ class RecipeRules {
     } else if (has_thin_objects() && data_.labels.layering < 0.05) {
       choices_->choose("flips", {{"--vflip", {"0.5"}}}, "the masks have no top or bottom");
     }
-    if (passes() >= 60) {
-      choices_->choose("colours", {{"--photometric", {}}}, "each picture is seen many times");
-    }
   }
 
   void choose_loss() {
