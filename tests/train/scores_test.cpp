@@ -100,6 +100,7 @@ TEST_CASE("computed class weights favour rare classes") {
   const std::vector<Index> pixels{10, 0, 30, 60};
   CHECK(class_weights(pixels, ClassBalance::median) == std::vector{3.0F, 1.0F, 1.0F, 0.5F});
   CHECK(class_weights(pixels, ClassBalance::log)[0] == doctest::Approx(8.82391));
+  CHECK(class_weights({1, 1000, 16'000}, ClassBalance::mild) == std::vector{4.0F, 2.0F, 1.0F});
 }
 
 }  // namespace encoding::testing

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -28,23 +29,25 @@ inline void add_loss_flags(CLI::App& app, SegmentationTask& options) {
                "Divide by ignored pixels too, as mmsegmentation does");
   const auto set_weights = [&options](const std::string& text) {
     if (text == "none") return;
-    if (text == "median" || text == "log") {
-      options.class_balance = text == "log" ? ClassBalance::log : ClassBalance::median;
+    const std::map<std::string, ClassBalance> rules{
+        {"median", ClassBalance::median}, {"log", ClassBalance::log}, {"mild", ClassBalance::mild}};
+    if (rules.contains(text)) {
+      options.class_balance = rules.at(text);
       return;
     }
     for (const std::string_view word : split(text, ",")) {
       const std::string number(trimmed(word));
       if (const std::string problem = at_least(0)(number); !problem.empty()) {
-        throw CLI::ValidationError("--class-weights",
-                                   problem + suggestion(text, {"median", "log", "none"},
-                                                        "; write 1,2.5,1, median, log or none"));
+        throw CLI::ValidationError(
+            "--class-weights", problem + suggestion(text, {"median", "log", "mild", "none"},
+                                                    "; write 1,2.5,1, median, log, mild or none"));
       }
       options.class_weights.push_back(static_cast<float>(decimal_number(number).value()));
     }
   };
-  app.add_option_function<std::string>(
-      "--class-weights", set_weights,
-      "One for each class, as 1,2.5,1; median or log, to compute them from the data; or none");
+  app.add_option_function<std::string>("--class-weights", set_weights,
+                                       "One for each class, as 1,2.5,1; median, log or mild, to "
+                                       "compute them from the data; or none");
 }
 
 }  // namespace encoding::detail::program::segment

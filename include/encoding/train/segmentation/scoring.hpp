@@ -84,10 +84,10 @@ inline std::string never_predicted_notice(const Confusion& counts,
   std::vector<std::string> missed;
   for (const Index c : counts.never_predicted()) missed.push_back(printable(names.at(c)));
   if (missed.empty()) return {};
-  return text(
-      "notice: the model never predicts ", listed(missed),
-      ". Label more pictures that show it, or train for longer; `pretrained = imagenet`, "
-      "`class_weights = log` and a Dice loss help, and `model = unet` suits thin or small objects");
+  return text("notice: the model never predicts ", listed(missed),
+              ". Label more pictures that show it, or train for longer; `pretrained = imagenet`, "
+              "`class_weights = mild` and a Dice loss help, and `model = unet` suits thin or small "
+              "objects");
 }
 
 /// One picture of a split. The batch has its size, labels and name, and no values.

@@ -15,6 +15,25 @@
 
 namespace encoding::detail::program::segment {
 
+/// The size at about that ratio whose sides lack the least to multiples of 32. Only at those sizes
+/// is each feature map half of the one before, as it is in a crop. A ratio of 1 stays.
+inline Size aligned_size(Size size, double ratio) {
+  const auto lack = [](Size one) {
+    return round_up(one.height, Index{32}) - one.height + round_up(one.width, Index{32}) -
+           one.width;
+  };
+  Size best = size_at_ratio(size, ratio);
+  if (ratio == 1) return best;
+  const Index longest = max_of(size.height, size.width);
+  const Index wanted = max_of(best.height, best.width);
+  for (Index side = wanted * 95 / 100; side <= min_of(wanted * 115 / 100, longest); ++side) {
+    const Size candidate =
+        size_at_ratio(size, static_cast<double>(side) / static_cast<double>(longest));
+    if (lack(candidate) < lack(best)) best = candidate;
+  }
+  return best;
+}
+
 /// What the rules know of the data.
 struct RecipeData {
   Index pictures = 0;
@@ -40,8 +59,8 @@ class RecipeRules {
   void choose_scale() {
     const Size median = data_.median_size;
     const std::optional<double> width = data_.labels.object_width;
-    const double ratio = best_ratio();
-    const Size frame = size_at_ratio(median, ratio);
+    const Size frame = aligned_size(median, best_ratio());
+    const double ratio = InputScale{frame}.ratio_for(median);
     const std::string reason =
         text(width ? text("objects are about ", decimals(*width, 1), " pixels wide, so ") : "",
              ratio == 1 ? "pictures keep their size"
@@ -92,7 +111,10 @@ class RecipeRules {
     }
     if (!weights.empty()) return;
     const std::string& name = model.backbone.empty() ? spec.backbone : model.backbone;
-    if (catalog.backbone(name).imagenet_weights.contains(name)) {
+    if (model.name == "fcfpn" && name == "resnet18" && can_fetch(resnet18_weights)) {
+      choices_->choose("start", {{"--pretrained", {resnet18_weights}}},
+                       "the ImageNet weights that suit this head best");
+    } else if (catalog.backbone(name).imagenet_weights.contains(name)) {
       choices_->choose("start", {{"--pretrained", {"imagenet"}}},
                        "few pictures cannot teach a backbone");
     }
@@ -137,10 +159,10 @@ class RecipeRules {
     if (rarest >= 0.1) return;
     const std::string reason =
         text("the rarest class has ", decimals(100 * rarest, 2), "% of the pixels");
-    if (takes_patches()) {
-      choices_->choose("rare classes", {{"--rare-crops", {"0.5"}}}, reason);
-    } else if (pixels.size() > 2) {
-      choices_->choose("rare classes", {{"--class-weights", {"log"}}}, reason);
+    if (takes_patches()) choices_->choose("rare classes", {{"--rare-crops", {"0.5"}}}, reason);
+    if (data_.classes > 3) {
+      choices_->choose("class weights", {{"--class-weights", {"mild"}}},
+                       "lest a rare class be lost among many");
     }
   }
 
@@ -160,10 +182,12 @@ class RecipeRules {
                       {"--head-lr-scale", {keeps_backbone ? "8" : "4"}}},
                      keeps_backbone ? "low for the backbone, to keep what it knows"
                                     : "high, as the backbone has much to learn");
-    choices_->choose("schedule",
-                     {{"--lr-scheduler", {"cos"}},
-                      {"--warmup-steps", {text(std::clamp<Index>(steps() / 20, 0, 200))}}},
-                     "a short rise, then a fall to 0");
+    choices_->choose(
+        "schedule",
+        {{"--lr-scheduler", {"cos"}},
+         {"--warmup-steps",
+          {text(std::clamp<Index>(steps() / 20, min_of<Index>(steps() / 4, 20), 200))}}},
+        "a short rise, then a fall to 0");
     if (steps() >= 500) {  // In fewer, the average lags behind.
       choices_->choose("averaging", {{"--ema", {"0.999"}}},
                        "good weights, also if the run stops early");
@@ -186,6 +210,17 @@ class RecipeRules {
   }
 
  private:
+  static constexpr const char* resnet18_weights = "timm/resnet18.tv_in1k";
+
+  /// A cache or a mirror may have only the backbone's usual weights.
+  [[nodiscard]] bool can_fetch(const std::string& weights) const {
+    try {
+      return exists(fetch_with_progress(weights, *process_));
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
   [[nodiscard]] const AugmentOptions& augment() const { return options_->task.augment; }
   [[nodiscard]] const TrainingOptions& training() const { return options_->training; }
   [[nodiscard]] bool takes_patches() const { return augment().pipeline == Pipeline::patches; }
