@@ -121,6 +121,10 @@ TEST_CASE("--minutes: the config has the steps that the run came to, and repeats
       "$segment train --threads 1 --json --resume run/checkpoint.safetensors ";
   CHECK(space.run(resume).json()["step"] == end["step"]);
   CHECK(is_configured(space, "iters = " + end["step"].dump() + ' '));
+  const std::string config = content_of(space / "run/config.toml");
+  const std::size_t hold = config.find("hold-steps");
+  space.run(resume + "--iters " + std::to_string(end["step"].get<int>() + 1));
+  CHECK(is_configured(space, config.substr(hold, config.find('\n', hold) + 1 - hold)));
   space.refused(resume + "--minutes 0.001", {"--minutes is 0.001", "already trained"});
   space.refused(timed + "--epochs 2", {"--epochs", "--minutes"});
 }

@@ -87,6 +87,9 @@ TEST_CASE("a label profile has the objects' width at the median size, and where 
   CHECK(stripe.layering == doctest::Approx(0));
   CHECK_FALSE(stripe.has_sides);
 
+  const Mask with_a_slip = with_box(with_box(empty, {0, 18, {20, 4}}, 1), {3, 3, {1, 1}}, 2);
+  CHECK(profile_of(with_a_slip).object_width.value() == doctest::Approx(4));
+
   const auto pair = profile_of(with_box(with_box(empty, {0, 4, {20, 2}}, 1), {0, 30, {20, 6}}, 2));
   CHECK(pair.object_width.value() == doctest::Approx(3));  // The harmonic mean of 2 and 6.
   CHECK(pair.has_sides);

@@ -80,7 +80,8 @@ inline LabelProfile label_profile(const ClassExtents& extents) {
     const double left = extent.left_area / extent.area;
     if (extent.pictures >= 4 && std::abs(left - 0.5) > 0.4)
       has_class_on_side[left > 0.5 ? 0 : 1] = true;
-    if (label == commonest->first || extent.outline == 0) continue;
+    const bool is_stray = extent.area < 32;  // A slip of the brush must not set the scale.
+    if (label == commonest->first || extent.outline == 0 || is_stray) continue;
     thinness += extent.outline / (2 * extent.area);
     ++measured;
   }

@@ -149,6 +149,7 @@ class Run {
                        ? text(steps, " steps fit into the time")
                        : "notice: `minutes` is too short to start, train and validate in; the run "
                          "ends as soon as it can");
+    save();
   }
   /// The run's steps, or while a time limit leaves them open, a guess.
   [[nodiscard]] Index expected_steps() const {

@@ -196,12 +196,23 @@ class RunPlan {
     if (source.flags["data"] != invocation.flags["data"]) {
       process.say("notice: the training data has changed since then, and so does the sample order");
     }
+    if (state.length && !options.minutes && options.hold_steps == 0)
+      keep_hold(state.length->hold_steps);
     // The same `lr` on other ranks means the same run. Only another `lr` changes the rate.
     if (!options.lr || source.flags[lr_flag] == invocation.flags[lr_flag]) return;
     const double rate = *options.lr * process.ranks;
     if (std::abs(rate - state.base_rate) <= 1e-9 * rate) return;
     process.say(text("notice: `lr` changes the base rate from ", state.base_rate, " to ", rate));
     state.base_rate = rate;
+  }
+
+  /// A timed run that resumes with a length in steps still has the hold that it began with.
+  void keep_hold(Index steps) {
+    options.hold_steps = steps;
+    const bool is_new =
+        invocation.flags.try_emplace(hold_steps_flag, std::vector{text(steps)}).second;
+    if (is_new && !invocation.config.empty())
+      invocation.config += text("hold-steps = ", steps, '\n');
   }
 
   [[nodiscard]] std::filesystem::path folder() const {

@@ -22,6 +22,9 @@ inline void notice_idle_flags(const TrainOptions& options, const SegmenterSpec& 
   if (options.task.augment.pipeline != Pipeline::encoding) {
     idle({"--base-size"}, "this --pipeline resizes to --img-scale");
   }
+  if (options.task.augment.pipeline == Pipeline::patches) {
+    idle({"--max-class-share"}, "--pipeline patches has --rare-crops for that");
+  }
   if (options.training.no_val) idle({"--val-whole", "--best-by"}, "--no-val turns validation off");
   if (!options.training.no_val && is_own_data)
     idle({"--val-whole"}, "own data is always validated on whole images");

@@ -21,6 +21,7 @@ using RunFlags = std::map<std::string, std::vector<std::string>>;
 inline constexpr const char* flags_key = "encoding.flags";
 /// Holds the learning rate as it was given, before its scaling by the ranks.
 inline constexpr const char* lr_flag = "--lr";
+inline constexpr const char* hold_steps_flag = "--hold-steps";
 inline constexpr const char* val_whole_flag = "--val-whole";
 inline constexpr std::string_view escaped_bytes_prefix = "bytes:";
 

@@ -134,7 +134,8 @@ class SegmentationPlan : public RunPlan {
       data.recorded_classes = card_.class_names;
     }
     const bool takes_patches = task_.augment.pipeline == Pipeline::patches;
-    if (takes_patches && task_.augment.rare_crops > 0) data.check = true;  // It finds the classes.
+    // The check counts the classes.
+    if (task_.class_balance || (takes_patches && task_.augment.rare_crops > 0)) data.check = true;
     splits_ = open_segmentation_splits(data, splits_to_open(), process);
 
     require(info().labelled, "the split ", options.train_split,
@@ -159,20 +160,16 @@ class SegmentationPlan : public RunPlan {
         info().benchmark ? InputScale{} : InputScale::of(task_.augment, info().median_size);
     protocol_ = info().benchmark && !task_.val_whole ? ScoringProtocol::on_crops(card_, card_.crop)
                                                      : ScoringProtocol{Protocol::of(card_)};
-    settle_class_weights(data);
+    settle_class_weights();
     if (!takes_patches) return;
     // Under MPI, each of a machine's processes has such a cache.
     const std::size_t cache_bytes = host_limits().memory / 8 / min_of(process.ranks, 8);
     patches_ = std::make_unique<PatchSampler>(splits_.front(), task_.augment, cache_bytes);
   }
 
-  void settle_class_weights(const DataOptions& data) {
+  void settle_class_weights() {
     std::vector<float>& weights = task_.class_weights;
-    if (task_.class_balance) {
-      const CheckReport report = check_dataset(data, splits_to_open());
-      require_no_problems(report.problems);
-      weights = class_weights(report.splits.front().pixels_per_class, *task_.class_balance);
-    }
+    if (task_.class_balance) weights = class_weights(info().pixels_per_class, *task_.class_balance);
     require(weights.empty() || std::ssize(weights) == card_.spec.classes, "`class_weights` gives ",
             weights.size(), " weights, but the data has ", card_.spec.classes, " classes");
   }

@@ -77,6 +77,11 @@ inline void choose_hold_out(SplitListings& set, const TrainOptions& options,
 inline RecipeData recipe_data(const TrainOptions& options, const Process& process) {
   DataOptions data = options.task.data;
   if (!process.leads) data.progress = nullptr;
+  const std::string& weights = options.weights.empty() ? options.training.resume : options.weights;
+  if (is_file(weights)) {  // Fine-tuning reads images as the weights' own training did.
+    data.recorded = data_record_in(weights, peek_metadata(weights));
+    data.weights_use = WeightsUse::fine_tune;
+  }
   const std::vector<SegmentationData> splits = open_datasets(data, splits_of(options.training));
   const SegmentationData& train = splits.front();
   return {train.size(),

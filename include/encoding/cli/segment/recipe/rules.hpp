@@ -9,40 +9,10 @@
 #include <vector>
 
 #include "encoding/cli/segment/options.hpp"
-#include "encoding/cli/segment/recipe/budget.hpp"
 #include "encoding/cli/segment/recipe/choices.hpp"
-#include "encoding/data/label_profile.hpp"
+#include "encoding/cli/segment/recipe/scale.hpp"
 
 namespace encoding::detail::program::segment {
-
-/// The size at about that ratio whose sides lack the least to multiples of 32. Only at those sizes
-/// is each feature map half of the one before, as it is in a crop. A ratio of 1 stays.
-inline Size aligned_size(Size size, double ratio) {
-  const auto lack = [](Size one) {
-    return round_up(one.height, Index{32}) - one.height + round_up(one.width, Index{32}) -
-           one.width;
-  };
-  Size best = size_at_ratio(size, ratio);
-  if (ratio == 1) return best;
-  const Index longest = max_of(size.height, size.width);
-  const Index wanted = max_of(best.height, best.width);
-  for (Index side = wanted * 95 / 100; side <= min_of(wanted * 115 / 100, longest); ++side) {
-    const Size candidate =
-        size_at_ratio(size, static_cast<double>(side) / static_cast<double>(longest));
-    if (lack(candidate) < lack(best)) best = candidate;
-  }
-  return best;
-}
-
-/// What the rules know of the data.
-struct RecipeData {
-  Index pictures = 0;
-  Index val_pictures = 0;
-  Index classes = 0;
-  Size median_size{};
-  std::vector<Index> pixels_per_class{};  ///< Empty without the check.
-  LabelProfile labels{};
-};
 
 /// Each rule reads the options as the flags and the earlier rules have left them, so that a given
 /// flag also steers the choices that depend on it.
@@ -59,7 +29,7 @@ class RecipeRules {
   void choose_scale() {
     const Size median = data_.median_size;
     const std::optional<double> width = data_.labels.object_width;
-    const Size frame = aligned_size(median, best_ratio());
+    const Size frame = aligned_size(median, best_ratio(data_, budget_));
     const double ratio = InputScale{frame}.ratio_for(median);
     const std::string reason =
         text(width ? text("objects are about ", decimals(*width, 1), " pixels wide, so ") : "",
@@ -80,7 +50,7 @@ class RecipeRules {
   void choose_network() {
     const ModelCatalog& catalog = process_->catalog;
     const SegmenterChoice& model = options_->task.model;
-    if (!options_->weights.empty() || !options_->training.resume.empty()) return;
+    if (is_fine_tuning()) return;
     const auto is_in = [](const std::vector<std::string>& names, const std::string& name) {
       return std::ranges::count(names, name) > 0;
     };
@@ -174,7 +144,10 @@ class RecipeRules {
     choices_->choose(
         "optimiser", {{"--optimizer", {rate_suits_sgd ? "sgd" : "adamw"}}},
         rate_suits_sgd ? "the given --lr is too high for AdamW" : "fast from the first step");
-    const bool keeps_backbone = !has_thin_objects() && !is_keyword(training().pretrained, "none");
+    const std::string& pretrained = training().pretrained;
+    const bool is_pretrained =
+        is_fine_tuning() || !(pretrained.empty() || is_keyword(pretrained, "none"));
+    const bool keeps_backbone = is_pretrained && !has_thin_objects();
     const double rate =
         training().optimizer == OptimizerKind::sgd ? 0.005 : (keeps_backbone ? 0.0003 : 0.001);
     choices_->choose("learning rate",
@@ -223,22 +196,11 @@ class RecipeRules {
 
   [[nodiscard]] const AugmentOptions& augment() const { return options_->task.augment; }
   [[nodiscard]] const TrainingOptions& training() const { return options_->training; }
+  [[nodiscard]] bool is_fine_tuning() const {
+    return !options_->weights.empty() || training().fine_tune;
+  }
   [[nodiscard]] bool takes_patches() const { return augment().pipeline == Pipeline::patches; }
 
-  /// Pictures shrink until objects are 16 pixels wide, so that a crop shows their surroundings.
-  /// They shrink further, down to objects of 6 pixels, if the budget would not pay for six passes.
-  [[nodiscard]] double best_ratio() const {
-    const auto area = static_cast<double>(data_.median_size.area());
-    const double side = std::sqrt(area);
-    constexpr double largest_side = 2048;  // Validation and prediction take a picture whole.
-    const double most = min_of(1.0, largest_side / side);
-    if (!data_.labels.object_width) return most;
-    const double per_pixel = budget_.detail() / *data_.labels.object_width;
-    const double affordable = std::sqrt(budget_.pixels(/*unet=*/false) /
-                                        (6 * area * static_cast<double>(data_.pictures)));
-    const double for_objects = std::clamp(affordable, 6 * per_pixel, 16 * per_pixel);
-    return min_of(most, max_of(for_objects, 235 * budget_.detail() / side));  // Room for a crop.
-  }
   [[nodiscard]] double ratio() const {
     return InputScale::of(augment(), data_.median_size).training_ratio();
   }
