@@ -107,7 +107,8 @@ TEST_CASE("recipe: published heads, backbones and stored configs keep the fixed 
 
 TEST_CASE("--minutes: the config has the steps that the run came to, and repeats it") {
   const Workspace space("6 2 40");
-  const std::string timed = flagless + "--pretrained none --minutes 0.1 --json --out run ";
+  const std::string timed =
+      flagless + "--pretrained none --warmup-steps 1 --minutes 0.1 --json --out run ";
   const Json end = space.run(timed).json();
   CHECK(end["end"] == "finished");
   CHECK(is_configured(space, "iters = " + end["step"].dump() + ' '));

@@ -36,8 +36,11 @@ TEST_CASE("patches: labels stay on their pixels, at the frame's scale") {
     widths.insert(patch.image.size.width);
     CHECK(patch.padded_size == options.crop);
     Index misplaced = 0;
-    for (Index i = 0; i < patch.mask.size.area(); ++i)
-      misplaced += Index{(patch.image.values[3 * i] > 127) != (patch.mask.values[i] == 1)};
+    for (Index i = 0; i < patch.mask.size.area(); ++i) {
+      // A pixel whose centre lies on the edge is half bright, and either label fits it.
+      const int value = patch.image.values[3 * i];
+      misplaced += Index{patch.mask.values[i] == 1 ? value < 127 : value > 128};
+    }
     CHECK(misplaced <= 8);  // The corners are rounded.
   }
   CHECK(*widths.begin() >= 45);
