@@ -27,11 +27,14 @@ struct RecipeBudget {
   }
 
   [[nodiscard]] double core_minutes() const { return minutes * cores; }
-  /// The factor on the sides of pictures and crops: 1 for five minutes on two cores. It grows
+  /// The factor on the sides of pictures: 1 for five minutes on two cores. It grows
   /// slowly, so that more time goes to more steps and to more detail alike.
   [[nodiscard]] double detail() const {
     return std::clamp(std::pow(core_minutes() / 10, 0.2), 0.7, 2.5);
   }
+  /// The same for crops, which a small budget does not shrink: less context costs more than it
+  /// saves.
+  [[nodiscard]] double crop_factor() const { return max_of(detail(), 1.0); }
   /// Whether it pays for a deeper backbone and a larger batch, as a GPU does.
   [[nodiscard]] bool is_ample() const { return core_minutes() >= 300; }
 

@@ -92,7 +92,7 @@ class RecipeRules {
 
   void choose_crop_and_batch() {
     const Size frame = scaled_size();
-    const double wanted = (has_thin_objects() ? 128 : 192) * budget_.detail();
+    const double wanted = (has_thin_objects() ? 128 : 192) * budget_.crop_factor();
     Index side = min_of<Index>(32 * std::llround(wanted / 32), min_of(frame.height, frame.width));
     if (side >= 64) side -= side % 32;
     choices_->choose("crop", {{"--crop-size", {text(side)}}},

@@ -34,7 +34,7 @@ inline double best_ratio(const RecipeData& data, const RecipeBudget& budget) {
   const double affordable =
       std::sqrt(budget.pixels(/*unet=*/false) / (6 * area * static_cast<double>(data.pictures)));
   const double for_objects = std::clamp(affordable, 6 * per_pixel, 16 * per_pixel);
-  return min_of(most, max_of(for_objects, 235 * budget.detail() / side));  // Room for a crop.
+  return min_of(most, max_of(for_objects, 235 * budget.crop_factor() / side));  // Room for a crop.
 }
 
 /// The size at about that ratio whose sides lack the least to multiples of 32. Only at those sizes
