@@ -83,8 +83,13 @@ class RunReport {
 
   static std::string title_of(const std::string& key) {
     static const std::map<std::string, std::string> titles{
-        {"iou", "IoU"},    {"miou", "mIoU"},  {"pix_acc", "Pixel accuracy"},
-        {"top1", "Top-1"}, {"top5", "Top-5"}, {"val_loss", "Validation loss"}};
+        {"iou", "IoU"},
+        {"miou", "mIoU"},
+        {"class_iou", "IoU without the background"},
+        {"pix_acc", "Pixel accuracy"},
+        {"top1", "Top-1"},
+        {"top5", "Top-5"},
+        {"val_loss", "Validation loss"}};
     return titles.contains(key) ? titles.at(key) : key;
   }
 

@@ -195,11 +195,10 @@ class SegmentationPlan : public RunPlan {
     const std::string pictures = gallery.html(rank.host);
     const double class_iou = mean_iou_without_background(counts, card_.class_names);
     const bool shows_class_iou = by_classes() && class_iou != counts.mean_iou();
-    return Validation{
+    Validation validation{
         by_classes() ? class_iou : (counts.accuracy() + counts.mean_iou()) / 2,
         {{"pix_acc", counts.accuracy()},
          {"miou", counts.mean_iou()},
-         {"class_iou", class_iou},
          {"pixels", counts.total()},
          {"val_loss", scores->loss.value_or(0)},
          {"protocol", protocol_.describe()}},
@@ -209,6 +208,8 @@ class SegmentationPlan : public RunPlan {
         rank.host.rank() == 0
             ? class_scores_html(counts, card_.class_names, card_.colors) + pictures
             : ""};
+    if (by_classes()) validation.record["class_iou"] = class_iou;
+    return validation;
   }
 
   SegmentationTask task_;
