@@ -29,7 +29,7 @@ def follow(folder: Path) -> None:
             if result.returncode != 0:
                 sys.exit(f"{result.stdout}docs/{guide}: the last command failed")
     needed = subprocess.check_output(["readelf", "--dynamic", folder / "build/deploy"], text=True)
-    if found := re.findall(r"lib(?:tiff|jpeg|spng|zip|curl|icu)\S*", needed):
+    if found := re.findall(r"lib(?:tiff|jpeg|spng|webp|avif|openjp2|gif|zip|curl|icu)\S*", needed):
         sys.exit(f"deploy links {found}")
 
 

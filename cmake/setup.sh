@@ -86,6 +86,10 @@ want_header stb/stb_image.h libstb-dev
 want_header jpeglib.h libjpeg-dev
 want_header spng.h libspng-dev
 want_header tiffio.h libtiff-dev
+want_header webp/demux.h libwebp-dev
+want_header avif/avif.h libavif-dev
+want_header openjpeg-2.5/openjpeg.h libopenjp2-7-dev
+want_header gif_lib.h libgif-dev
 want_header rapidjson/reader.h rapidjson-dev
 want_header protozero/pbf_writer.hpp libprotozero-dev
 want_header dlpack/dlpack.h libdlpack-dev
