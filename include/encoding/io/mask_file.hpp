@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <climits>
 #include <compare>
 #include <cstdint>
 #include <filesystem>
@@ -9,6 +10,7 @@
 #include <string_view>
 #include <unordered_map>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "encoding/io/image_file.hpp"
@@ -101,43 +103,27 @@ inline StoredMask colored_mask(const StoredPixels& pixels) {
   return mask;
 }
 
-/// The decoder gives only colours. So the palette of a BMP or GIF is returned, and replaced by one
-/// in which each entry is the grey of its index. Greys stay: these formats store grey images so.
-inline Palette take_palette(std::string& bytes) {
-  const auto field = [&](std::size_t at, std::size_t width) {
-    return integer_at(bytes, at, width, false);
-  };
-  const bool gif = bytes.starts_with("GIF8") && field(10, 1) >= 0x80;
-  const bool bmp = bytes.starts_with("BM") && field(14, 4) >= 40 && field(28, 2) <= 8;
-  const std::size_t start = gif ? 13 : 14 + field(14, 4);
-  const std::size_t step = gif ? 3 : 4;
-  const std::size_t end = gif ? start + (6 << field(10, 1) % 8) : field(10, 4);
-  Palette palette;
-  for (std::size_t at = start;
-       (gif || bmp) && at + step <= min_of(end, bytes.size()) && palette.size() < 256; at += step) {
-    palette.push_back(Color::from_hex(static_cast<Index>(integer_at(bytes, at, 3, gif))));
-  }
+/// BMP and GIF store a grey image as a palette of greys, so there the greys are the labels.
+inline void look_up_grey_palette(StoredPixels& pixels) {
   const auto is_grey = [](Color color) { return color.hex() == color.red * 0x010101; };
-  if (std::ranges::all_of(palette, is_grey)) return {};
-  for (std::size_t i = 0; i < palette.size(); ++i) {
-    bytes.replace(start + i * step, 3, 3, static_cast<char>(i));
+  if (pixels.palette.empty() || !std::ranges::all_of(pixels.palette, is_grey)) return;
+  const Palette greys = std::exchange(pixels.palette, {});
+  for (std::uint16_t& value : pixels.raster.values) {
+    value = value < greys.size() ? greys[value].red : 0;
   }
-  return palette;
 }
 
 inline StoredPixels decode_mask_pixels(std::string_view bytes) {
-  if (is_png(bytes)) return decode_png(bytes);
-  if (is_tiff(bytes)) return decode_tiff(bytes, Content::labels);
   if (is_mat(bytes)) return {.raster = decode_mat_labels(bytes), .white = 65535};
-  std::string indexed(bytes);
-  Palette palette = take_palette(indexed);
-  Photograph photograph = decode_eight_bit(indexed);
-  if (!palette.empty()) photograph.image = with_channels(std::move(photograph.image), 1);
-  StoredPixels pixels{.raster = Mask(photograph.image.size, photograph.image.channels),
-                      .palette = std::move(palette),
-                      .orientation = photograph.orientation,
-                      .lossy = is_jpeg(bytes)};
-  std::ranges::copy(photograph.image.values, pixels.raster.values.begin());
+  DecodedImage decoded = decode_image(bytes, Content::labels);
+  if (auto* const stored = std::get_if<StoredPixels>(&decoded)) {
+    if (is_bmp(bytes) || is_gif(bytes)) look_up_grey_palette(*stored);
+    return std::move(*stored);
+  }
+  const auto& [image, orientation, lossy] = std::get<EightBitPixels>(decoded);
+  StoredPixels pixels{
+      .raster = Mask(image.size, image.channels), .orientation = orientation, .lossy = lossy};
+  std::ranges::copy(image.values, pixels.raster.values.begin());
   return pixels;
 }
 
