@@ -21,7 +21,7 @@ inline bool is_clutter(const std::filesystem::path& path) {
 /// Formats that we cannot decode count too, so that they are refused and not silently left out.
 inline bool has_image_extension(const std::filesystem::path& path) {
   constexpr std::string_view known =
-      ".jpg.jpeg.jpe.jfif.png.tif.tiff.bmp.gif.webp.heic.heif.avif.jp2.ppm.pgm.";
+      ".jpg.jpeg.jpe.jfif.png.tif.tiff.bmp.gif.webp.heic.heif.avif.jp2.j2k.ppm.pgm.pbm.pnm.tga.";
   const std::string extension = lower_case(path.extension().string());
   return extension.size() > 1 && known.find(extension + '.') != std::string_view::npos;
 }

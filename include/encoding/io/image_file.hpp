@@ -2,23 +2,20 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
+#include <cmath>
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
-#include <memory>
-#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
+#include <vector>
 
 #include "encoding/io/file_bytes.hpp"
+#include "encoding/io/images/decode_image.hpp"
 #include "encoding/io/images/exif.hpp"
 #include "encoding/io/images/image_options.hpp"
-#include "encoding/io/images/jpeg.hpp"
-#include "encoding/io/images/jpeg_decoder.hpp"
-#include "encoding/io/images/stb.hpp"
-#include "encoding/io/images/tiff.hpp"
 #include "encoding/io/png.hpp"
 
 namespace encoding {
@@ -32,88 +29,6 @@ struct Photograph {
   bool dim = false;  ///< Its 16-bit values keep to the lowest sixteenth of their range.
 };
 
-inline bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG"); }
-inline bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xFF\xD8\xFF"); }
-inline bool is_tiff(std::string_view bytes) {
-  const std::size_t version = integer_at(bytes, 2, 2, bytes.starts_with("MM"));
-  return (bytes.starts_with("II") || bytes.starts_with("MM")) && (version == 42 || version == 43);
-}
-
-[[noreturn]] inline void refuse_unknown_image(std::string_view bytes) {
-  require(!bytes.empty(), "the file is empty; copy or export it again");
-  require(!bytes.starts_with("version https://git-lfs"),
-          "it is a Git LFS pointer, not an image; run `git lfs pull`");
-  const auto holds = [&](std::string_view mark) {
-    return bytes.substr(0, 16).find(mark) != std::string_view::npos;
-  };
-  require(!holds("WEBP"), "it is a WebP file; convert it to PNG or JPEG");
-  require(!holds("ftyp"), "it is a HEIC or AVIF file; convert it to PNG or JPEG");
-  refuse("it is no JPEG, PNG, TIFF, BMP or GIF image; copy or export it again");
-}
-
-/// Refuses a BMP file that is cut off, since the decoder would make up the missing rows.
-inline void require_whole_bmp(std::string_view bytes) {
-  const auto field = [&](std::size_t offset, std::size_t width) {
-    return Index{static_cast<std::int32_t>(integer_at(bytes, offset, width, false))};
-  };
-  const std::size_t width = field(14, 4) == 12 ? 2 : 4;  // The oldest header has short sizes.
-  const Size size{std::abs(field(18 + width, width)), field(18, width)};
-  require(bytes.size() >= 26, "the BMP is cut off; copy it again");
-  require_sane_size(size);
-  require(width == 2 || field(30, 4) == 0 || field(30, 4) == 3,
-          "the BMP is compressed; convert it to PNG");
-  const Index row_bytes = ceil_div(size.width * field(20 + 2 * width, 2), 32) * 4;
-  require(field(10, 4) >= 26 && field(10, 4) + row_bytes * size.height <= std::ssize(bytes),
-          "the BMP is cut off; copy it again");
-}
-
-inline void require_whole_gif(std::string_view bytes) {
-  constexpr Index best_lzw_ratio = 2731;
-  const Size size{static_cast<Index>(integer_at(bytes, 8, 2, false)),
-                  static_cast<Index>(integer_at(bytes, 6, 2, false))};
-  if (bytes.size() >= 10) require_sane_size(size);
-  require(bytes.ends_with(';') && size.area() / best_lzw_ratio <= std::ssize(bytes),
-          "the GIF is cut off; copy it again");
-}
-
-/// Decodes a JPEG, BMP or GIF file.
-inline Photograph decode_eight_bit(std::string_view bytes) {
-  Photograph photograph;
-  if (is_jpeg(bytes)) {
-    const JpegOutline outline = outline_jpeg(bytes);
-    photograph = {decode_jpeg(bytes.substr(0, outline.length)), outline.orientation};
-    photograph.stored_channels = photograph.image.channels;
-    return photograph;
-  }
-  if (bytes.starts_with("BM")) {
-    require_whole_bmp(bytes);
-  } else if (bytes.starts_with("GIF8")) {
-    require_whole_gif(bytes);
-  } else {
-    refuse_unknown_image(bytes);
-  }
-  require(bytes.size() <= INT_MAX, "it has ", bytes.size(), " bytes, over the limit of ", INT_MAX);
-  const auto* const data = reinterpret_cast<const stb::stbi_uc*>(bytes.data());
-  const auto length = static_cast<int>(bytes.size());
-  int width = 0;
-  int height = 0;
-  int channels = 0;
-  const std::unique_ptr<stb::stbi_uc, void (*)(void*)> pixels(
-      stb::stbi_load_from_memory(data, length, &width, &height, &channels, 0),
-      stb::stbi_image_free);
-  if (!pixels) {
-    const char* const reason = stb::stbi_failure_reason();
-    if (reason != nullptr && std::string_view(reason) == "outofmem") throw std::bad_alloc();
-    refuse("the image is damaged, or of a rare kind (", reason != nullptr ? reason : "unknown",
-           "); copy or export it again");
-  }
-  Image& image = photograph.image;
-  image.size = {height, width};
-  image.channels = photograph.stored_channels = channels;
-  image.values.assign(pixels.get(), pixels.get() + image.size.area() * channels);
-  return photograph;
-}
-
 /// Looks a palette up, and scales any depth to 8 bits.
 inline Image eight_bit_image(const StoredPixels& stored) {
   const auto& values = stored.raster.values;
@@ -126,19 +41,21 @@ inline Image eight_bit_image(const StoredPixels& stored) {
     std::vector<std::uint8_t> levels(stored.white + 1);
     for (int value = 0; value <= stored.white; ++value) {
       levels[stored.inverted ? stored.white - value : value] =
-          static_cast<std::uint8_t>((value * 255 + stored.white / 2) / stored.white);
+          static_cast<std::uint8_t>(std::lrint(value / static_cast<double>(stored.white) * 255));
     }
     std::ranges::transform(values, image.values.begin(), [&](int value) { return levels[value]; });
     return image;
   }
   Image image(stored.raster.size, stored.palette_alpha.empty() ? 3 : 4);
-  for (Index i = 0; i < image.size.area(); ++i) {
-    const std::size_t entry = values[i];
+  std::uint8_t* to = image.values.data();
+  for (const std::size_t entry : values) {
     const Color color = entry < stored.palette.size() ? stored.palette[entry] : Color{};
-    const std::uint8_t alpha =
-        entry < stored.palette_alpha.size() ? stored.palette_alpha[entry] : 255;
-    const std::array pixel{color.red, color.green, color.blue, alpha};
-    std::copy_n(pixel.begin(), image.channels, image.at(0, i));
+    *to++ = color.red;
+    *to++ = color.green;
+    *to++ = color.blue;
+    if (image.channels == 4) {
+      *to++ = entry < stored.palette_alpha.size() ? stored.palette_alpha[entry] : 255;
+    }
   }
   return image;
 }
@@ -169,15 +86,15 @@ inline Image with_channels(Image image, Index wanted) {
 
 inline Photograph decode_photograph(std::string_view bytes, Index channels) {
   Photograph photograph;
-  if (is_png(bytes) || is_tiff(bytes)) {
-    const StoredPixels stored =
-        is_png(bytes) ? decode_png(bytes) : decode_tiff(bytes, Content::brightness);
-    photograph = {eight_bit_image(stored), stored.orientation};
-    photograph.stored_channels = photograph.image.channels;
-    photograph.dim = stored.white > 255 && std::ranges::max(stored.raster.values) < 4096;
+  DecodedImage decoded = decode_image(bytes, Content::brightness);
+  if (auto* const plain = std::get_if<EightBitPixels>(&decoded)) {
+    photograph = {std::move(plain->image), plain->orientation};
   } else {
-    photograph = decode_eight_bit(bytes);
+    const StoredPixels& stored = std::get<StoredPixels>(decoded);
+    photograph = {eight_bit_image(stored), stored.orientation};
+    photograph.dim = stored.white >= 4096 && std::ranges::max(stored.raster.values) < 4096;
   }
+  photograph.stored_channels = photograph.image.channels;
   photograph.image = with_channels(std::move(photograph.image), channels);
   return photograph;
 }
@@ -191,7 +108,8 @@ inline Photograph read_photograph(const std::filesystem::path& path, Index chann
 
 }  // namespace detail
 
-/// Reads a JPEG, PNG, TIFF, BMP or GIF, whatever its name says, and turns it upright.
+/// Reads a JPEG, PNG, TIFF, WebP, AVIF, JPEG 2000, BMP, GIF, PNM or TGA image, whatever its name
+/// says, and turns it upright. Of an animation, it reads the first frame.
 inline Image read_image(const std::filesystem::path& path, const ImageOptions& options = {}) {
   detail::Photograph photograph = detail::read_photograph(path, options.channels);
   const int orientation = options.exif == Exif::ignore ? 1 : photograph.orientation;

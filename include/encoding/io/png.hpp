@@ -20,6 +20,8 @@
 namespace encoding {
 namespace detail {
 
+inline bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG"); }
+
 using PngContext = std::unique_ptr<spng_ctx, void (*)(spng_ctx*)>;
 
 inline PngContext png_context(int flags) {
@@ -59,6 +61,14 @@ inline void read_png_palette(spng_ctx* png, StoredPixels& pixels) {
   }
 }
 
+inline int png_orientation(spng_ctx* png) {
+  spng_exif exif{};
+  const int status = spng_get_exif(png, &exif);
+  if (status == SPNG_ECHUNKAVAIL) return 1;
+  require_png(status);
+  return exif_orientation({exif.data, exif.length});
+}
+
 inline StoredPixels decode_png(std::string_view bytes) {
   const PngContext png = png_context(0);
   spng_ihdr header{};
@@ -71,20 +81,23 @@ inline StoredPixels decode_png(std::string_view bytes) {
   require_png(spng_decoded_image_size(png.get(), SPNG_FMT_PNG, &length));
   constexpr std::size_t best_deflate_ratio = 1032;
   require_png(length / best_deflate_ratio > bytes.size() ? SPNG_IO_EOF : 0);
-  std::vector<std::uint8_t> packed(length);
-  require_png(spng_decode_image(png.get(), packed.data(), length, SPNG_FMT_PNG, 0));
-  require_png(spng_decode_chunks(png.get()));  // Verifies the last CRC.
 
   constexpr std::array<Index, 7> channels_of_type{1, 0, 3, 1, 2, 0, 4};
-  StoredPixels pixels{.raster = Mask(size, channels_of_type[header.color_type]),
-                      .white = (1 << header.bit_depth) - 1};
+  StoredPixels pixels{.white = (1 << header.bit_depth) - 1,
+                      .orientation = png_orientation(png.get())};
+  if (header.color_type == SPNG_COLOR_TYPE_INDEXED) read_png_palette(png.get(), pixels);
+  std::vector<std::uint8_t> packed(length);
+  require_png(spng_decode_image(png.get(), packed.data(), length, SPNG_FMT_PNG, 0));
+  pixels.raster = Mask(size, channels_of_type[header.color_type]);
   for (Index y = 0; y < size.height; ++y) {
     unpack_row(&packed[y * (length / size.height)], header.bit_depth,
                size.width * pixels.raster.channels, pixels.raster.at(y));
   }
-  if (header.color_type == SPNG_COLOR_TYPE_INDEXED) read_png_palette(png.get(), pixels);
-  if (spng_exif exif{}; spng_get_exif(png.get(), &exif) == 0) {
-    pixels.orientation = exif_orientation({exif.data, exif.length});
+  // What follows the pixels may be missing or unreadable, but their own last CRC must be right.
+  if (const int status = spng_decode_chunks(png.get()); status == 0) {
+    pixels.orientation = png_orientation(png.get());
+  } else if (status == SPNG_ECHUNK_CRC) {
+    require_png(status);
   }
   return pixels;
 }

@@ -19,8 +19,12 @@ inline std::size_t integer_at(std::string_view bytes, std::size_t offset, std::s
   return value;
 }
 
+/// What stands before the EXIF block in a JPEG, and in some WebP files.
+inline constexpr std::string_view exif_prefix("Exif\0\0", 6);
+
 /// The orientation, 1 to 8, in an EXIF block. Viewers show a damaged one as 1, upright.
 inline int exif_orientation(std::string_view exif) {
+  if (exif.starts_with(exif_prefix)) exif.remove_prefix(exif_prefix.size());
   constexpr std::size_t orientation_tag = 0x112;
   constexpr std::size_t long_type = 4;
   const bool big_endian = exif.starts_with("MM");

@@ -1,6 +1,6 @@
 #pragma once
 
-// A private copy of stb_image's decoders. It has its own namespace, linkage and settings, so a
+// A private copy of stb_image's TGA decoder. It has its own namespace, linkage and settings, so a
 // program may include, configure and implement stb_image for itself, before or after this header.
 
 // All that stb_image includes, which must not land in our namespace.
@@ -63,7 +63,8 @@
 #define STBI_NO_PNG
 #define STBI_NO_ZLIB
 #define STBI_NO_PSD
-#define STBI_NO_TGA
+#define STBI_NO_BMP
+#define STBI_NO_GIF
 #define STBI_NO_HDR
 #define STBI_NO_PIC
 #define STBI_NO_PNM
