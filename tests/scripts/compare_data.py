@@ -152,6 +152,10 @@ def lossless_photographs():
     yield from photographs("png", ["1", "L", "LA", "P", "RGB", "RGBA"])
     yield from photographs("bmp", ["1", "L", "P", "RGB", "RGBA"])
     yield from photographs("gif", ["L", "P"])
+    yield from photographs("webp", ["RGB", "RGBA"], lossless=True)
+    yield from photographs("ppm", ["1", "L", "RGB"])
+    yield from photographs("jp2", ["L", "LA", "RGB", "RGBA"])
+    yield from photographs("tga", ["L", "P", "RGB", "RGBA"], rle=True)
     for compression in "raw", "tiff_lzw", "packbits":
         yield from photographs("tif", ["1", "L", "P", "RGB", "RGBA"], compression=compression)
 
@@ -159,6 +163,8 @@ def lossless_photographs():
 def lossy_photographs():
     for progressive in False, True:
         yield from photographs("jpg", ["L", "RGB", "CMYK"], progressive=progressive)
+    for extension in "webp", "avif":
+        yield from photographs(extension, ["L", "RGB", "RGBA"])
     yield from photographs("tif", ["CMYK"])
     yield from photographs("tif", ["RGB", "YCbCr"], compression="jpeg")
 
@@ -200,7 +206,8 @@ scratch = pathlib.Path(temporary.name)
 if not arguments.probe:
     arguments.probe = scratch / "probe"
     subprocess.run(["c++", "-std=c++20", "-O2", "-march=native", f"-I{ROOT}/include", "-o", arguments.probe,
-                    ROOT / "tests/scripts/data_probe.cpp", "-ljpeg", "-lspng", "-ltiff", "-lz", "-pthread"], check=True)
+                    ROOT / "tests/scripts/data_probe.cpp", "-ljpeg", "-lspng", "-ltiff", "-lwebpdemux", "-lwebp",
+                    "-lavif", "-lopenjp2", "-lgif", "-lz", "-licuuc", "-pthread"], check=True)
 probe = subprocess.Popen([arguments.probe], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 comparisons = [  # name, the largest difference allowed, differences
@@ -211,7 +218,7 @@ comparisons = [  # name, the largest difference allowed, differences
     ("OpenCV nearest", 0, resizes("resize-mask", 2, opencv(cv2.INTER_NEAREST))),
     ("OpenCV hue, 99th percentile", 1, hue_turns()),
     ("lossless photographs", 0, lossless_photographs()),
-    ("JPEG and CMYK photographs", 0, lossy_photographs()),
+    ("JPEG, WebP, AVIF and CMYK photographs", 0, lossy_photographs()),
     ("TIFF bands; TIFF, BMP, GIF and MAT masks", 0, bands_and_masks()),
     ("random polygons", 0, random_polygons()),
 ]

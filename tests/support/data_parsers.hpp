@@ -11,6 +11,7 @@
 #include "encoding/data/sources/coco_layout.hpp"
 #include "encoding/data/sources/labelme_file.hpp"
 #include "support/data_files.hpp"
+#include "support/simple_images.hpp"
 
 // Every parser of images, masks, annotations and lists, with sound inputs to mutate. Whatever the
 // bytes, a parser throws an InputError or gives a result that keeps its promises.
@@ -113,6 +114,14 @@ inline std::vector<DataParser> data_parsers() {
       tiff_file({1, 1}, 4, {"abcd"}, {.photometric = 5}),
       tiff_file({1, 1}, 1, {raw<float>({1})}, {.bits = 32, .format = 3}),
       bmp_file(ids, voc_palette(3)),
+      bmp_around({2, 5}, raw<std::uint8_t>({0, 3, 0x12, 0x30, 2, 0x21, 0, 0, 0, 2, 1, 0, 0, 1}),
+                 {.bits = 4, .compression = 2, .palette = voc_palette(4)}),
+      bmp_around({-1, 2}, "abcd", {.bits = 16, .compression = 3, .masks = {0xF800, 0x7E0, 0x1F}}),
+      "P1 3 2 # bits\n010 110",
+      "P3 1 1 999 1 20 300",
+      "P5 2 1 4095\n\1\2\3\4",
+      tga_file(),
+      gif_around({3, 4}, gif_frame(ids, {1, 1}, true) + gif_frame(ids), {}),
       gif_file()};
   std::vector<std::string> images = files;
   images.push_back(tiff_file({1, 2}, 1, {"ab", "cd", "ef"}));
