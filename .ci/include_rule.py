@@ -15,6 +15,7 @@ FILES = ("io", "data", "train", "cli", "cpu_precompiled_models", *TASKS)
 LIBRARIES = {
     r"nlohmann/|zlib": (*FILES, "models/recognition", "inference"),
     r"rapidjson/|protozero/|stb|spng|tiff|jpeg|zip\.h|curl/|unicode/": FILES,
+    r"yaml\.h$": FILES,
     r"oneapi/|dnnl|omp\.h": ("backend/cpu", "cpu.hpp", "cpu_precompiled", "cli"),
     r"cuda|cudnn|nccl|thrust/|cub/": ("backend/cuda", "cuda.hpp"),
     r"dlpack/": ("io/dlpack.hpp", "dlpack.hpp"),

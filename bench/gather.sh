@@ -17,6 +17,7 @@ ENCODING_BUILD_DIR=$build "$root/cmake/setup.sh" -DENCODING_CUDA=OFF -DENCODING_
 found() { sed -n "s/^ENCODING_$1:[A-Z]*=//p" "$build/CMakeCache.txt"; }
 
 for entry in JSON:nlohmann RAPIDJSON:rapidjson PROTOZERO:protozero STB:stb CLI11:CLI \
+  YAML:yaml.h \
   DOCTEST:doctest CURL:curl 'TIFF:tif*.h' SPNG:spng.h 'ZLIB:z@(lib|conf).h' 'ZIP:zip*.h' \
   ICU:unicode TOML:toml++ 'JPEG:j@(peglib|error|morecfg).h'; do
   # shellcheck disable=SC2086  # The pattern is meant to expand.
@@ -25,7 +26,7 @@ done
 # This one lies in a folder for the processor.
 cp -L "$(echo '#include <jconfig.h>' | "${CXX:-c++}" -M -x c++ - | grep -o '/[^ ]*/jconfig.h')" "$to/include"
 
-for name in TIFF JPEG SPNG ZLIB ZIP CURL ICU; do
+for name in TIFF JPEG SPNG ZLIB ZIP CURL ICU YAML; do
   library=$(found "${name}_LIBRARY")
   soname=$(objdump -p "$library" | awk '$1 == "SONAME" { print $2 }')
   cp -L "$library" "$to/lib/$soname"

@@ -87,6 +87,7 @@ want_header jpeglib.h libjpeg-dev
 want_header spng.h libspng-dev
 want_header tiffio.h libtiff-dev
 want_header rapidjson/reader.h rapidjson-dev
+want_header yaml.h libyaml-dev
 want_header protozero/pbf_writer.hpp libprotozero-dev
 want_header dlpack/dlpack.h libdlpack-dev
 want_header zlib.h zlib1g-dev
