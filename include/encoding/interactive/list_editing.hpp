@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,9 +51,9 @@ inline std::string with_colored_class(const std::filesystem::path& list, const s
     taken.push_back(known.color);
   }
   const Color color = free_color(std::ssize(taken) - 1, taken);
-  const bool is_table = lower_case(list.extension().string()) == ".csv";
+  const std::optional<ClassTable> table = csv_table(list);
   return with_line(file_bytes(list),
-                   is_table ? text(name, ',', color) : text(name, ':', color, "::"));
+                   table ? table->line_for(name, color) : text(name, ':', color, "::"));
 }
 
 /// The bytes of a class list with one more class, in whichever form `find_class_names` read its
@@ -61,8 +62,8 @@ inline std::string with_class(const std::filesystem::path& list,
                               const std::vector<std::string>& classes, const std::string& name) {
   if (is_color_list(list)) return with_colored_class(list, name);
   const std::string bytes = file_bytes(list);
-  if (lower_case(list.filename().string()) == "_classes.csv")
-    return with_line(bytes, text(classes.size(), ", ", name));
+  if (const auto table = csv_table(list); table && is_value_list(list))
+    return with_line(bytes, table->line_for(name));
 
   const std::vector<TextLine> lines = parse_lines(list, [](const auto& all) { return all; });
   const std::string& last = lines.back().text;

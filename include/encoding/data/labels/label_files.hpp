@@ -9,21 +9,14 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/data/labels/class_index.hpp"
+#include "encoding/data/labels/class_tables.hpp"
 #include "encoding/data/labels/label_reading.hpp"
+#include "encoding/io/find_images.hpp"
 #include "encoding/io/text/list_file.hpp"
 
 // The small text files in which people and labelling tools name classes and map labels to them.
 namespace encoding::detail {
-
-inline bool is_background(std::string_view name) {
-  const std::string lower = lower_case(name);
-  return lower == "background" || lower == "_background_" || lower == "__background__";
-}
-
-inline std::optional<Index> background_class(const std::vector<std::string>& names) {
-  const auto found = std::ranges::find_if(names, is_background);
-  return found == names.end() ? std::nullopt : std::optional<Index>(found - names.begin());
-}
 
 /// Cuts up to `count` numbers off the front of a line, with what separates them from the rest.
 inline std::vector<std::string_view> take_numbers(std::string_view& rest, std::size_t count) {
@@ -72,26 +65,6 @@ inline std::vector<std::string> parse_class_list(const std::vector<TextLine>& li
   return names;
 }
 
-/// Roboflow's _classes.csv: a header, then `VALUE, NAME`.
-inline std::vector<std::string> parse_class_table(const std::vector<TextLine>& lines) {
-  std::vector<TextLine> names;
-  for (const TextLine& line : lines) {
-    const std::vector<std::string_view> fields = table_fields(line.text);
-    const auto value = fields.empty() ? std::nullopt : parse_number(fields[0]);
-    if (fields.empty() || (!value && names.empty())) continue;
-    require(value == std::ssize(names) && fields.size() > 1, "line ", line.number, " is '",
-            line.text, "', but should be '", names.size(), ", NAME'");
-    names.push_back({line.number, std::string(fields[1])});
-  }
-  require(!names.empty(), "it has no line of VALUE, NAME");
-  return parse_class_list(names);
-}
-
-struct ColoredClass {
-  std::string name;
-  int color = 0;
-};
-
 /// CVAT's labelmap.txt: `NAME:R,G,B:PARTS:ACTIONS`.
 inline std::vector<ColoredClass> parse_cvat_labels(const std::vector<TextLine>& lines) {
   std::vector<ColoredClass> classes;
@@ -109,24 +82,25 @@ inline std::vector<ColoredClass> parse_cvat_labels(const std::vector<TextLine>& 
   return classes;
 }
 
-/// A class_dict.csv: a header, then `NAME,R,G,B`.
-inline std::vector<ColoredClass> parse_color_table(const std::vector<TextLine>& lines) {
-  std::vector<ColoredClass> classes;
-  for (const TextLine& line : lines) {
-    std::vector<std::string_view> fields = table_fields(line.text);
-    if (fields.empty()) continue;
-    const auto color =
-        parse_color({fields.begin() + 1, fields.begin() + min_of<Index>(std::ssize(fields), 4)});
-    if (is_header(line, lines)) continue;
-    if (!color) refuse("line ", line.number, " is '", line.text, "', but should be NAME,R,G,B");
-    classes.push_back({std::string(fields[0]), *color});
-  }
-  return classes;
+/// A CSV file's table; none for any other file, or one that is missing.
+inline std::optional<ClassTable> csv_table(const std::filesystem::path& path) {
+  if (lower_case(path.extension().string()) != ".csv" || !is_file(path)) return std::nullopt;
+  return parse_lines(path, [](const auto& lines) { return ClassTable(lines); });
 }
 
+/// Whether a class list gives colours, going by its name or its header.
 inline bool is_color_list(const std::filesystem::path& path) {
   const std::string name = lower_case(path.filename().string());
-  return name == "labelmap.txt" || name.ends_with("class_dict.csv");
+  if (name == "labelmap.txt" || name.ends_with("class_dict.csv")) return true;
+  const std::optional<ClassTable> table = csv_table(path);
+  return table && table->titles_colors();
+}
+
+/// Whether a class list gives mask values, going by its name or its header.
+inline bool is_value_list(const std::filesystem::path& path) {
+  if (lower_case(path.filename().string()) == "_classes.csv") return true;
+  const std::optional<ClassTable> table = csv_table(path);
+  return table && table->titles_values();
 }
 
 inline std::vector<ColoredClass> read_color_list(const std::filesystem::path& path) {
@@ -136,20 +110,45 @@ inline std::vector<ColoredClass> read_color_list(const std::filesystem::path& pa
   return classes;
 }
 
+/// The names in a class list of any form.
+inline std::vector<std::string> read_class_names(const std::filesystem::path& list) {
+  if (!is_color_list(list))
+    return parse_lines(list, is_value_list(list) ? parse_class_table : parse_class_list);
+  std::vector<std::string> names;
+  for (const ColoredClass& one : read_color_list(list)) names.push_back(one.name);
+  return names;
+}
+
 /// The target that a label map's CLASS stands for: a number, a name or `ignore`.
-inline std::uint16_t parse_target(std::string_view word, const std::vector<std::string>& classes) {
+inline std::uint16_t parse_target(std::string_view word, const ClassIndex& classes) {
   if (lower_case(word) == "ignore") return ignored;
-  const auto number = parse_number<std::uint16_t>(word);
-  if (number && *number < classes.size()) return *number;
-  const auto matches = std::ranges::count(classes, word);
+  const Index number = parse_whole(word).value_or(-1);
+  if (number >= 0 && number < classes.size()) return static_cast<std::uint16_t>(number);
+  const Index matches = classes.count(word);
   require(matches < 2, "several classes are named '", word, "'; give the number instead");
   require(matches == 1, "'", word, "' is no class; give a number in the range 0-",
           classes.size() - 1, ", a class name or 'ignore'");
-  return static_cast<std::uint16_t>(std::ranges::find(classes, word) - classes.begin());
+  return static_cast<std::uint16_t>(classes.find_exactly(std::string(word)).value_or(0));
+}
+
+/// A table whose header has titles for its columns, as lines of a label map. Other lines stay.
+inline std::vector<TextLine> as_label_rules(const std::vector<TextLine>& lines) {
+  const ClassTable table(lines);
+  if (!table.titles_colors() && !table.titles_values()) return lines;
+  std::vector<TextLine> rules;
+  for (const TableRow& row : table.rows()) {
+    TextLine& rule = rules.emplace_back(row.line);
+    if (const auto color = table.color(row); color && table.titles_colors()) {
+      rule.text = text(Color::from_hex(*color), ": ", table.name(row));
+    } else if (const auto value = table.value(row); value && !table.titles_colors()) {
+      rule.text = text(*value, ": ", table.name(row));
+    }
+  }
+  return rules;
 }
 
 inline void add_label_rule(LabelReading& reading, std::string_view line,
-                           const std::vector<std::string>& classes) {
+                           const ClassIndex& classes) {
   std::string_view rest = line;
   std::optional<int> label = parse_color(take_numbers(rest, 3));
   auto& rules = label ? reading.colors : reading.values;
@@ -158,7 +157,7 @@ inline void add_label_rule(LabelReading& reading, std::string_view line,
     for (const auto digits : take_numbers(rest, 1)) label = parse_number<std::uint16_t>(digits);
   }
   if (!label) refuse("write VALUE CLASS or R,G,B CLASS, with VALUE up to 65535");
-  if (std::ranges::count(classes, rest) == 0) rest = trimmed(rest.substr(0, rest.find(" #")));
+  if (classes.count(rest) == 0) rest = trimmed(rest.substr(0, rest.find(" #")));
   const std::uint16_t target = parse_target(unquoted(rest), classes);
   require(rules.try_emplace(*label, target).first->second == target,
           "an earlier line gives this label another class");
@@ -166,9 +165,11 @@ inline void add_label_rule(LabelReading& reading, std::string_view line,
 
 /// Lines of `VALUE CLASS` or `R,G,B CLASS`. A map without colours leaves alone the classes that it
 /// does not mention, so two labels never merge unless it says so.
-inline LabelReading parse_label_map(const std::vector<TextLine>& lines,
-                                    const std::vector<std::string>& classes) {
-  LabelReading reading{std::ssize(classes)};
+inline LabelReading parse_label_map(const std::vector<TextLine>& file_lines,
+                                    const std::vector<std::string>& names) {
+  const ClassIndex classes(names);
+  const std::vector<TextLine> lines = as_label_rules(file_lines);
+  LabelReading reading{classes.size()};
   for (const TextLine& line : lines) {
     if (line.text.starts_with('#') || is_header(line, lines)) continue;
     std::string rule = line.text;

@@ -21,22 +21,17 @@ inline int label_rules(const DataOptions& options) {
   return options.recorded && resumes(options) ? options.recorded->rules : data_rules;
 }
 
+/// The version of the rules by which annotations are drawn. Weights are also scored by theirs, as
+/// a later one may draw classes that they never saw.
+inline int drawing_rules(const DataOptions& options) {
+  const bool is_new_run = !options.recorded || options.weights_use == WeightsUse::fine_tune;
+  return is_new_run ? data_rules : options.recorded->rules;
+}
+
 /// The options, with images read as the weights' training read them unless they say otherwise.
 inline DataOptions with_recorded_images(DataOptions options) {
   if (options.recorded) options.image = options.recorded->applied_to(options.image);
   return options;
-}
-
-/// Where a class is in another list. Case counts only among names that differ in nothing else, and
-/// the background's spellings are one name.
-inline std::optional<Index> find_class(const std::vector<std::string>& names,
-                                       const std::string& name) {
-  const auto exact = std::ranges::find(names, name);
-  if (exact != names.end()) return exact - names.begin();
-  if (is_background(name)) return background_class(names);
-  const auto is_alike = [&](const auto& other) { return lower_case(other) == lower_case(name); };
-  if (std::ranges::count_if(names, is_alike) != 1) return std::nullopt;
-  return std::ranges::find_if(names, is_alike) - names.begin();
 }
 
 /// Whether the names only number the classes, as c0, c1, ... do. In a list of another length, the
@@ -53,15 +48,16 @@ inline bool are_placeholders(const std::vector<std::string>& names) {
 /// For each of the classes `own`, its position in `other`.
 inline std::vector<std::optional<Index>> class_positions(const std::vector<std::string>& own,
                                                          const std::vector<std::string>& other) {
+  const ClassIndex own_index(own);
+  const ClassIndex other_index(other);
   std::vector<std::optional<Index>> positions;
   for (std::size_t i = 0; i < own.size(); ++i) {
     if (i < other.size() && own[i] == other[i]) {  // A list may have one name twice.
       positions.emplace_back(i);
       continue;
     }
-    const std::optional<Index> found = find_class(other, own[i]);
-    const bool is_taken =
-        found && other[*found] != own[i] && std::ranges::count(own, other[*found]) > 0;
+    const std::optional<Index> found = other_index.find(own[i]);
+    const bool is_taken = found && other[*found] != own[i] && own_index.count(other[*found]) > 0;
     positions.push_back(is_taken ? std::nullopt : found);
   }
   return positions;
@@ -82,7 +78,8 @@ inline bool agree_in_order(const std::vector<std::string>& own,
 /// with no position are no longer explained.
 inline LabelReading renumbered(const LabelReading& reading,
                                const std::vector<std::optional<Index>>& positions, Index classes) {
-  LabelReading result{.classes = classes, .ignores_others = reading.ignores_others};
+  LabelReading result{
+      .classes = classes, .ignores_others = reading.ignores_others, .threshold = reading.threshold};
   for (const auto rules : {&LabelReading::values, &LabelReading::colors}) {
     for (const auto& [label, target] : reading.*rules) {
       const std::optional<Index> moved = target == ignored ? ignored : positions.at(target);

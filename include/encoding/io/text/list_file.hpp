@@ -10,22 +10,24 @@
 // Lists and small tables, as people type them or save them from a spreadsheet.
 namespace encoding::detail {
 
-/// Reads a file's lines, less `# comments` and the empty cells that a spreadsheet adds to them, and
-/// names the file in whatever `parse` refuses.
+/// Without the quotes that a spreadsheet puts round a field.
+inline std::string_view unquoted(std::string_view field) {
+  const bool quoted = field.size() > 2 && field.front() == '"' && field.back() == '"';
+  return quoted ? trimmed(field.substr(1, field.size() - 2)) : field;
+}
+
+/// Reads a file's lines, less `# comments`, Excel's `sep=;` and the empty cells that a spreadsheet
+/// adds to them, and names the file in whatever `parse` refuses.
 template <class Parse>
 auto parse_lines(const std::filesystem::path& path, const Parse& parse) {
   std::vector<TextLine> lines = read_lines(path);
   for (TextLine& line : lines) line.text.resize(line.text.find_last_not_of(",; \t") + 1);
   std::erase_if(lines, [](const TextLine& line) {
-    return line.text.empty() || (line.text + ' ').starts_with("# ");
+    const std::string_view bare = unquoted(line.text);
+    const bool names_separator = line.number == 1 && bare.starts_with("sep=") && bare.size() <= 5;
+    return line.text.empty() || (line.text + ' ').starts_with("# ") || names_separator;
   });
   return naming_file(path, [&] { return parse(lines); });
-}
-
-/// Without the quotes that a spreadsheet puts round a field.
-inline std::string_view unquoted(std::string_view field) {
-  const bool quoted = field.size() > 2 && field.front() == '"' && field.back() == '"';
-  return quoted ? trimmed(field.substr(1, field.size() - 2)) : field;
 }
 
 /// The entries of a list that has one on each line.
