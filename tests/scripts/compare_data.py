@@ -5,17 +5,19 @@ Needs numpy, pillow, opencv-python-headless, pycocotools, pypng, tifffile and sc
 """
 import argparse
 import json
+import math
 import pathlib
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 import png
 import scipy.io
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 from pycocotools.coco import COCO
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -103,6 +105,30 @@ def random_polygons():
     (root / "annotations/instances_train2017.json").write_text(
         json.dumps({"images": images, "annotations": annotations, "categories": categories}))
     return coco(root, "train")
+
+
+def labelme_shapes(kind: str, count: int = 5000) -> Iterator[int]:
+    """Small and large shapes, some beyond the image, through the calls that LabelMe makes."""
+    for trial in range(count):
+        corners = {"polygon": random.integers(3, 12), "linestrip": random.integers(2, 6), "point": 1}.get(kind, 2)
+        spread = [3, 12, 60, 200, 3000][trial % 5]
+        points = random.uniform(-5, 75, 2) + random.uniform(-spread, spread, (corners, 2))
+        xy = [tuple(point) for point in points.round(trial % 3 * 3).tolist()]
+        expected = Image.new("L", (70, 60))
+        pen = ImageDraw.Draw(expected)
+        if kind in ("circle", "point"):
+            (x, y), (rim_x, rim_y) = xy[0], xy[-1]
+            radius = 5 if kind == "point" else math.sqrt((x - rim_x) ** 2 + (y - rim_y) ** 2)
+            pen.ellipse([x - radius, y - radius, x + radius, y + radius], outline=1, fill=1)
+        elif kind == "rectangle":
+            pen.rectangle([*np.min(xy, 0), *np.max(xy, 0)], outline=1, fill=1)
+        elif kind == "polygon":
+            pen.polygon(xy, outline=1, fill=1)
+        else:
+            pen.line(xy, fill=1, width=10)
+        (scratch / "a.json").write_text(json.dumps(
+            {"imageHeight": 60, "imageWidth": 70, "shapes": [{"label": "a", "shape_type": kind, "points": xy}]}))
+        yield gap(ask("labelme", scratch / "a.json"), expected)
 
 
 def resizes(verb, filter, reference):
@@ -200,7 +226,8 @@ scratch = pathlib.Path(temporary.name)
 if not arguments.probe:
     arguments.probe = scratch / "probe"
     subprocess.run(["c++", "-std=c++20", "-O2", "-march=native", f"-I{ROOT}/include", "-o", arguments.probe,
-                    ROOT / "tests/scripts/data_probe.cpp", "-ljpeg", "-lspng", "-ltiff", "-lz", "-pthread"], check=True)
+                    ROOT / "tests/scripts/data_probe.cpp", "-ljpeg", "-lspng", "-ltiff", "-lz", "-pthread",
+                    "-licuuc", "-lyaml"], check=True)
 probe = subprocess.Popen([arguments.probe], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 comparisons = [  # name, the largest difference allowed, differences
@@ -214,6 +241,8 @@ comparisons = [  # name, the largest difference allowed, differences
     ("JPEG and CMYK photographs", 0, lossy_photographs()),
     ("TIFF bands; TIFF, BMP, GIF and MAT masks", 0, bands_and_masks()),
     ("random polygons", 0, random_polygons()),
+    *((f"LabelMe's {kind}", 0, labelme_shapes(kind))
+      for kind in ("polygon", "rectangle", "circle", "line", "linestrip", "point")),
 ]
 if arguments.pngsuite:
     comparisons.append(("PNG files", 0, pngsuite(arguments.pngsuite)))

@@ -3,6 +3,7 @@
 
 #include <iostream>
 #include <map>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,12 @@ void serve(const std::vector<std::string>& words) {
   if (verb == "stored") return answer(detail::decode_png(detail::file_bytes(path)).raster);
   if (verb == "image") return answer(read_image(path, {.channels = number(2)}));
   if (verb == "mask") return answer(read_mask(path));
+  if (verb == "labelme") {
+    const detail::LabelMeFile file = detail::read_labelme_file(path);
+    std::vector<std::uint16_t> labels(file.shapes.size());
+    std::iota(labels.begin(), labels.end(), 1);
+    return answer(draw_shapes(file, labels, file.size));
+  }
   if (verb == "coco") {
     const std::string key = path + words.at(2);
     if (!opened.contains(key)) opened.emplace(key, Coco(path, words[2], {.check = false}));

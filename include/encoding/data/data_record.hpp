@@ -9,8 +9,10 @@ namespace encoding {
 
 /// The version of the rules by which files become samples and are held out for validation. Version
 /// 1 ranks all names to hold some out, lets the first of two COCO objects cover the second, and
-/// takes the first mask folder that it finds. It is kept for the runs that began with it.
-inline constexpr int data_rules = 2;
+/// takes the first mask folder that it finds. Versions 1 and 2 draw LabelMe's shapes without
+/// outlines, lines and points, and take CVAT's brush masks for crowds. They are kept for the runs
+/// that began with them.
+inline constexpr int data_rules = 3;
 
 /// What weights record of how their data was read and split. It holds no name and no path.
 struct DataRecord {

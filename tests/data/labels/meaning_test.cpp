@@ -145,7 +145,7 @@ TEST_CASE("meaning: the background is found by its name") {
       "shape_type": "rectangle"}], "imageHeight": 1, "imageWidth": 4})");
   root.write("classes.txt", "weed\ncrop\nBackground\n");
   CHECK(root.open().info().class_names == Names{"weed", "crop", "Background"});
-  CHECK(root.targets() == Targets{0, 0, 2, 2});
+  CHECK(root.targets() == Targets{0, 0, 0, 2});
   root.options.recorded = DataRecord{.rules = 1};
   root.options.weights_use = WeightsUse::resume;
   CHECK(root.targets() == Targets{1, 1, 0, 0});

@@ -138,6 +138,24 @@ inline std::vector<Index> object_area_by_region(const Drawing& drawing, Size siz
   return areas;
 }
 
+/// With `Overlap::first_wins`, only pixels that are 0 change.
+inline void paint_region(Mask& mask, const Region& region, std::uint16_t label, Overlap overlap) {
+  const Size size = mask.size;
+  const std::vector<Index> toggles = region_toggles(region, size);
+  for (std::size_t run = 0; run < toggles.size(); run += 2) {
+    Index x = toggles[run] / size.height;
+    Index y = toggles[run] % size.height;
+    for (Index i = toggles[run]; i < toggles[run + 1]; ++i) {
+      std::uint16_t& pixel = mask.values[y * size.width + x];
+      if (pixel == 0 || overlap != Overlap::first_wins) pixel = label;
+      if (++y == size.height) {
+        y = 0;
+        ++x;
+      }
+    }
+  }
+}
+
 /// Paints each region with its category's label, on 0. A negative label leaves the region out.
 inline Mask paint(const Drawing& drawing, std::span<const int> labels, Overlap overlap,
                   Size image_size = {}) {
@@ -152,20 +170,7 @@ inline Mask paint(const Drawing& drawing, std::span<const int> labels, Overlap o
   for (const std::size_t position : order) {
     const Region& region = drawing.regions[position];
     const int label = labels[region.category];
-    if (label < 0) continue;
-    const std::vector<Index> toggles = region_toggles(region, size);
-    for (std::size_t run = 0; run < toggles.size(); run += 2) {
-      Index x = toggles[run] / size.height;
-      Index y = toggles[run] % size.height;
-      for (Index i = toggles[run]; i < toggles[run + 1]; ++i) {
-        std::uint16_t& pixel = mask.values[y * size.width + x];
-        if (pixel == 0 || overlap != Overlap::first_wins) pixel = static_cast<std::uint16_t>(label);
-        if (++y == size.height) {
-          y = 0;
-          ++x;
-        }
-      }
-    }
+    if (label >= 0) paint_region(mask, region, static_cast<std::uint16_t>(label), overlap);
   }
   return mask;
 }

@@ -20,13 +20,18 @@ namespace encoding::detail {
 struct LabelMeSplit {
   Listing listing;
   std::vector<std::variant<LabelMeFile, Problem>> files;
+  bool with_outlines;
 
-  LabelMeSplit(Listing paired, const DataOptions& options) : listing(std::move(paired)) {
+  LabelMeSplit(Listing paired, const DataOptions& options)
+      : listing(std::move(paired)), with_outlines(drawing_rules(options) > 2) {
     using Result = std::variant<LabelMeFile, Problem>;
     const auto read = [&](Index i) -> Result {
       const std::string& path = listing.entries[i].labels;
       try {
-        return path.empty() ? LabelMeFile{} : read_labelme_file(path);
+        LabelMeFile file = path.empty() ? LabelMeFile{} : read_labelme_file(path);
+        if (!with_outlines)
+          std::erase_if(file.shapes, [](const LabelMeShape& shape) { return !shape.has_area(); });
+        return file;
       } catch (const InputError& error) {
         return bad_sample("bad annotation", path, error.what(), "mend or save it again");
       }
@@ -35,7 +40,7 @@ struct LabelMeSplit {
   }
 
   /// The listing, with masks that number the classes.
-  Listing drawn(const Names& classes) && {
+  Listing drawn(const ClassIndex& classes) && {
     Index empty_shapes = 0;
     std::vector<Entry> entries = std::exchange(listing.entries, {});
     for (std::size_t i = 0; i < files.size(); ++i) {
@@ -48,29 +53,34 @@ struct LabelMeSplit {
     }
     if (empty_shapes > 0) {
       listing.notices.push_back(text(listing.place, ": ", counted(empty_shapes, "shape"),
-                                     " with no area, such as a point or a line, left undrawn"));
+                                     " with too few points, left undrawn"));
+    }
+    if (!with_outlines) {
+      listing.notices.push_back(text(listing.place,
+                                     ": as in the weights' training, shapes are drawn without "
+                                     "their outlines, and lines and points not at all"));
     }
     return std::move(listing);
   }
 
  private:
-  void add(Entry entry, LabelMeFile file, const Names& classes) {
-    std::vector<int> labels;
-    for (const std::string& name : file.labels) {
-      const auto found =
-          is_background(name) ? background_class(classes) : find_class(classes, name);
+  void add(Entry entry, LabelMeFile file, const ClassIndex& classes) {
+    std::vector<std::uint16_t> labels;
+    for (const LabelMeShape& shape : file.shapes) {
+      const std::string& name = shape.label;
+      const auto found = is_background(name) ? classes.background() : classes.find(name);
       if (!found && name != "__ignore__") {
         listing.problems.push_back({"unknown class", entry.labels,
                                     text(entry.labels, ": the label '", name, "' is no class"),
                                     "correct the label, or add it to the class list"});
         return;
       }
-      labels.push_back(found ? painted_code(*found, classes) : ignored);
+      labels.push_back(found ? static_cast<std::uint16_t>(painted_code(*found, classes)) : ignored);
     }
     if (!entry.labels.empty()) {
-      entry.draw = [drawing = std::make_shared<const Drawing>(std::move(file.drawing)),
-                    labels](Size image_size) {
-        return paint(*drawing, labels, Overlap::last_wins, image_size);
+      entry.draw = [shapes = std::make_shared<const LabelMeFile>(std::move(file)), labels,
+                    outlined = with_outlines](Size image_size) {
+        return draw_shapes(*shapes, labels, image_size, outlined);
       };
     }
     listing.entries.push_back(std::move(entry));
@@ -90,7 +100,7 @@ inline DataSource labelme_source(DataSource paired, Names classes, const DataOpt
     for (const auto& result :
          parsed.try_emplace(split, std::move(*listing), options).first->second.files) {
       if (const auto* const file = std::get_if<LabelMeFile>(&result)) {
-        labels.insert(file->labels.begin(), file->labels.end());
+        for (const LabelMeShape& shape : file->shapes) labels.insert(shape.label);
       }
     }
   }
@@ -100,7 +110,7 @@ inline DataSource labelme_source(DataSource paired, Names classes, const DataOpt
   classes = with_background(std::move(classes), options);
 
   std::map<std::string, Listing> listings;
-  for (auto& [name, split] : parsed) listings[name] = std::move(split).drawn(classes);
+  for (auto& [name, split] : parsed) listings[name] = std::move(split).drawn(ClassIndex(classes));
   paired.info = plain_classes(classes);
   paired.reading = painted_reading(classes);
   paired.reading->values[ignored] = ignored;

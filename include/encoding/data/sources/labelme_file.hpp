@@ -3,25 +3,19 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <numbers>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "encoding/data/labels/regions.hpp"
 #include "encoding/data/sources/coco_file.hpp"
+#include "encoding/data/sources/labelme_shapes.hpp"
 #include "encoding/io/mask_file.hpp"
 #include "encoding/io/text/json_stream.hpp"
 
 // The JSON file that LabelMe saves beside each image.
 namespace encoding::detail {
-
-struct LabelMeFile {
-  Drawing drawing;
-  std::vector<std::string> labels{};  ///< Of each region.
-  Index empty_shapes = 0;             ///< Points and lines, which have no area.
-};
 
 inline std::string from_base64(std::string_view code) {
   constexpr std::string_view digits =
@@ -66,22 +60,27 @@ class LabelMeParser {
   [[nodiscard]] LabelMeFile finish() const {
     require(has_shapes_, "it has no \"shapes\" list, so it is no LabelMe file");
     if (size_ != Size{}) require_sane_size(size_);
-    LabelMeFile file{{size_}};
-    for (const Outline& shape : shapes_) {
-      Region region = shape.type == "mask" ? bitmap(shape) : polygon(shape);
-      if (region.is_polygon && region.numbers.size() < 6) {
+    LabelMeFile file{size_};
+    for (const Outline& outline : shapes_) {
+      const std::optional<Kind> kind = kind_of(outline);
+      if (!kind) {
         ++file.empty_shapes;
         continue;
       }
-      require(!shape.label.empty(), "a ", shape.type, " has no label");
-      region.category = static_cast<int>(file.labels.size());
-      file.labels.push_back(shape.label);
-      file.drawing.regions.push_back(std::move(region));
+      LabelMeShape shape{outline.label, *kind, outline.points};
+      if (kind == Kind::bitmap) shape.bitmap = bitmap(outline);
+      require(!shape.label.empty(), "a ", printable(outline.type), " has no label");
+      require(kind != Kind::circle || shape.radius() <= max_radius, "a circle of '", shape.label,
+              "' has a radius over the limit of ", Index{max_radius}, " pixels");
+      file.shapes.push_back(std::move(shape));
     }
     return file;
   }
 
  private:
+  using Kind = LabelMeShape::Kind;
+  static constexpr int max_radius = 1'000'000;
+
   struct Outline {
     std::string label;
     std::string type = "polygon";
@@ -89,24 +88,17 @@ class LabelMeParser {
     std::string png;
   };
 
-  static Region polygon(const Outline& shape) {
-    const std::vector<double>& p = shape.points;
-    Region region;
-    const auto add = [&](double x, double y) {
-      region.numbers.insert(region.numbers.end(), {to_fifths(x), to_fifths(y)});
-    };
-    if (shape.type == "rectangle" && p.size() == 4) {
-      for (const auto& [x, y] : {std::pair{0, 1}, {2, 1}, {2, 3}, {0, 3}}) add(p[x], p[y]);
-    } else if (shape.type == "circle" && p.size() == 4) {
-      const double radius = std::hypot(p[2] - p[0], p[3] - p[1]);
-      for (int degrees = 0; degrees < 360; ++degrees) {
-        const double angle = degrees * std::numbers::pi / 180;
-        add(p[0] + radius * std::cos(angle), p[1] + radius * std::sin(angle));
-      }
-    } else if (!shape.type.starts_with("line") && !shape.type.starts_with("point")) {
-      for (std::size_t i = 0; i + 1 < p.size(); i += 2) add(p[i], p[i + 1]);
-    }
-    return region;
+  /// None for a shape that draws nothing. Other tools that write these files give rectangles four
+  /// corners and have further types, which are all polygons.
+  static std::optional<Kind> kind_of(const Outline& shape) {
+    const std::size_t points = shape.points.size() / 2;
+    if (shape.type == "mask") return Kind::bitmap;
+    if (shape.type == "rectangle" && points == 2) return Kind::rectangle;
+    if (shape.type == "circle" && points == 2) return Kind::circle;
+    if (shape.type == "point" && points == 1) return Kind::point;
+    if (shape.type.starts_with("line") && points >= 2) return Kind::line;
+    if (shape.type.starts_with("point") || points < 3) return std::nullopt;
+    return Kind::polygon;
   }
 
   /// A PNG whose top left corner is the first point.
