@@ -41,12 +41,17 @@ inline void add_mask_flags(CLI::App& app, DataOptions& options) {
                 "A file of lines 'VALUE CLASS' or 'R,G,B CLASS'; CLASS may be 'ignore'");
   app.add_flag("--reduce-zero-label", options.reduce_zero_label,
                "Ignore the mask value 0, and count the classes from 1");
-  add_path_flag(app, "--image-dir", options.image_dir, "The images' folder, under the root")
+  app.add_option(
+      "--mask-threshold", options.mask_threshold,
+      "For soft-edged or JPEG masks of two classes: class 1 from this value on, such as 128");
+  add_path_flag(app, "--image-dir", options.image_dir,
+                "The images' folder: any path under the root")
       ->type_name("SUBPATH");
-  add_path_flag(app, "--mask-dir", options.mask_dir, "The masks' folder, under the root")
+  add_path_flag(app, "--mask-dir", options.mask_dir, "The masks' folder: any path under the root")
       ->type_name("SUBPATH");
-  app.add_option("--image-suffix", options.image_suffix,
-                 "What follows the shared name in an image's, such as _leftImg8bit.png");
+  app.add_option(
+      "--image-suffix", options.image_suffix,
+      "What follows the shared name in an image's, such as _leftImg8bit.png; commas part several");
   app.add_option("--mask-suffix", options.mask_suffix, "The same for masks");
 }
 

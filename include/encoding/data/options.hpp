@@ -27,6 +27,8 @@ struct DataOptions {
   std::filesystem::path label_map{};  ///< Lines of `VALUE CLASS` or `R,G,B CLASS`.
   std::optional<Index> ignore_index{};
   bool reduce_zero_label = false;
+  /// Makes soft-edged and JPEG masks black and white: a pixel of at least this value is class 1.
+  std::optional<Index> mask_threshold{};
   /// `DatasetInfo::label_reading` as some weights recorded it. It is used if no option above gives
   /// a reading, and masks that do not fit it are refused.
   std::string recorded_reading{};
@@ -37,9 +39,11 @@ struct DataOptions {
   std::optional<DataRecord> recorded{};
   WeightsUse weights_use = WeightsUse::score;
 
-  std::filesystem::path image_dir{};  ///< Under the root, where it is not found by its name.
+  /// Any path under the root. If it names a split, the other splits' folders are named alike.
+  std::filesystem::path image_dir{};
   std::filesystem::path mask_dir{};
-  std::string image_suffix{};  ///< What follows the shared name, such as _leftImg8bit.png.
+  /// What follows the shared name, such as _leftImg8bit.png. Commas part several endings.
+  std::string image_suffix{};
   std::string mask_suffix{};
   double val_fraction = 0;  ///< The part of a set with no split that becomes `val`.
 

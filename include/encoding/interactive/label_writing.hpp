@@ -86,9 +86,10 @@ class MaskEncoder {
     return static_cast<std::uint16_t>(code);
   }
 
-  /// A label that the other masks use comes first.
+  /// A label that the other masks use comes first, unless it may be a grey of their soft edges.
   [[nodiscard]] std::optional<StoredLabel> plain_label(std::uint16_t target) const {
     std::vector<StoredLabel> candidates;
+    if (convention_->reading.threshold) candidates = {grey_label(0), grey_label(255)};
     for (const StoredLabel& label : convention_->labels)
       candidates.push_back(label.value < 0 ? label : grey_label(label.value));
     for (const auto& rule : convention_->reading.colors) {

@@ -13,8 +13,8 @@ inline void notice_idle_data_flags(const std::string& layout, const CommandOptio
     notice_idle(command, process, flags, "the layout " + layout + why);
   };
   if (layout == "folder") return;
-  idle({"--classes", "--ignore-index", "--label-map", "--reduce-zero-label", "--mask-dir",
-        "--image-suffix", "--mask-suffix"},
+  idle({"--classes", "--ignore-index", "--label-map", "--reduce-zero-label", "--mask-threshold",
+        "--mask-dir", "--image-suffix", "--mask-suffix"},
        " finds and reads its labels in its own way");
   if (layout == "coco") return;
   idle({"--image-dir"}, " has its own folders");

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "encoding/data/sample.hpp"
@@ -13,12 +15,36 @@
 
 namespace encoding::detail {
 
+/// A label's grey value, or its colour's brightest channel. Negative if it has neither.
+inline int brightness(const StoredLabel& label) {
+  if (label.value > 255 || label.color < 0) return label.value;
+  return std::max({label.color >> 16, label.color >> 8 & 255, label.color & 255});
+}
+
+/// The mask in greys, as a threshold sees it. The thousands of colours that JPEG compression makes
+/// become at most 256 labels, and do no harm any more.
+inline StoredMask in_greys(StoredMask mask) {
+  std::map<StoredLabel, std::uint16_t> codes;
+  std::vector<std::uint16_t> new_codes;
+  StoredMask greys{.codes = std::move(mask.codes), .orientation = mask.orientation};
+  for (const StoredLabel& label : mask.legend) {
+    const StoredLabel grey = brightness(label) < 0 ? label : grey_label(brightness(label));
+    const auto [known, fresh] = codes.try_emplace(grey, static_cast<std::uint16_t>(codes.size()));
+    if (fresh) greys.legend.push_back(grey);
+    new_codes.push_back(known->second);
+  }
+  for (std::uint16_t& code : greys.codes.values) code = new_codes[code];
+  return greys;
+}
+
 /// How the labels that masks store become targets. One reading serves a whole data set.
 struct LabelReading {
   Index classes = 0;
   std::map<int, std::uint16_t> values{};
   std::map<int, std::uint16_t> colors{};
   bool ignores_others = false;
+  /// Labels of at least this brightness count as 255 and others as 0, unless they are ignored.
+  std::optional<int> threshold{};
 
   /// The values from `first` on are the classes in order.
   static LabelReading counting_from(int first, Index classes) {
@@ -28,7 +54,12 @@ struct LabelReading {
   }
 
   /// The class of a stored value or colour; none if this rule does not cover it.
-  [[nodiscard]] std::optional<std::uint16_t> target(const StoredLabel& label) const {
+  [[nodiscard]] std::optional<std::uint16_t> target(StoredLabel label) const {
+    if (threshold && brightness(label) >= 0) {
+      const auto own = values.find(brightness(label));
+      if (own != values.end() && own->second == ignored) return ignored;
+      label = grey_label(brightness(label) >= *threshold ? 255 : 0);
+    }
     if (const auto found = colors.find(label.color); found != colors.end()) return found->second;
     if (const auto found = values.find(label.value); found != values.end()) return found->second;
     return ignores_others && label.value >= 0 ? std::optional(ignored) : std::nullopt;
@@ -55,6 +86,7 @@ inline std::string to_text(const LabelReading& reading) {
   for (const auto& [color, target] : reading.colors) {
     result += text(' ', Color::from_hex(color), '=', name(target));
   }
+  if (reading.threshold) result += text(" threshold=", *reading.threshold);
   return reading.ignores_others ? result + " others=ignore" : result;
 }
 
@@ -87,6 +119,8 @@ inline LabelReading reading_from_text(std::string_view description) {
     if (sides[0] == "classes") {
       check(reading.classes == 0);
       reading.classes = number(sides[1]);
+    } else if (sides[0] == "threshold") {
+      reading.threshold = number(sides[1]);
     } else if (rule == "others=ignore") {
       reading.ignores_others = true;
     } else {

@@ -34,10 +34,13 @@ class ReadingChoice {
             ", but masks hold values from 0 to 65535");
     require(!options.reduce_zero_label || options.label_map.empty(),
             "`reduce_zero_label` and `label_map` both say how labels are read; pass one");
-    given_ = ignore_index_ || options.reduce_zero_label || !options.label_map.empty();
-    if (!options.label_map.empty()) {
-      add(parse_lines(options.label_map,
-                      [&](const auto& lines) { return parse_label_map(lines, names); }));
+    const bool has_threshold = options.mask_threshold && !source.reading;
+    given_ =
+        ignore_index_ || options.reduce_zero_label || !options.label_map.empty() || has_threshold;
+    if (has_threshold) {
+      add(threshold_reading(names, options));
+    } else if (!options.label_map.empty()) {
+      add(mapped_reading(names, options));
     } else if (options.reduce_zero_label) {
       LabelReading reading = LabelReading::counting_from(1, classes_);
       reading.values[0] = ignored;
@@ -136,10 +139,32 @@ class ReadingChoice {
     candidates_.push_back(plain());
   }
 
+  static LabelReading mapped_reading(const Names& names, const DataOptions& options) {
+    return parse_lines(options.label_map,
+                       [&](const auto& lines) { return parse_label_map(lines, names); });
+  }
+
+  static LabelReading threshold_reading(const Names& names, const DataOptions& options) {
+    const Index threshold = options.mask_threshold.value_or(0);
+    require(threshold >= 1 && threshold <= 65535, "`mask_threshold` is ", threshold,
+            ", but must be a mask value from 1 to 65535, such as 128");
+    require(!options.reduce_zero_label && options.ignore_index != 0 && options.ignore_index != 255,
+            "`mask_threshold` makes 0 and 255 the two classes; drop ",
+            options.reduce_zero_label ? "`reduce_zero_label`" : "`ignore_index`");
+    require(names.size() == 2 || !options.label_map.empty(),
+            "`mask_threshold` tells two classes apart, but there are ", names.size(),
+            "; say which of them 0 and 255 are with `label_map = FILE`");
+    LabelReading reading =
+        options.label_map.empty() ? black_and_white_reading() : mapped_reading(names, options);
+    reading.threshold = static_cast<int>(threshold);
+    return reading;
+  }
+
   static LabelReading color_reading(const std::vector<ColoredClass>& colored, const Names& names) {
-    LabelReading reading{std::ssize(names)};
+    const ClassIndex classes(names);
+    LabelReading reading{classes.size()};
     for (const auto& [name, color] : colored) {
-      const std::optional<Index> found = find_class(names, name);
+      const std::optional<Index> found = classes.find(name);
       const bool unlabelled = name == "ignored" || name == "ignore" || name == "void";
       require(found || unlabelled, "'", name, "' is not in the class list; add it there");
       const auto target = static_cast<std::uint16_t>(found.value_or(ignored));

@@ -29,7 +29,7 @@ inline bool is_plain(const LabelReading& reading) {
     if (target != ignored && target != value) return false;
     classes += Index{target != ignored};
   }
-  return reading.colors.empty() && classes == reading.classes;
+  return reading.colors.empty() && !reading.threshold && classes == reading.classes;
 }
 
 inline LabelReading black_and_white_reading() { return {2, {{0, 0}, {255, 1}}}; }
@@ -49,7 +49,8 @@ inline std::optional<RecordedReading> recorded_reading_for(const std::vector<std
   LabelReading reading = reading_from_text(options.recorded_reading);
   const std::vector<std::string>& trained = options.recorded_classes;
   const Index count = std::ssize(classes);
-  const auto is_trained = [&](const auto& name) { return find_class(trained, name).has_value(); };
+  const ClassIndex index(trained);
+  const auto is_trained = [&](const auto& name) { return index.find(name).has_value(); };
   const bool same_names = std::ranges::all_of(classes, is_trained);
   const bool same_order =
       reading.classes == count &&
@@ -64,7 +65,8 @@ inline std::optional<RecordedReading> recorded_reading_for(const std::vector<std
   }
   if (!same_names || std::ssize(trained) != reading.classes) return std::nullopt;
 
-  if (!reading.colors.empty()) {  // A colour keeps its class, wherever a list has that.
+  // A colour keeps its class, wherever a list has that. So do black and white.
+  if (!reading.colors.empty() || reading.threshold) {
     return RecordedReading{renumbered(reading, class_positions(trained, classes), count),
                            given ? Force::binding : Force::fallback};
   }
@@ -77,6 +79,15 @@ inline std::optional<RecordedReading> recorded_reading_for(const std::vector<std
     if (target == ignored) own.values[value] = ignored;
   }
   return RecordedReading{std::move(own)};
+}
+
+/// Whether a threshold reads the masks, by the options or else by the weights' record.
+inline bool has_mask_threshold(const std::vector<std::string>& classes,
+                               const DataOptions& options) {
+  if (options.mask_threshold) return true;
+  if (options.ignore_index || options.reduce_zero_label || !options.label_map.empty()) return false;
+  const std::optional<RecordedReading> recorded = recorded_reading_for(classes, options);
+  return recorded && recorded->reading.threshold;
 }
 
 }  // namespace encoding::detail

@@ -23,6 +23,10 @@ inline DataSource find_source(DataOptions options, const Names& splits) {
           " is unknown; choose folder, coco, pascal_voc, pascal_aug, pcontext, ade20k or citys");
   options.root = data_root(options);
   DataSource source = finder->second(options, splits);
+  if (options.mask_threshold && source.reading) {
+    source.info.notices.push_back(text("`mask_threshold` has no effect: the layout (",
+                                       source.layout_name, ") fixes how its labels are read"));
+  }
   append(source.info.paths, {options.classes, options.label_map});
   return source;
 }

@@ -31,15 +31,24 @@ struct Entry {
   /// Makes the mask, where annotations describe it. They may leave its size to the image.
   std::function<Mask(Size image_size)> draw{};
 
-  /// The set's value for each of the mask's, where its split has a class list in another order.
+  /// The set's value for each of the mask's, where a list beside it has the classes in another
+  /// order.
   std::shared_ptr<const std::vector<int>> renumbering{};
+  bool is_thresholded = false;  ///< Only the brightness of its mask's labels counts.
 
   [[nodiscard]] StoredMask read_labels(Size image_size) const {
-    StoredMask mask = draw ? numbered_mask(draw(image_size)) : read_stored_mask(labels);
+    return relabelled(draw ? numbered_mask(draw(image_size)) : read_stored_mask(labels));
+  }
+
+  /// The file's mask, or a part of it, with the labels that the set's reading expects.
+  [[nodiscard]] StoredMask relabelled(StoredMask mask) const {
+    if (is_thresholded) return in_greys(std::move(mask));
+    if (!renumbering) return mask;
     for (StoredLabel& label : mask.legend) {
-      if (renumbering && label.value >= 0 && label.value < std::ssize(*renumbering))
+      if (label.value >= 0 && label.value < std::ssize(*renumbering))
         label.value = (*renumbering)[label.value];
     }
+    mask.palette_hash = 0;  // Its colours go by its own numbers, and so differ from other masks'.
     return mask;
   }
 };
@@ -67,6 +76,8 @@ struct DataSource {
   std::function<std::set<std::string>()> labelled_files{};
   /// A public set in its published layout, even if it is read with other classes.
   bool is_public = false;
+  /// If the set has no class list and two classes were assumed: the fix for masks that hold more.
+  std::string fix_for_more_classes{};
 };
 
 /// Adds a notice for each of the flags that was given, as the layout has no use for them.
@@ -81,13 +92,13 @@ inline void note_idle_flags(DataSource& source,
 
 /// Annotations are painted on 0. Where a list has the background elsewhere, it trades numbers with
 /// the first class in painted masks, and `painted_reading` trades them back.
-inline int painted_code(Index position, const std::vector<std::string>& classes) {
-  const Index background = background_class(classes).value_or(0);
+inline int painted_code(Index position, const ClassIndex& classes) {
+  const Index background = classes.background().value_or(0);
   return static_cast<int>(position == background ? 0 : (position == 0 ? background : position));
 }
 inline LabelReading painted_reading(const std::vector<std::string>& classes) {
   LabelReading reading = LabelReading::counting_from(0, std::ssize(classes));
-  std::swap(reading.values[0], reading.values[painted_code(0, classes)]);
+  std::swap(reading.values[0], reading.values[painted_code(0, ClassIndex(classes))]);
   return reading;
 }
 
