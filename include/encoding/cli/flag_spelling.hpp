@@ -48,6 +48,7 @@ inline constexpr auto fields_named_as_flags = std::to_array<std::string_view>({
     "lr_step",
     "mask_dir",
     "mask_suffix",
+    "mask_threshold",
     "max_steps",
     "min_lr",
     "minutes",
