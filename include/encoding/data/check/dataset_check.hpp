@@ -178,7 +178,10 @@ class DatasetCheck {
     } else if (!choice_.stated() && reading == black_and_white_reading()) {
       fix =
           "the other pixels are 0 and 255, and 255 is class 1; mend the mask, or give each value "
-          "its class with `label_map = FILE`, or pass `ignore_index = 255` if 255 means unlabelled";
+          "its class with `label_map = FILE`, or pass `ignore_index = 255` if 255 means "
+          "unlabelled, or `mask_threshold = 128` if the edges are soft";
+    } else if (!source().fix_for_more_classes.empty()) {
+      fix = source().fix_for_more_classes;
     } else if (!choice_.stated() && std::ranges::all_of(label_counts_.all(), fits_from_one)) {
       fix = text(
           "0 never occurs, so the masks may count from 1: add a first line to classes.txt "
@@ -188,12 +191,10 @@ class DatasetCheck {
     if (fix.empty()) return;
     for (Problem& problem : problems) {
       if (problem.kind == "label outside the classes") problem.fix = fix;
-      if (problem.kind == "stray values between 0 and 255") {
-        problem.fix =
-            "if JPEG compression or smoothed edges made them, export the masks again, lossless and "
-            "without smoothing; otherwise note that " +
-            fix;
-      }
+      if (problem.kind == "stray values between 0 and 255")
+        problem.fix = text(how_to_read_soft_masks, "; otherwise note that ", fix);
+      if (problem.kind == "colours with no class" && fix == source().fix_for_more_classes)
+        problem.fix += "; also note that " + fix;
     }
   }
 

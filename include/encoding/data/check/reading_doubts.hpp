@@ -51,6 +51,8 @@ inline bool may_be_numbered_plainly(const LabelReading& recorded, const LabelRea
                                     const LabelSet& labels, const DataOptions& options) {
   if (resumes(options) || !explains(plain, labels) || agree_on(recorded, plain, labels))
     return false;
+  // Black and white masks fit a threshold. It is masks of 0 and 1 that it would turn all black.
+  if (recorded.threshold && !labels.contains(grey_label(1))) return false;
   if (options.recorded && options.recorded->rules > 1) return !options.recorded->plain_reading_fits;
   // With no record of training's masks, the sign is a class whose value these would lack.
   return std::ranges::any_of(recorded.values, [&](const auto& rule) {

@@ -115,6 +115,7 @@ inline std::vector<SampleFacts> read_sample_facts(const std::vector<Entry>& entr
     Digest digest = settings;
     // Two images of one annotation file may share a name, but not a position.
     digest.add(entry.draw ? i : 0).add_file(entry.image).add_file(entry.labels);
+    if (entry.is_thresholded) digest.add("in greys");
     if (entry.renumbering) {
       for (const int value : *entry.renumbering) digest.add(value);
     }

@@ -45,6 +45,10 @@ inline bool looks_smoothed(const SampleFacts& facts, std::size_t strays) {
          (strays > 2 || 3 * (black + white) >= 2 * facts.mask_size.area());
 }
 
+inline constexpr const char* how_to_read_soft_masks =
+    "if JPEG compression or smoothed edges made them, pass `mask_threshold = 128` for two classes, "
+    "or export the masks again, lossless and without smoothing";
+
 inline std::optional<Problem> label_problem(const Entry& entry, const SampleFacts& facts,
                                             const LabelReading& reading) {
   const auto shows_color = [&](const StoredLabel& label) {
@@ -68,13 +72,15 @@ inline std::optional<Problem> label_problem(const Entry& entry, const SampleFact
     return Problem{"JPEG mask", entry.labels,
                    text(file, " is a JPEG, whose compression changes labels",
                         shown.empty() ? "" : "; stray values: ", listed(shown)),
-                   "export the masks again, lossless, as PNG; converting a JPEG keeps its strays"};
+                   "for two classes, pass `mask_threshold = 128`; otherwise export the masks "
+                   "again, lossless, as PNG, since converting a JPEG keeps its strays"};
   }
   if (colored) {
     return Problem{"colours with no class", entry.labels,
                    text(file, " holds the colours ", listed(shown, 32, "; ")),
                    "pass `label_map = FILE` with a line 'R,G,B CLASS' for each colour; if they are "
-                   "blends at smoothed edges, export the masks again without smoothing"};
+                   "blends at smoothed edges, pass `mask_threshold = 128` for one class on black, "
+                   "or export the masks again without smoothing"};
   }
   const std::string message =
       text(file, " holds ", listed(shown), ", with no class in the range 0-", reading.classes - 1);
@@ -83,9 +89,7 @@ inline std::optional<Problem> label_problem(const Entry& entry, const SampleFact
       "'VALUE CLASS'";
   if (looks_smoothed(facts, strays.size())) {
     return Problem{"stray values between 0 and 255", entry.labels, message,
-                   "if JPEG compression or smoothed edges made them, export the masks again, "
-                   "lossless and without smoothing; otherwise " +
-                       flags};
+                   text(how_to_read_soft_masks, "; otherwise ", flags)};
   }
   return Problem{"label outside the classes", entry.labels, message,
                  "mend the mask, or add the class to classes.txt, or " + flags};
