@@ -197,6 +197,32 @@ TEST_CASE("COCO's objects keep their parts together, and its crowds are ignored"
   CHECK(coco.objects() == Targets{3, 4, 3, 0, 3, ignored, ignored, ignored});
 }
 
+TEST_CASE("CVAT's brush masks are objects, though it marks them as crowds") {
+  const auto objects = [](const std::string& file, const std::string& more,
+                          int rules = data_rules) {
+    ObjectRoot root;
+    root.options.recorded = DataRecord{.rules = rules};
+    root.options.weights_use = WeightsUse::resume;
+    root.image("images/a.jpg", {1, 6});
+    root.write(file, R"({"categories": [{"id": 1, "name": "x"}],
+      "images": [{"id": 1, "file_name": "a.jpg", "height": 1, "width": 6}], "annotations": [
+      {"image_id": 1, "category_id": 1, "iscrowd": 1, "segmentation": {"counts": [0, 2, 4], "size": [1, 6]}},
+      {"image_id": 1, "category_id": 1, "iscrowd": 1, "segmentation": {"counts": [2, 1, 3], "size": [1, 6]}})" +
+                         more + "]}");
+    return root.objects();
+  };
+  const std::string polygon =
+      R"(, {"image_id": 1, "category_id": 1, "segmentation": [[4,0,5,0,5,1,4,1]])";
+  CHECK(objects("val.json", "") == Targets{1, 1, 2, 0, 0, 0});
+  CHECK(objects("annotations/instances_Validation.json", polygon + "}") ==
+        Targets{1, 1, 2, 0, 3, 0});
+  CHECK(objects("val.json", polygon + R"(, "attributes": {"occluded": false}})") ==
+        Targets{1, 1, 2, 0, 3, 0});
+  const Targets crowded{ignored, ignored, ignored, 0, 3, 0};
+  CHECK(objects("val.json", polygon + "}") == crowded);
+  CHECK(objects("annotations/instances_Validation.json", polygon + "}", 2) == crowded);
+}
+
 TEST_CASE("in own data, each patch of a class is an object") {
   const ObjectRoot own;
   own.write("classes.txt", "background\ncat\ndog\n");

@@ -81,6 +81,13 @@ inline Mask paint_objects(const Drawing& annotations, Size image_size) {
   return paint(drawing, ids, Overlap::first_wins, size);
 }
 
+/// The same for CVAT's files, whose run lengths are brush masks of single objects, and no crowds.
+inline Mask paint_brushed_objects(const Drawing& annotations, Size image_size) {
+  Drawing drawing = annotations;
+  for (Region& region : drawing.regions) region.is_crowd = region.is_crowd && region.is_polygon;
+  return paint_objects(drawing, image_size);
+}
+
 }  // namespace detail
 
 /// Whether any pixel is neither background nor ignored.

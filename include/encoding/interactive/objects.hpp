@@ -157,12 +157,16 @@ inline std::optional<Listing> list_coco_objects(const DataOptions& options,
   const std::filesystem::path path = find_coco_file(options.root, split);
   if (path.empty()) return std::nullopt;
   const std::shared_ptr<const CocoFile> file = read_coco_file(path);
+  const bool is_brushed = label_rules(options) > 2 && has_brush_masks(*file);
+  const auto is_object = [&](const Region& region) {
+    return !region.is_crowd || (is_brushed && !region.is_polygon);
+  };
   Index bare = 0;
   Listing listing = list_coco_images(
-      {.file = file, .painter = paint_objects},
+      {.file = file, .painter = is_brushed ? paint_brushed_objects : paint_objects},
       coco_image_folders(options.root, options, split, path), [&](Index i) {
         const CocoImage& image = file->images[i];
-        const bool wanted = !std::ranges::all_of(image.drawing.regions, &Region::is_crowd);
+        const bool wanted = std::ranges::any_of(image.drawing.regions, is_object);
         bare += wanted ? 0 : 1;
         return wanted;
       });

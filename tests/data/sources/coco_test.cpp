@@ -307,6 +307,31 @@ TEST_CASE("COCO: an export keeps its own classes, and the smaller object lies on
   CHECK(root.targets() == Targets(56, 1));
 }
 
+TEST_CASE("COCO: as many categories as the limit allows, also in the weights' other order") {
+  CocoRoot root;
+  std::string categories;
+  for (int id = 1; id < max_classes; ++id)
+    categories += detail::text(id == 1 ? "" : ",", R"({"id":)", id, R"(,"name":"n)", id, "\"}");
+  root.json(coco_json(coco_image("7", "a.jpg"), coco_annotation("7", 65534, triangle), categories));
+  const SegmentationData data = root.open();
+  CHECK(std::ranges::max(data.load(0).mask.values) == 65534);
+  root.options.recorded_classes = data.info().class_names;
+  std::reverse(root.options.recorded_classes.begin() + 1, root.options.recorded_classes.end());
+  CHECK(root.targets() == triangle_mask());
+}
+
+TEST_CASE("COCO: `image_dir` leads to each split's own images") {
+  DataRoot root;
+  for (const std::string split : {"train", "val"}) {
+    root.image("shots/" + split + "/a.jpg", {7, 8});
+    root.write(split + ".json", coco_json(coco_image("7", "a.jpg"), ""));
+  }
+  for (const char* folder : {"shots", "shots/train"}) {
+    root.options.image_dir = folder;
+    CHECK(root.open("val").image_file(0) == root.options.root / "shots/val/a.jpg");
+  }
+}
+
 TEST_CASE("COCO: broken files are refused with the annotation or the byte") {
   CocoRoot root;
   const std::string image = coco_image("7", "a.jpg");

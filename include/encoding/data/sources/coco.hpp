@@ -25,6 +25,26 @@ inline Names names_in(std::string_view table) {
   return {parts.begin(), parts.end()};
 }
 
+inline bool has_coco_name(const CocoImage& image) {
+  const std::size_t zeros = 12 - min_of<std::size_t>(image.id.size(), 12);
+  return image.file_name.ends_with(std::string(zeros, '0') + image.id + ".jpg");
+}
+
+/// Whether run lengths with `iscrowd` are single objects. CVAT marks every brush mask so. Its files
+/// are known by their annotations' attributes or their names, and no other file has only crowds.
+inline bool has_brush_masks(const CocoFile& file) {
+  if (file.has_attributes) return true;
+  const std::string stem = std::filesystem::path(file.path).stem();
+  if (stem.ends_with("2014") || stem.ends_with("2017") ||
+      std::ranges::all_of(file.images, has_coco_name)) {
+    return false;
+  }
+  return stem.starts_with("instances_") ||
+         std::ranges::all_of(file.images, [](const CocoImage& image) {
+           return std::ranges::all_of(image.drawing.regions, &Region::is_crowd);
+         });
+}
+
 /// Whether the file is COCO's own, which is trained on PASCAL VOC's classes. It has all 80
 /// categories, and the options or its images' names say COCO too. Version 1 of the rules
 /// took any file for it whose ids had COCO's names, and that holds for its weights.
@@ -38,10 +58,6 @@ inline bool is_coco_itself(const CocoFile& file, const DataOptions& options) {
                                     options.recorded_classes == names_in(voc_names))) {
     return alike == 80 || (alike > 0 && alike == std::ssize(file.categories));
   }
-  const auto has_coco_name = [](const CocoImage& image) {
-    const std::size_t zeros = 12 - min_of<std::size_t>(image.id.size(), 12);
-    return image.file_name.ends_with(std::string(zeros, '0') + image.id + ".jpg");
-  };
   return alike == 80 &&
          (options.dataset == "coco" || std::ranges::all_of(file.images, has_coco_name));
 }
@@ -61,6 +77,7 @@ inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>
     }
   }
   Names names{"background"};
+  std::set<std::string> taken;
   for (const auto& file : files) {
     std::vector<CocoCategory> categories = file->categories;
     std::ranges::sort(categories, {},
@@ -68,8 +85,7 @@ inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>
     for (const CocoCategory& category : categories) {
       const std::string name = class_name(category);
       const bool idle = !used.contains(name) && (category.id == "0" || parents.contains(name));
-      if (!idle && !is_background(name) && std::ranges::count(names, name) == 0)
-        names.push_back(name);
+      if (!idle && !is_background(name) && taken.insert(name).second) names.push_back(name);
     }
   }
   return names;
@@ -144,17 +160,18 @@ inline std::vector<Index> well_covered(const CocoPainting& painting, const DataO
 }
 
 inline std::vector<int> coco_labels(const CocoFile& file, const Names& classes, bool as_voc) {
+  const ClassIndex index(classes);
   std::vector<int> labels;
   for (const CocoCategory& category : file.categories) {
     const std::string name = class_name(category);
     const Index position =
         as_voc ? std::ranges::find(coco_ids_of_voc, parse_number(category.id).value_or(0)) -
                      coco_ids_of_voc.begin() + 1
-               : std::ranges::find(classes, name) - classes.begin();
+               : index.find_exactly(name).value_or(index.size());
     if (!as_voc && is_background(name)) {
       labels.push_back(0);
     } else {
-      labels.push_back(position < std::ssize(classes) ? painted_code(position, classes) : -1);
+      labels.push_back(position < std::ssize(classes) ? painted_code(position, index) : -1);
     }
   }
   return labels;
@@ -164,7 +181,7 @@ inline std::vector<int> coco_labels(const CocoFile& file, const Names& classes, 
 inline Names chosen_coco_classes(const DataOptions& options,
                                  const std::vector<std::shared_ptr<const CocoFile>>& files) {
   const std::filesystem::path& path = options.classes;
-  Names names = with_background(parse_lines(path, parse_class_list), options);
+  Names names = with_background(read_class_names(path), options);
   std::set<std::string> known;
   for (const auto& file : files) {
     for (const CocoCategory& category : file->categories) known.insert(class_name(category));

@@ -45,6 +45,7 @@ struct CocoFile {
   std::vector<CocoCategory> categories;
   std::vector<Problem> problems;
   Index empty_shapes = 0;
+  bool has_attributes = false;  ///< Its annotations have them, as CVAT's do.
 };
 
 /// An id as text, with one spelling for 7, "7" and 7.0.
@@ -96,6 +97,7 @@ class CocoParser {
       if (list_ == List::annotations) annotations_.emplace_back();
     } else if (path.size() == 3) {
       in_shape_ = list_ == List::annotations && path[2] == "segmentation";
+      if (list_ == List::annotations && path[2] == "attributes") file_.has_attributes = true;
     }
   }
 
