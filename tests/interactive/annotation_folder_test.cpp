@@ -297,6 +297,15 @@ TEST_CASE("annotation: a set that it could not save into is refused at the start
                R"({"images": [], "annotations": [], "categories": []})");
     cause = "COCO";
   }
+  SUBCASE("YOLO") {
+    root.write("labels/a.txt", "0 0 0 1 0 1 1\n");
+    cause = "YOLO";
+  }
+  SUBCASE("a mask with its own numbers") {
+    root.add_row("one/b", {0, 1});
+    root.write("masks/one/label_names.txt", "c0\nc2\n");
+    cause = "class list of its own";
+  }
   SUBCASE("colours with no list") {
     root.mask("masks/a.png", {0, 0, 0, 0, 128, 0, 0, 128, 0, 0, 0, 0});
     cause = "`label_map";
@@ -321,6 +330,8 @@ TEST_CASE("annotation: a class is added in the list's own form") {
            {"classes.txt", "sky, road", ", été"},
            {"class_names.txt", "__ignore__\n_background_\nroad\n", "été\n"},
            {"_classes.csv", "Pixel Value, Class\n0, background\n1, road", "\n2, été\n"},
+           {"_classes.csv", "Class;Pixel Value\nsky;0.0\nroad;1.0\n", "été;2\n"},
+           {"class_dict.csv", ",b,g,r,name\n0,0,0,0,sky\n1,9,9,200,road\n", "2,0,128,0,été\n"},
            {"class_dict.csv", "name,r,g,b\nsky,0,0,0\nroad,9,9,200\n", "été,0,128,0\n"}}) {
     CAPTURE(before);
     const Labelling root;

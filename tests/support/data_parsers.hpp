@@ -10,6 +10,7 @@
 #include "encoding/data/labels/label_files.hpp"
 #include "encoding/data/sources/coco_layout.hpp"
 #include "encoding/data/sources/labelme_file.hpp"
+#include "encoding/data/sources/yolo_files.hpp"
 #include "support/data_files.hpp"
 
 // Every parser of images, masks, annotations and lists, with sound inputs to mutate. Whatever the
@@ -75,7 +76,19 @@ inline void parse_coco(std::string_view bytes) {
 
 inline void parse_labelme(std::string_view bytes) {
   const detail::LabelMeFile file = parse_json(bytes, detail::LabelMeParser()).finish();
-  check_drawing(file.drawing, file.labels.size());
+  if (file.size.area() > 100'000) return;
+  const std::vector<std::uint16_t> labels(file.shapes.size(), 1);
+  const Mask mask = draw_shapes(file, labels, {5, 6});
+  promise(std::ranges::max(mask.values) <= 1, "only the shapes' labels are drawn");
+}
+
+inline void parse_yolo(std::string_view bytes) {
+  check_drawing(detail::parse_yolo_labels(detail::text_lines(bytes), 3, {7, 8}), 3);
+}
+
+inline void parse_yolo_yaml(std::string_view bytes) {
+  const detail::YoloDescription description = detail::parse_yolo_description(bytes);
+  promise(std::ranges::count(description.names, "") == 0, "each class has a name");
 }
 
 inline void check_reading(const detail::LabelReading& reading) {
@@ -129,17 +142,33 @@ inline std::vector<DataParser> data_parsers() {
           {"label":"a","points":[[0,0],[3,0],[3,2.5]]},
           {"label":"b","points":[[4,1],[2,0]],"shape_type":"rectangle"},
           {"label":"b","points":[[1,1],[1,2]],"shape_type":"circle"},
+          {"label":"c","points":[[1,1],[9,2],[0,4]],"shape_type":"linestrip"},
+          {"label":"c","points":[[7,7]],"shape_type":"point"},
           {"label":"a","points":[[2,1],[3,1]],"shape_type":"mask","mask":
           "iVBORw0KGgoAAAANSUhEUgAAAAIAAAABAQAAAADcWUInAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="}]})"}},
+      {"YOLO's labels", parse_yolo, {"0 0.1 0.1 0.9 .1 0.5 1\n2.0\t0 0 1 0 1 1 -1e-2 1\n"}},
+      {"YOLO's description",
+       parse_yolo_yaml,
+       {"path: ../a\ntrain: [b, 'c d']\nnc: 2\nnames: [x, \"y\"]\n",
+        "val: &v a # b\ntest: *v\nnames:\n  1: x\n  0: y\nz: {a: [1]}\n"}},
       {"class list",
        parse_list<detail::parse_class_list>,
        {"\xEF\xBB\xBF\"road\"\r\nfore\u0302t\n", "0: a\n1: b",
         raw<char16_t>({0xFEFF, u'é', 0xD83C, 0xDF32})}},
       {"class table", parse_list<detail::parse_class_table>, {"Value, Class\n0, a\n1,\"b, c\"\n"}},
       {"CVAT's labels", parse_list<detail::parse_cvat_labels>, {"a:0,0,0::\nb:c:1,2,3::\n"}},
-      {"colour table", parse_list<detail::parse_color_table>, {"name,r,g,b\na,0,0,0\nb;1;2;3\n"}},
-      {"label map", parse_map, {"7 -> b c\n9: ignore # x\n", "(1, 2, 3) 1 d\n\"4,5,6\",0\n"}},
-      {"recorded reading", parse_reading, {"classes=4 0..2=1..3 11=ignore 1,2,3=0 others=ignore"}}};
+      {"colour table",
+       parse_list<detail::parse_color_table>,
+       {"name,r,g,b\na,0,0,0\nb;1;2;3\n",
+        "Title\n;id;rgb;class\n0;1;#0a0b0c;\"a\"\"b\"\n1;0,0;(1, 2, 3);c\n",
+        "\t0\t1\t2\t3\n0\t1.0\t2\t3\ta\n"}},
+      {"label map",
+       parse_map,
+       {"7 -> b c\n9: ignore # x\n", "(1, 2, 3) 1 d\n\"4,5,6\",0\n",
+        ",r,g,b,class\n0,1.0,2,3,a\n"}},
+      {"recorded reading",
+       parse_reading,
+       {"classes=4 0..2=1..3 11=ignore 1,2,3=0 threshold=9 others=ignore"}}};
 }
 
 }  // namespace encoding::testing

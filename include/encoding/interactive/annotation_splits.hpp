@@ -30,8 +30,9 @@ class AnnotationSplit {
       : name(std::move(split_name)), folders(std::move(split_folders)) {
     const bool mixed = folders.images == folders.masks;
     images = files_by_name(folders.images, folders.image_suffix, mixed ? folders.mask_suffix : "");
-    if (folders.mask_suffix.empty())
-      std::tie(of_images_, of_masks_) = best_affixes(images, files_by_name(folders.masks, ""));
+    drop_files_under(images, folders.images, folders.masks);
+    std::tie(of_images_, of_masks_) =
+        pairing_affixes(folders, images, files_by_name(folders.masks, folders.mask_suffix));
     PairedFolders whole = folders;
     whole.list.clear();
     const Listing all = pair_files(whole);
@@ -86,7 +87,7 @@ class AnnotationSplit {
   static std::filesystem::path file_for(const std::filesystem::path& folder,
                                         const std::string& stem, const std::string& suffix,
                                         const std::string& extension) {
-    return folder / (stem + suffix + (suffix.find('.') == std::string::npos ? extension : ""));
+    return folder / with_suffix(stem, suffix, extension);
   }
 
   std::map<std::string, std::string> masks_;
@@ -99,9 +100,13 @@ class AnnotationSplit {
 class AnnotationLayout {
  public:
   explicit AnnotationLayout(DataOptions options) : options_(std::move(options)) {
+    bool is_yolo = false;
     for (const std::string name : {"train", "val", "test"}) {
       const std::optional<PairedFolders> found = locate(name);
-      if (!found || !has_masks(*found)) continue;
+      if (!found || !has_masks(*found)) {
+        is_yolo = is_yolo || (found && holds_yolo_polygons(found->masks));
+        continue;
+      }
       require(found->mask_suffix != ".json", options_.root.string(),
               " is labelled with LabelMe's JSON files, beside which training would not read the "
               "masks that annotate saves; copy the pictures to label into another folder");
@@ -109,6 +114,9 @@ class AnnotationLayout {
     }
     require(model_ || !has_coco_files(options_.root, {"train", "val"}), options_.root.string(),
             " is labelled in COCO's JSON format, which training would pass over once annotate "
+            "saved a mask; copy the pictures to label into another folder");
+    require(model_ || !is_yolo, options_.root.string(),
+            " is labelled in YOLO's text format, which training would pass over once annotate "
             "saved a mask; copy the pictures to label into another folder");
   }
 

@@ -45,6 +45,11 @@ struct AnnotationState {
     require_no_problems(checked.problems);
     convention.reading = checked.reading;
     for (const CheckedSplit& split : checked.splits) {
+      for (const Entry& entry : split.listing.entries) {
+        require(!entry.renumbering, entry.labels,
+                " is numbered by a class list of its own, which annotate cannot keep up; copy the "
+                "pictures to label into another folder");
+      }
       for (const SampleFacts& facts : split.facts) add_labels(facts);
       if (example_mask.empty()) example_mask = split.listing.entries.front().labels;
     }

@@ -240,13 +240,6 @@ TEST_CASE("folder: a list's second column must name the image's own mask") {
   root.check_refused({"train.txt, line 1"});
 }
 
-TEST_CASE("folder: YOLO's text labels are recognised") {
-  const DataRoot root;
-  root.image("train/images/a.jpg", {1, 2});
-  root.write("train/labels/a.txt", "0 0.1 0.1 0.9 0.1 0.5 0.9\n");
-  root.check_refused({"train/labels", "YOLO", "COCO JSON"});
-}
-
 TEST_CASE("folder: what would spoil a run without stopping it is a notice") {
   DataRoot root(3);
   root.add_row("a", {0, 1}, {.palette = {{}, {255, 0, 0}}});
@@ -336,33 +329,6 @@ TEST_CASE("check: the cache spares reading, sees changes and survives damage") {
   CHECK(counts() == std::vector<Index>{2, 1});
   root.options.cache_dir = root.write("a file", "") / "cache";
   CHECK(counts() == std::vector<Index>{2, 1});
-}
-
-TEST_CASE("LabelMe: shapes are drawn in order, with classes from all splits") {
-  DataRoot root;
-  const auto add = [&](const std::string& name, const std::string& shapes) {
-    root.image(name + ".jpg", {2, 4});
-    root.write(name + ".json", R"({"version": "5.4.1", "flags": {}, "shapes": [)" + shapes +
-                                   R"(], "imageData": null, "imageHeight": 2, "imageWidth": 4})");
-  };
-  add("train/a", R"({"label": "weed", "points": [[0, 0], [3, 0], [3, 2], [0, 2]]},
-      {"label": "__ignore__", "points": [[4, 1], [2, 0]], "shape_type": "rectangle"},
-      {"label": "weed", "points": [[0, 0], [4, 0], [4, 2]], "shape_type": "linestrip"})");
-  // The patch is a white pixel beside a black one.
-  add("val/a", R"({"label": "crop", "points": [[1, 1], [1, 1.9]], "shape_type": "circle"},
-      {"label": "weed", "points": [[2, 1], [3, 1]], "shape_type": "mask", "mask":
-      "iVBORw0KGgoAAAANSUhEUgAAAAIAAAABAQAAAADcWUInAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="})");
-  CHECK(root.open().info().class_names == Names{"background", "crop", "weed"});
-  CHECK(root.targets() == Targets{2, 2, ignored, ignored, 2, 2, 2, 0});
-  check_mentions(root.notices(), {"1 shape"});
-  CHECK(root.targets(0, "val") == Targets{1, 1, 0, 0, 1, 1, 2, 0});
-  root.write("train/a.json", R"({"imageData": ")" + std::string(5000, 'A') + R"(", "shapes": [
-      {"label": "weed", "points": [[0, 0], [3, 0], [3, 2], [0, 2]]}]})");
-  CHECK(root.targets() == Targets{2, 2, 2, 0, 2, 2, 2, 0});
-  root.write("labels.txt", "__ignore__\n_background_\nweed\n");
-  root.check_refused({"val/a.json", "'crop'"}, {"val"});
-  root.write("train/a.json", R"({"shapes": [)");
-  root.check_refused({"train/a.json", "byte 12"});
 }
 
 TEST_CASE("overlay: the image, then its classes' colours") {

@@ -121,3 +121,108 @@ TEST_CASE("layout: with skip_bad, the next sample stands in for one that vanishe
   check_mentions(refusal([&] { return strict.load(0); }), {"train/a.png"});
   check_mentions(refusal([&] { return splits[1].load(0); }), {"val/a.png"});
 }
+
+TEST_CASE("layout: splits whose file names end differently") {
+  DataRoot root(2);
+  const auto add = [&](const std::string& image, const std::string& mask, int label) {
+    root.image(image, {1, 1});
+    root.write(mask, png_file(pixels({1, 1}, {label})));
+  };
+  SUBCASE("in the split's name") {
+    for (const std::string id : {"21", "22"}) {
+      add("training/images/" + id + "_training.png", "training/1st/" + id + "_manual1.png", 0);
+      add("test/images/" + id + "_test.png", "test/1st/" + id + "_manual1.png", 1);
+    }
+    root.options.mask_dir = "1st";
+    SUBCASE("with no suffix given") {}
+    SUBCASE("with the masks'") { root.options.mask_suffix = "_manual1"; }
+    SUBCASE("with train's") { root.options.image_suffix = "_training.png"; }
+  }
+  SUBCASE("in endings that are listed") {
+    for (const std::string id : {"21", "22"}) {
+      add("images/train/" + id + "_left.png", "masks/train/" + id + "_a.png", 0);
+      add("images/test/" + id + "_rgb.png", "masks/test/" + id + "_b.png", 1);
+    }
+    root.options.image_suffix = "_left, _rgb.png";
+    root.options.mask_suffix = "_a,_b";
+  }
+  CHECK(root.names().size() == 2);
+  CHECK(root.targets(1) == Targets{0});
+  CHECK(root.targets(1, "test") == Targets{1});
+}
+
+TEST_CASE("layout: `image_dir` and `mask_dir` are any paths under the root") {
+  struct Case {
+    const char* images;  // With * for the split.
+    const char* masks;
+    const char* image_dir;
+    const char* mask_dir;
+  };
+  for (const Case& one :
+       std::vector<Case>{{"raw/rgb/*", "truth/v2/*", "raw/rgb", "./truth/v2/"},
+                         {"*/rgb", "*/v2/ids", "rgb", "v2/ids"},
+                         {"*/rgb", "*/ids", "train/rgb", "train/ids"},
+                         {"*/rgb", "*/ids", "valid/rgb", "ids"},
+                         {"*/images", "truth/*", "", "truth/train"},
+                         {"a/rgb/*", "b/ids/*", "a/rgb/train", "b/ids/train"},
+                         {"Set_*_Data", "Set_*_GT", "Set_train_Data", "Set_train_GT"},
+                         {"*", "*/ids", "train", "train/ids"},
+                         {"a/rgb/*", "a/masks/*", "a/rgb", ""},
+                         {"a/*/rgb", "a/*/masks", "a/train/rgb", ""},
+                         {"images/*", "all", "", "all"}}) {
+    CAPTURE(std::string(one.images));
+    CAPTURE(std::string(one.mask_dir));
+    DataRoot root(2);
+    for (const std::string split : {"train", "valid"}) {
+      const auto file = [&](std::string folder) {
+        if (const auto star = folder.find('*'); star != std::string::npos)
+          folder.replace(star, 1, split);
+        return folder + "/" + split.front() + ".png";
+      };
+      root.image(file(one.images), {1, 1});
+      root.write(file(one.masks), png_file(pixels({1, 1}, {int{split == "valid"}})));
+    }
+    root.options.image_dir = one.image_dir;
+    root.options.mask_dir = one.mask_dir;
+    CHECK(root.names() == Names{"t"});
+    CHECK(root.names("val") == Names{"v"});
+    CHECK(root.targets() == Targets{0});
+    CHECK(root.targets(0, "val") == Targets{1});
+  }
+}
+
+TEST_CASE("layout: given folders of a set with no split") {
+  DataRoot root(2);
+  const auto add = [&](const std::string& image, const std::string& mask) {
+    root.image(image, {1, 2});
+    root.write(mask, png_file(pixels({1, 2}, {1, 0})));
+  };
+  SUBCASE("in full, beside a folder named train") {
+    add("x/rgb/a.png", "y/ids/a.png");
+    root.image("train/other.png", {1, 2});
+    root.options.image_dir = root.options.root / "x/rgb";
+    root.options.mask_dir = root.options.root / "y/ids/";
+  }
+  SUBCASE("the masks within the images") {
+    add("a.png", "ids/a.png");
+    root.options.image_dir = ".";
+    root.options.mask_dir = "ids";
+  }
+  SUBCASE("one folder for both") {
+    add("x/a.png", "x/a_mask.png");
+    root.options.image_dir = root.options.mask_dir = "x";
+  }
+  SUBCASE("which lists divide") {
+    for (const std::string name : {"a", "b"})
+      add("train_x/" + name + ".png", "train_y/" + name + ".png");
+    root.write("train.txt", "a\n");
+    root.write("val.txt", "b\n");
+    root.options.image_dir = "train_x";
+    root.options.mask_dir = "train_y";
+    CHECK(root.names("val") == Names{"b"});
+  }
+  CHECK(root.names() == Names{"a"});
+  CHECK(root.targets() == Targets{1, 0});
+  root.options.mask_dir = "absent";
+  root.check_refused({"`mask_dir` is absent", "no such folder"});
+}

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "encoding/data/sources/source.hpp"
+#include "encoding/data/sources/split_paths.hpp"
 
 // Where the exports in COCO's format keep their annotations and their images.
 namespace encoding::detail {
@@ -41,8 +42,10 @@ inline bool names_split(const std::filesystem::path& path, const std::string& sp
   });
 }
 
+/// Label Studio lists the categories of a YOLO export in notes.json.
 inline bool is_coco_file(const std::filesystem::path& path) {
-  return lower_case(path.extension().string()) == ".json" && is_file(path) &&
+  return lower_case(path.extension().string()) == ".json" && path.filename() != "notes.json" &&
+         is_file(path) &&
          starts_with_keys(path, {"images", "annotations", "categories", "licenses"});
 }
 
@@ -106,7 +109,18 @@ inline bool has_coco_files(const std::filesystem::path& root, const Names& split
 /// Where a split's images may be, the likeliest first.
 inline Names coco_image_folders(const std::filesystem::path& root, const DataOptions& options,
                                 const std::string& split, const std::filesystem::path& json) {
-  if (!options.image_dir.empty()) return {root / options.image_dir};
+  if (!options.image_dir.empty()) {
+    const std::filesystem::path given = relative_to_root(root, options.image_dir);
+    Names folders;
+    const auto add = [&](const std::filesystem::path& folder) {
+      if (!folder.empty()) folders.push_back(folder);
+    };
+    if (label_rules(options) > 2) add(find_under(root, spelled_for(given.native(), split)));
+    add(given == "." ? root : root / given);
+    add(find_under(root / given, split_names(split)));
+    add(given_folder(find_under(root, split_names(split)), given));
+    return folders;
+  }
   const std::string year = json.stem().string().ends_with("2014") ? "2014" : "2017";
   Names names = for_split(
       {"*" + year, "images/*" + year, "*/images", "*/data", "images/*", "*_images", "*"}, split);

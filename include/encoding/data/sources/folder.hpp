@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -10,9 +9,12 @@
 #include <vector>
 
 #include "encoding/data/labels/label_files.hpp"
+#include "encoding/data/labels/recorded_reading.hpp"
 #include "encoding/data/sources/coco.hpp"
 #include "encoding/data/sources/folder_layout.hpp"
 #include "encoding/data/sources/labelme.hpp"
+#include "encoding/data/sources/own_class_lists.hpp"
+#include "encoding/data/sources/yolo.hpp"
 
 // People's own data, in the layouts that they and their tools make.
 namespace encoding::detail {
@@ -34,38 +36,63 @@ inline std::filesystem::path find_color_list(const DataOptions& options) {
   return find_under(options.root, {"labelmap.txt", "class_dict.csv"});
 }
 
-inline Names read_class_names(const std::filesystem::path& list) {
-  const std::string name = lower_case(list.filename().string());
-  if (name == "_classes.csv") return parse_lines(list, parse_class_table);
-  if (!is_color_list(list)) return parse_lines(list, parse_class_list);
-  Names names;
-  for (const ColoredClass& one : read_color_list(list)) names.push_back(one.name);
-  return names;
-}
-
 /// The class names, from whichever list the root has, or else the recorded ones.
 inline Names find_class_names(const DataOptions& options) {
   const std::filesystem::path list = find_class_list(options);
   return list.empty() ? options.recorded_classes : read_class_names(list);
 }
 
-/// Roboflow keeps a class list in each split. Where one numbers the classes in its own way, its
-/// masks are renumbered by name. A list that the user added may give the classes other names.
-inline void match_own_class_list(Listing& listing, const std::filesystem::path& folder,
-                                 const Names& classes, bool may_be_renamed) {
-  const std::filesystem::path list = find_under(folder, {"_classes.csv"});
-  if (list.empty()) return;
-  const Names own = read_class_names(list);
-  if (own.size() <= classes.size() && std::equal(own.begin(), own.end(), classes.begin())) return;
-  const auto positions = class_positions(own, classes);
-  if (may_be_renamed && agree_in_order(own, classes)) return;
-  auto renumbering = std::make_shared<std::vector<int>>();
-  for (const auto& position : positions) {
-    require(position.has_value(), list.string(), " has the class '", own[renumbering->size()],
-            "', which is not among the set's: ", listed(classes), "; add it to the class list");
-    renumbering->push_back(static_cast<int>(position.value_or(0)));
+/// Gives a source of mask files its classes. With no list, they are those of LabelMe's lists beside
+/// the masks, or the weights', or else two.
+inline void name_mask_classes(DataSource& source, const FolderLayout& layout,
+                              const PairedFolders& any, const DataOptions& options) {
+  const std::filesystem::path class_list = find_class_list(options);
+  Names classes = find_class_names(options);
+  if (class_list.empty() && label_rules(options) > 2 &&
+      has_file(any.masks, is_labelme_names_file, 3)) {
+    std::set<std::filesystem::path> folders{any.masks};
+    for (const char* split : {"train", "val", "test"}) {
+      if (const auto found = layout.find(split)) folders.insert(found->masks);
+    }
+    classes = classes_of_label_names(folders);
   }
-  for (Entry& entry : listing.entries) entry.renumbering = renumbering;
+  const std::string list = class_list.empty() ? options.root / "classes.txt" : class_list;
+  const bool is_assumed = classes.empty();
+  if (is_assumed) classes = {"background", "object"};
+  require(classes.size() > 1, list, " names only '", classes[0],
+          "', but two classes are the least; add a first line for the background");
+  source.info = plain_classes(classes);
+  source.color_list = find_color_list(options);
+  if (!is_assumed) return;
+  source.info.notices.push_back(
+      text("there is no ", list, ", so the classes are background and object"));
+  source.fix_for_more_classes = text(
+      list,
+      " is missing; write the class names there, one a line, in the order of their mask values, "
+      "or pass `classes = FILE`; a public set needs its `dataset`, and masks of one class on "
+      "black need only `mask_threshold = 1`");
+}
+
+/// Lists mask files, each with what must be done to its labels before the set's reading applies.
+inline auto mask_lister(const FolderLayout& layout, const Names& classes,
+                        const DataOptions& options) {
+  const std::filesystem::path class_list = find_class_list(options);
+  const bool may_be_renamed = !class_list.empty() && class_list.filename() != "_classes.csv";
+  const bool by_split_list = options.classes.empty() && label_rules(options) > 1;
+  const bool by_label_names = label_rules(options) > 2;
+  const bool is_thresholded = has_mask_threshold(classes, options);
+  const auto unlabelled =
+      static_cast<int>(options.ignore_index.value_or(classes.size() > 255 ? ignored : 255));
+  return [=](const std::string& split) -> std::optional<Listing> {
+    const auto folders = layout.find(split);
+    if (!folders) return std::nullopt;
+    Listing listing = pair_files(*folders);
+    for (Entry& entry : listing.entries) entry.is_thresholded = is_thresholded;
+    if (is_thresholded) return listing;
+    if (by_split_list) match_own_class_list(listing, folders->masks, classes, may_be_renamed);
+    if (by_label_names) match_label_names(listing, folders->masks, classes, unlabelled);
+    return listing;
+  };
 }
 
 inline DataSource folder_source(const DataOptions& options, const Names& splits) {
@@ -81,10 +108,16 @@ inline DataSource folder_source(const DataOptions& options, const Names& splits)
   }
   const bool paired = any && has_masks(*any);
   if (!paired && has_coco_files(options.root, splits)) return coco_source(options, splits);
+  if (label_rules(options) > 2) layout.require_given_folders();
+  if (!paired) {
+    const std::filesystem::path description = find_yolo_description(options);
+    if (!description.empty() || (any && has_file(any->masks, is_yolo_label_file))) {
+      const std::filesystem::path list = find_class_list(options);
+      return yolo_source(options, description,
+                         list.empty() && any ? find_under(any->masks, {"classes.txt"}) : list);
+    }
+  }
   if (!any) refuse_root(options.root, folder_layout);
-  const auto is_text = [](const auto& path) { return path.extension() == ".txt"; };
-  require(paired || !has_file(any->masks, is_text), any->masks.string(),
-          " holds text files, as YOLO's format has, and no masks; export COCO JSON or PNG masks");
 
   DataSource source{options.root, std::string(folder_layout)};
   source.layout_name = documented_layout(*any, found_split);
@@ -95,29 +128,16 @@ inline DataSource folder_source(const DataOptions& options, const Names& splits)
     return files;
   };
   const std::filesystem::path class_list = find_class_list(options);
-  const bool is_labelme = any->mask_suffix == ".json";
-  const Names classes = is_labelme && class_list.empty() ? Names() : find_class_names(options);
-  const bool by_name = !is_labelme && options.classes.empty() && label_rules(options) > 1;
-  const bool may_be_renamed = !class_list.empty() && class_list.filename() != "_classes.csv";
-  source.list = [layout, classes, by_name,
-                 may_be_renamed](const std::string& split) -> std::optional<Listing> {
-    const auto folders = layout.find(split);
-    if (!folders) return std::nullopt;
-    Listing listing = pair_files(*folders);
-    if (by_name) match_own_class_list(listing, folders->masks, classes, may_be_renamed);
-    return listing;
-  };
-  if (is_labelme) {
-    source = labelme_source(source, classes, options, splits);
+  if (any->mask_suffix == ".json") {
+    source.list = [layout](const std::string& split) {
+      const auto folders = layout.find(split);
+      return folders ? std::optional(pair_files(*folders)) : std::nullopt;
+    };
+    source = labelme_source(source, class_list.empty() ? Names() : read_class_names(class_list),
+                            options, splits);
   } else {
-    const std::string list = class_list.empty() ? options.root / "classes.txt" : class_list;
-    require(!classes.empty(), list,
-            " is missing; write the class names there, one a line, in the order of their mask "
-            "values, or pass `classes = FILE`; a public set needs its `dataset`");
-    require(classes.size() > 1, list, " names only '", classes[0],
-            "', but two classes are the least; add a first line for the background");
-    source.info = plain_classes(classes);
-    source.color_list = find_color_list(options);
+    name_mask_classes(source, layout, *any, options);
+    source.list = mask_lister(layout, source.info.class_names, options);
   }
   source.info.paths = {class_list, source.color_list};
   return source;

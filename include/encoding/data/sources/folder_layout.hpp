@@ -10,6 +10,7 @@
 
 #include "encoding/data/labels/recorded.hpp"
 #include "encoding/data/sources/coco_layout.hpp"
+#include "encoding/data/sources/own_class_lists.hpp"
 #include "encoding/data/sources/pairing.hpp"
 #include "encoding/data/sources/rival_masks.hpp"
 
@@ -25,10 +26,26 @@ inline bool holds_labelme_files(const std::filesystem::path& folder) {
   });
 }
 
-inline bool has_masks(const PairedFolders& folders) {
-  return has_file(folders.masks, [&](const auto& path) {
-    return without_suffix(composed(path.filename().string()), folders.mask_suffix).has_value();
+inline constexpr const char* labelme_export_image = "/img.png";
+inline constexpr const char* labelme_export_mask = "/label.png";
+
+/// Whether a folder holds LabelMe's exports: a folder for each image, with its mask and its names.
+inline bool holds_labelme_exports(const std::filesystem::path& folder) {
+  return std::ranges::any_of(folder_entries(folder), [](const auto& entry) {
+    std::error_code absent;
+    return entry.is_directory(absent) && is_file(entry.path() / labelme_names_file) &&
+           is_file(entry.path().native() + labelme_export_mask);
   });
+}
+
+inline bool has_file_ending(const std::filesystem::path& folder, const std::string& suffix) {
+  return has_file(folder, [&](const auto& path) {
+    return without_suffix(composed(path.string()), suffix).has_value();
+  });
+}
+
+inline bool has_masks(const PairedFolders& folders) {
+  return has_file_ending(folders.masks, folders.mask_suffix);
 }
 
 inline bool is_split_folder(const std::filesystem::path& folder, const std::string& split) {
@@ -44,6 +61,7 @@ inline std::string documented_layout(const PairedFolders& folders, const std::st
   const std::string images = name_of(folders.images);
   const std::string masks = name_of(folders.masks);
   if (folders.mask_suffix == ".json") return "LabelMe";
+  if (folders.mask_suffix == labelme_export_mask) return "LabelMe's masks";
   if (folders.images == folders.masks) return "Roboflow masks";
   if (images == "jpegimages" && masks == "segmentationclass") return "PASCAL VOC's";
   if (images.ends_with("_images") && masks.ends_with("_masks")) return "splits first";
@@ -57,7 +75,10 @@ inline std::string documented_layout(const PairedFolders& folders, const std::st
 
 class FolderLayout {
  public:
-  explicit FolderLayout(DataOptions options) : options_(std::move(options)) {}
+  explicit FolderLayout(DataOptions options) : options_(std::move(options)) {
+    options_.image_dir = relative_to_root(options_.root, options_.image_dir);
+    options_.mask_dir = relative_to_root(options_.root, options_.mask_dir);
+  }
 
   /// Where a split is. A set with no splits is all `train`, and only `test` may lack masks.
   [[nodiscard]] std::optional<PairedFolders> find(const std::string& split) const {
@@ -67,8 +88,10 @@ class FolderLayout {
 
   /// A split's folders, whether or not it has masks.
   [[nodiscard]] std::optional<PairedFolders> locate(const std::string& split) const {
-    std::optional<PairedFolders> folders = by_folder_names(split);
+    std::optional<PairedFolders> folders =
+        images_name_a_split() ? by_given_split(split) : by_folder_names(split);
     if (!folders) return folders;
+    if (label_rules(options_) > 2) take_given_masks(*folders, split);
     folders = with_suffixes(std::move(*folders));
     if (label_rules(options_) > 1) settle_masks(*folders, split);
     return folders;
@@ -101,20 +124,101 @@ class FolderLayout {
     return images;
   }
 
+  /// Refuses an `image_dir` or a `mask_dir` that leads to no folder, from the root or from a split.
+  void require_given_folders() const {
+    for (const auto& [field, path] : {std::pair{"`image_dir`", options_.image_dir},
+                                      std::pair{"`mask_dir`", options_.mask_dir}}) {
+      bool found = path.empty() || !given_folder(options_.root, path).empty();
+      for (const auto& entry : folder_entries(found ? "" : options_.root))
+        found = found || !given_folder(entry.path(), path).empty();
+      require(found, field, " is ", path.string(), ", but there is no such folder in ",
+              options_.root.string(), layout_help(options_.root, path.string() + '/'));
+    }
+  }
+
  private:
+  [[nodiscard]] std::filesystem::path split_list(const std::string& split) const {
+    return find_under(options_.root,
+                      for_split({"splits/*.txt", "*.txt", "ImageSets/Segmentation/*.txt"}, split));
+  }
+
+  /// Whether `image_dir` is one split's folder, such as training/images.
+  [[nodiscard]] bool images_name_a_split() const {
+    const std::filesystem::path given = given_folder(options_.root, options_.image_dir);
+    return label_rules(options_) > 2 && !given.empty() &&
+           !split_in(options_.image_dir.native()).empty() &&
+           find_under(given, split_names("train")).empty();
+  }
+
+  /// The other splits' folders are named like the given one. Where there is none, lists may divide
+  /// the given one, and a lone folder that is named for testing can be trained on.
+  [[nodiscard]] std::optional<PairedFolders> by_given_split(const std::string& split) const {
+    const std::filesystem::path& root = options_.root;
+    const std::string& given = options_.image_dir.native();
+    const std::filesystem::path list = split_list(split);
+    std::filesystem::path images = find_under(root, spelled_for(given, split));
+    std::string named = split;
+    if (!is_folder(images)) {
+      named = split_in(given);
+      if (list.empty() && (split != "train" || named != "test")) return std::nullopt;
+      images = given_folder(root, given);
+    }
+    const std::filesystem::path parent = images.parent_path();
+    std::filesystem::path masks;
+    if (is_split_folder(images, named)) {
+      masks = mask_folder(images);
+      if (masks.empty()) masks = find_under(mask_folder(parent.parent_path()), split_names(named));
+    } else if (parent / "" != root / "") {
+      masks = mask_folder(parent);
+    }
+    if (masks.empty()) masks = masks_beside(named);
+    if (masks.empty()) masks = find_under(mask_folder(root), split_names(named));
+    if (masks.empty() && split != "test") masks = mask_folder(root);
+    return PairedFolders{images, masks, list};
+  }
+
+  /// Follows a `mask_dir` that leads from the root to one split's masks, or to those of all splits.
+  void take_given_masks(PairedFolders& folders, const std::string& split) const {
+    const std::filesystem::path& root = options_.root;
+    const std::filesystem::path given = given_folder(root, options_.mask_dir);
+    const std::filesystem::path in_split =
+        given_folder(find_under(root, split_names(split)), options_.mask_dir);
+    if (given.empty() || (!in_split.empty() && folders.masks == in_split)) return;
+    const std::string of_images = split_in(folders.images.lexically_relative(root).native());
+    const std::string& named = of_images.empty() || split_in(split).empty() ? split : of_images;
+    if (const auto inner = find_under(given, split_names(named)); is_folder(inner)) {
+      folders.masks = inner;
+    } else if (!split_in(options_.mask_dir.native()).empty()) {
+      const auto own = find_under(root, spelled_for(options_.mask_dir.native(), named));
+      folders.masks = own.empty() && of_images.empty() ? given : own;
+    } else if (folders.masks != given && find_under(given, split_names("train")).empty() &&
+               names_most_images(given, files_by_name(folders.images, options_.image_suffix))) {
+      folders.masks = given;
+    }
+  }
+
   [[nodiscard]] std::optional<PairedFolders> by_folder_names(const std::string& split) const {
     const std::filesystem::path& root = options_.root;
     const auto images = image_folder(root);
-    const auto masks = mask_folder(root);
+    auto masks = mask_folder(root);
+    if (masks.empty() && !images.empty() && options_.image_dir.has_parent_path())
+      masks = mask_folder(images.parent_path());
     const auto own_images = find_under(images, split_names(split));
-    const auto list = find_under(
-        root, for_split({"splits/*.txt", "*.txt", "ImageSets/Segmentation/*.txt"}, split));
+    const auto list = split_list(split);
     const auto own_folder = find_under(root, split_names(split));
     if (!own_images.empty()) {  // images/train and masks/train
       auto own_masks = find_under(masks, split_names(split));
       if (own_masks.empty() && !masks.empty() && split != "test")
         own_masks = masks / own_images.filename();
       return PairedFolders{own_images, own_masks, list};
+    }
+    const bool is_given =
+        label_rules(options_) > 2 && !options_.image_dir.empty() && !images.empty();
+    if (is_given && image_folder(own_folder).empty()) {  // Other folders are not the user's choice.
+      const bool has_val =
+          !split_list("val").empty() || !find_under(images, split_names("val")).empty();
+      if (list.empty() && (split != "train" || has_val)) return std::nullopt;
+      return PairedFolders{images, masks, list};
     }
     if (is_folder(own_folder) &&
         own_folder != images) {  // train/images and train/masks, or all in train
@@ -132,16 +236,17 @@ class FolderLayout {
     if (split != "train" || has_splits(images)) return std::nullopt;
     if (!images.empty()) return PairedFolders{images, masks};
     const auto is_image = [](const auto& entry) { return has_image_extension(entry.path()); };
-    if (std::ranges::none_of(folder_entries(root), is_image)) return std::nullopt;
+    if (std::ranges::none_of(folder_entries(root), is_image) && !holds_labelme_exports(root))
+      return std::nullopt;
     return PairedFolders{root};
   }
 
   [[nodiscard]] std::filesystem::path image_folder(const std::filesystem::path& parent) const {
-    if (!options_.image_dir.empty()) return find_under(parent, {options_.image_dir});
+    if (!options_.image_dir.empty()) return given_folder(parent, options_.image_dir);
     return find_under(parent, {"images", "image", "imgs", "img", "img_dir", "JPEGImages"});
   }
   [[nodiscard]] std::filesystem::path mask_folder(const std::filesystem::path& parent) const {
-    if (!options_.mask_dir.empty()) return find_under(parent, {options_.mask_dir});
+    if (!options_.mask_dir.empty()) return given_folder(parent, options_.mask_dir);
     // Exports keep XML, text or NumPy files under some of these names, beside the masks.
     std::filesystem::path first;
     for (const char* name : {"masks", "mask", "labels", "label", "annotations", "ann_dir",
@@ -163,10 +268,24 @@ class FolderLayout {
            !find_under(options_.root, for_split(patterns, "val")).empty();
   }
 
+  /// A suffix that names a split, such as _training, stands for the folder's own, such as _test.
+  [[nodiscard]] static std::string suffix_in(const std::filesystem::path& folder,
+                                             const std::string& given) {
+    if (split_in(given).empty() || has_file_ending(folder, given)) return given;
+    for (const char* split : {"train", "val", "test"}) {
+      for (const std::string& suffix : spelled_for(given, split)) {
+        if (has_file_ending(folder, suffix)) return suffix;
+      }
+    }
+    return given;
+  }
+
   /// Fills in the suffixes, and looks among the images for labels that have no folder.
   [[nodiscard]] PairedFolders with_suffixes(PairedFolders folders) const {
-    folders.image_suffix = options_.image_suffix;
-    folders.mask_suffix = options_.mask_suffix;
+    if (folders.masks == folders.images && options_.image_suffix.empty()) folders.masks.clear();
+    folders.image_suffix = suffix_in(folders.images, options_.image_suffix);
+    folders.mask_suffix =
+        suffix_in(folders.masks.empty() ? folders.images : folders.masks, options_.mask_suffix);
     if (!folders.masks.empty()) {
       if (!has_masks(folders) && holds_labelme_files(folders.masks)) {
         folders.mask_suffix = ".json";
@@ -178,7 +297,10 @@ class FolderLayout {
     if (mixed.mask_suffix.empty()) mixed.mask_suffix = "_mask";
     if (has_masks(mixed)) return mixed;
     mixed.mask_suffix = ".json";
-    return holds_labelme_files(mixed.masks) ? mixed : folders;
+    if (holds_labelme_files(mixed.masks)) return mixed;
+    mixed.image_suffix = labelme_export_image;
+    mixed.mask_suffix = labelme_export_mask;
+    return holds_labelme_exports(mixed.masks) ? mixed : folders;
   }
 
   /// Where several folders could be the masks, it takes the one that makes a documented layout, and

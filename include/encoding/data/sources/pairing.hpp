@@ -13,6 +13,7 @@
 
 #include "encoding/data/labels/label_files.hpp"
 #include "encoding/data/sources/source.hpp"
+#include "encoding/data/sources/split_paths.hpp"
 #include "encoding/io/output_ledger.hpp"
 
 // Pairing images with their masks, by name and never by position.
@@ -22,7 +23,8 @@ struct PairedFolders {
   std::filesystem::path images;
   std::filesystem::path masks{};  ///< Empty for an unlabelled split.
   std::filesystem::path list{};   ///< If not empty, only the names in this file are wanted.
-  /// What follows the shared name. Without an extension, any image's may follow.
+  /// What follows the shared name. Without an extension, any image's may follow. Commas part
+  /// several endings.
   std::string image_suffix{};
   std::string mask_suffix{};
   Names passed_over{};  ///< Other folders that could have been the masks.
@@ -32,6 +34,14 @@ using FilesByName = std::map<std::string, std::vector<std::string>>;
 
 /// The name less the suffix and extension, if it has them.
 inline std::optional<std::string> without_suffix(std::string name, std::string_view suffix) {
+  if (suffix.find(',') != std::string_view::npos) {
+    std::optional<std::string> shortest;
+    for (const std::string_view ending : split(suffix, ",")) {
+      auto rest = without_suffix(name, ending);
+      if (rest && (!shortest || rest->size() < shortest->size())) shortest = std::move(rest);
+    }
+    return shortest;
+  }
   if (suffix.find('.') == std::string_view::npos) {
     if (!has_image_extension(name)) return std::nullopt;
     name.resize(name.rfind('.'));
@@ -39,6 +49,13 @@ inline std::optional<std::string> without_suffix(std::string name, std::string_v
   if (!lower_case(name).ends_with(lower_case(suffix))) return std::nullopt;
   name.resize(name.size() - suffix.size());
   return name;
+}
+
+/// The name of a file that is not there yet, with the first of the suffix's endings.
+inline std::string with_suffix(const std::string& name, std::string_view suffix,
+                               std::string_view extension) {
+  const std::string_view ending = suffix.substr(0, suffix.find(','));
+  return text(name, ending, ending.find('.') == std::string_view::npos ? extension : "");
 }
 
 inline FilesByName files_by_name(const std::filesystem::path& folder, std::string_view suffix,
@@ -50,6 +67,15 @@ inline FilesByName files_by_name(const std::filesystem::path& folder, std::strin
     if (const auto name = without_suffix(relative, suffix)) files[*name].push_back(path);
   }
   return files;
+}
+
+/// Drops the files of a folder that lies within theirs, as masks may among the images.
+inline void drop_files_under(FilesByName& files, const std::filesystem::path& own,
+                             const std::filesystem::path& inner) {
+  const std::string start = (inner / "").native();
+  const std::string own_start = (own / "").native();
+  if (inner.empty() || start == own_start || !start.starts_with(own_start)) return;
+  std::erase_if(files, [&](const auto& named) { return named.second[0].starts_with(start); });
 }
 
 /// What all names of a folder may have around the part that they share with another's.
@@ -90,7 +116,8 @@ inline std::vector<Affixes> common_affixes(const FilesByName& files) {
 }
 
 /// The affixes of the images and of the masks with which most of them meet. Only an affix that
-/// speaks of labels may take another's place: img_1 meets mask_1, but left_1 never meets right_1.
+/// speaks of labels may take another's place, unless that other names the split: img_1 meets mask_1
+/// and 1_training meets 1_manual, but left_1 never meets right_1.
 inline std::pair<Affixes, Affixes> best_affixes(const FilesByName& images,
                                                 const FilesByName& masks) {
   std::pair<Affixes, Affixes> best;
@@ -100,7 +127,9 @@ inline std::pair<Affixes, Affixes> best_affixes(const FilesByName& images,
     for (const Affixes& mask : of_masks) {
       if (most == min_of(images.size(), masks.size())) return best;
       const bool only_ending = image.before.empty() && image.after.empty() && mask.before.empty();
-      if (!only_ending && !mask.speak_of_labels()) continue;
+      const bool names_split = !split_in(image.before + image.after).empty() &&
+                               split_in(mask.before + mask.after).empty();
+      if (!only_ending && !names_split && !mask.speak_of_labels()) continue;
       const std::size_t pairs = std::ranges::count_if(masks, [&](const auto& file) {
         return images.contains(image.before + mask.core(file.first) + image.after);
       });
@@ -111,6 +140,19 @@ inline std::pair<Affixes, Affixes> best_affixes(const FilesByName& images,
   return best;
 }
 
+/// The same for two folders. Where the masks' suffix is given, only the images may have a further
+/// ending, and only if no name meets without it.
+inline std::pair<Affixes, Affixes> pairing_affixes(const PairedFolders& folders,
+                                                   const FilesByName& images,
+                                                   const FilesByName& masks) {
+  if (folders.mask_suffix.empty()) return best_affixes(images, masks);
+  for (const Affixes& image : common_affixes(images)) {
+    const auto meets = [&](const auto& mask) { return images.contains(mask.first + image.after); };
+    if (image.before.empty() && std::ranges::any_of(masks, meets)) return {image, {}};
+  }
+  return {};
+}
+
 class Pairing {
  public:
   explicit Pairing(PairedFolders folders) : folders_(std::move(folders)) {
@@ -118,8 +160,9 @@ class Pairing {
     images_ =
         files_by_name(folders_.images, folders_.image_suffix, mixed ? folders_.mask_suffix : "");
     masks_ = files_by_name(folders_.masks, folders_.mask_suffix);
-    if (!folders_.mask_suffix.empty()) return;
-    std::tie(of_images_, of_masks_) = best_affixes(images_, masks_);
+    drop_files_under(images_, folders_.images, folders_.masks);
+    drop_files_under(masks_, folders_.masks, folders_.images);
+    std::tie(of_images_, of_masks_) = pairing_affixes(folders_, images_, masks_);
     for (auto& [name, files] : std::exchange(masks_, {})) {
       masks_[of_images_.before + of_masks_.core(name) + of_images_.after] = std::move(files);
     }
@@ -223,11 +266,9 @@ class Pairing {
     const Names& images = images_.at(name);
     const auto masks = masks_.find(name);
     if (masks == masks_.end() && !folders_.masks.empty()) {
-      const std::string& suffix = folders_.mask_suffix;
-      const bool has_extension = suffix.find('.') != std::string::npos;
       const std::string sought =
-          folders_.masks / (of_masks_.before + of_images_.core(name) + of_masks_.after + suffix +
-                            (has_extension ? "" : ".png"));
+          folders_.masks / with_suffix(of_masks_.before + of_images_.core(name) + of_masks_.after,
+                                       folders_.mask_suffix, ".png");
       listing_.problems.push_back(
           bad_sample("missing mask", images[0],
                      text(origin, images[0], " has no mask; sought ", sought), "add the mask"));
