@@ -91,6 +91,7 @@ want_header avif/avif.h libavif-dev
 want_header openjpeg-2.5/openjpeg.h libopenjp2-7-dev
 want_header gif_lib.h libgif-dev
 want_header rapidjson/reader.h rapidjson-dev
+want_header yaml.h libyaml-dev
 want_header protozero/pbf_writer.hpp libprotozero-dev
 want_header dlpack/dlpack.h libdlpack-dev
 want_header zlib.h zlib1g-dev
