@@ -1,17 +1,20 @@
 #pragma once
 
-// Images, masks, weights files and ONNX. Link encoding::io.
+// Images, masks, outlines, weights files and ONNX. Link encoding::io.
 
 #include "encoding/io/atomic_file.hpp"
+#include "encoding/io/coco_writer.hpp"
 #include "encoding/io/distinct_palette.hpp"
 #include "encoding/io/export_onnx.hpp"
 #include "encoding/io/export_weights.hpp"
 #include "encoding/io/find_images.hpp"
+#include "encoding/io/geojson_writer.hpp"
 #include "encoding/io/geotiff.hpp"
 #include "encoding/io/hub.hpp"
 #include "encoding/io/image_file.hpp"
 #include "encoding/io/mask_file.hpp"
 #include "encoding/io/npy.hpp"
+#include "encoding/io/outline_tracer.hpp"
 #include "encoding/io/outputs.hpp"
 #include "encoding/io/palette.hpp"
 #include "encoding/io/png.hpp"
