@@ -72,6 +72,7 @@ inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>
         names.push_back(name);
     }
   }
+  if (std::ranges::none_of(files, &CocoFile::has_background)) names.erase(names.begin());
   return names;
 }
 

@@ -41,6 +41,7 @@ struct CocoCategory {
 struct CocoFile {
   std::string path;
   Digest stamp;
+  bool has_background = true;  ///< Our predictions say so if their categories are all the classes.
   std::vector<CocoImage> images;
   std::vector<CocoCategory> categories;
   std::vector<Problem> problems;
@@ -114,6 +115,9 @@ class CocoParser {
 
   void scalar(const JsonPath& path, std::string_view text) {
     if (in_shape_) return shape_scalar(path, text);
+    if (path.size() == 2 && path[0] == "info" && path[1] == "no_background") {
+      file_.has_background = text != "true";
+    }
     if (path.size() != 3) return;
     const std::string_view key = path[2];
     if (list_ == List::annotations) {
