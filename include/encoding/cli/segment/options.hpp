@@ -52,6 +52,7 @@ struct PredictFilesOptions : CommandOptions {
   bool logits = false;
   bool overlay = false;
   bool confidence = false;
+  bool polygons = false;
   bool submission = false;
   bool skip_bad = false;
 };

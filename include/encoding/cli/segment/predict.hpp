@@ -11,6 +11,7 @@
 
 #include "encoding/cli/output.hpp"
 #include "encoding/cli/segment/model.hpp"
+#include "encoding/cli/segment/polygons.hpp"
 #include "encoding/cli/segment/protocol.hpp"
 #include "encoding/io/find_images.hpp"
 #include "encoding/io/image_file.hpp"
@@ -22,6 +23,7 @@ namespace encoding::detail::program::segment {
 struct Job {
   std::filesystem::path image;
   std::string stem;  // of the files to write, with their folder
+  std::string name;  // of the image, under the folder that was given
 };
 
 inline std::vector<std::string> endings(const PredictFilesOptions& options) {
@@ -57,8 +59,8 @@ inline std::vector<Job> list_jobs(const PredictFilesOptions& options) {
   require(!std::filesystem::exists(options.out) || std::filesystem::is_directory(options.out),
           "--out wants a folder, but ", options.out.string(), " is a file");
   std::vector<Job> jobs;
-  const auto add = [&](const std::filesystem::path& image, std::filesystem::path name) {
-    jobs.push_back({image, (options.out / name.replace_extension()).string()});
+  const auto add = [&](const std::filesystem::path& image, const std::filesystem::path& name) {
+    jobs.push_back({image, (options.out / name).replace_extension().string(), name.string()});
   };
   for (const std::filesystem::path input :
        options.inputs) {  // NOLINT(performance-implicit-conversion-in-loop)
@@ -88,6 +90,7 @@ inline std::shared_ptr<const Outputs> checked_outputs(const std::vector<Job>& jo
   for (const Job& job : jobs) {
     for (const std::string& ending : endings(options)) outputs->check(job.stem + ending);
   }
+  if (options.polygons) outputs->check(polygons_file(options.out));
   return outputs;
 }
 
@@ -164,6 +167,7 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
   Progress progress({.unit = "image", .total = total, .out = rank.leads ? stderr : nullptr});
   std::string problems;
   ShrunkPictures shrunk;
+  PolygonCollector polygons(card.class_names);
   Index done = 0;
   for (const Read& next : Prefetcher<Read>(read, {0, turns, rank.workers})) {
     problems += next.problem;
@@ -171,7 +175,9 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
       const Image& image = next.picture.image;
       shrunk.add(next.picture, next.job->image.string());
       try {
-        write_files(next.job->stem, image, next.picture.predict(network), card, options, outputs);
+        const Prediction prediction = next.picture.predict(network);
+        write_files(next.job->stem, image, prediction, card, options, outputs);
+        if (options.polygons) polygons.add(next.job - jobs.data(), prediction);
       } catch (...) {
         rethrow_naming_image(
             text(next.job->image.string(), " at ", image.size, "; try a smaller --tile"));
@@ -181,6 +187,11 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
     progress.update(done);
   }
   progress.erase();
+  if (options.polygons) {
+    std::vector<std::string> names;
+    for (const Job& job : jobs) names.push_back(job.name);
+    polygons.write(polygons_file(options.out), names, outputs, rank.host);
+  }
   shrunk.notice(rank);
   return problems;
 }

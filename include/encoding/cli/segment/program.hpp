@@ -159,6 +159,8 @@ class Program {
     command.add_flag("--overlay", predict_.overlay, "Add NAME.overlay.png, to look at");
     command.add_flag("--confidence", predict_.confidence,
                      "Add NAME.confidence.png: the class's probability, with 255 for 1");
+    command.add_flag("--polygons", predict_.polygons,
+                     "Add polygons.json: each object's outline, class and area, as COCO JSON");
     command.add_flag("--submission", predict_.submission, "Write the benchmark's ids, not classes");
     add_image_flags(command, predict_.image);
     add_model_flags(command, predict_, predict_.model, line_.catalog());
