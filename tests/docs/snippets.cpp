@@ -202,6 +202,16 @@ void click() {
   predictor.restore(before);  // undo
 }
 
+void write_outlines() {
+  const Mask mask = read_mask("predictions/scene.png");
+  const std::array<double, 6> transform{500000, 10, 0, 4100000, 0, -10};
+  GeoJsonWriter writer("scene.geojson", {"background", "water"}, transform, 32633);
+  OutlineTracer tracer(mask.size.width, [&](const Outline& outline) { writer.add(outline); });
+  tracer.add_rows(std::span(mask.values));  // or a band of rows at a time
+  tracer.finish();
+  writer.commit();
+}
+
 void suppress_boxes() {
   std::vector<encoding::Box2d> boxes{{0, 0, 9, 9}, {1, 1, 10, 10}};
   std::vector<float> scores{0.9F, 0.8F};
