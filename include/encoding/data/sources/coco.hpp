@@ -88,6 +88,7 @@ inline Names own_coco_classes(const std::vector<std::shared_ptr<const CocoFile>>
       if (!idle && !is_background(name) && taken.insert(name).second) names.push_back(name);
     }
   }
+  if (std::ranges::none_of(files, &CocoFile::has_background)) names.erase(names.begin());
   return names;
 }
 
