@@ -61,6 +61,52 @@ TEST_CASE("weights: every way of saving gives the same tensors, and nothing is e
   CHECK(same_tensors(read_weights(folder / "misnamed.pth").state, torch_files_weights()));
 }
 
+TEST_CASE("weights: PyTorch's own wrappers go from anywhere in a name") {
+  const Scratch folder;
+  write_safetensors(folder / "a",
+                    {{"_forward_module.module.a._orig_mod.0._checkpoint_wrapped_module.w", {}, {1}},
+                     {"b._fsdp_wrapped_module.module.w", {}, {2}},
+                     {"b.n_averaged", {}, {3}},
+                     {"b.total_ops", {}, {4}}});
+  CHECK(same_tensors(read_weights(folder / "a").state,
+                     {{"a.0.w", {}, {1}}, {"b.module.w", {}, {2}}}));
+}
+
+TEST_CASE("weights: under any name, they are told from a trainer's other entries") {
+  const auto entry = [](const char* key, const std::string& value) {
+    return pickled_text(key) + value + 's';
+  };
+  std::string network = "}";
+  for (int i = 0; i < 9; ++i) network += dict_of_view(1, 0, {}, {}, detail::text('w', i)).substr(1);
+  const Scratch folder;
+  const auto tensors = [&](const std::string& entries) {
+    return read_weights(file_of(folder, legacy_file('}' + entries, {1}))).state.size();
+  };
+  CHECK(tensors(entry("criterion", dict_of_view(1, 0, {1}, {1}, "weight")) +
+                entry("unet", network)) == 9);
+  CHECK(tensors(entry("state", '}' + entry("model", network))) == 9);
+  check_says(refusal_by([&] {
+               tensors(entry("unet", network) +
+                       entry("top", dict_of_view(1, 0, {1, 1}, {1, 1}, "weight")));
+             }),
+             "'unet' and 'top'");
+}
+
+TEST_CASE("weights: an index joins its shards, and names one that is missing or incomplete") {
+  const Scratch folder;
+  const std::filesystem::path index = folder / "pytorch_model.bin.index.json";
+  write_file(index, R"({"weight_map": {"module.a": "1.safetensors", "w": "weights"}})");
+  write_safetensors(folder / "1.safetensors", {{"module.a", {}, {1}}});
+  const auto refusal = [&] { return refusal_by([&] { read_weights(index); }); };
+  check_says(refusal(), "lists the shard weights, which is not beside it");
+  file_of(folder, legacy_file(dict_of_view(1, 0, {}, {}, "v"), {2}));
+  check_says(refusal(), "weights lacks w");
+  file_of(folder, legacy_file(dict_of_view(1, 0, {}, {}), {2}));
+  CHECK(same_tensors(read_weights(index).state, {{"a", {}, {1}}, {"w", {}, {2}}}));
+  write_file(index, R"({"weight_map": []})");
+  check_says(refusal(), "index.json: it is no index of shards");
+}
+
 TEST_CASE("weights: an EMA is taken where its library takes it") {
   // The raw weights are {1}, and their EMA is {2}.
   const auto set = [](Index value, const std::string& name = "w", const std::string& more = "") {

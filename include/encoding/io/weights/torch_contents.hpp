@@ -24,12 +24,21 @@ inline constexpr std::string_view torch_metadata_attribute = "encoding_metadata"
 inline constexpr const char* ema_taken_key = "ema.taken";
 inline constexpr const char* ema_unused_key = "ema.unused";
 
-/// The name without the prefixes that PyTorch's DataParallel and `compile` add.
+/// The name without what PyTorch's wrappers add: DataParallel's leading `module.`, and anywhere the
+/// parts of `compile`, FSDP, activation checkpointing and Lightning's strategies.
 inline std::string unwrapped(std::string_view name) {
-  while (name.starts_with("module.") || name.starts_with("_orig_mod.")) {
-    name.remove_prefix(name.find('.') + 1);
+  constexpr std::array<std::string_view, 6> anywhere{
+      "_orig_mod.",       "_fsdp_wrapped_module.", "_fpw_module.", "_checkpoint_wrapped_module.",
+      "_forward_module.", "_original_module."};
+  std::string result;
+  for (std::size_t dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.')) {
+    const std::string_view part = name.substr(0, dot + 1);
+    const bool is_wrapper =
+        std::ranges::count(anywhere, part) > 0 || (result.empty() && part == "module.");
+    if (!is_wrapper) result += part;
+    name.remove_prefix(part.size());
   }
-  return std::string(name);
+  return result += name;
 }
 
 /// What a checkpoint's pickle holds: the network's tensors, and the plain values beside them.
@@ -119,32 +128,59 @@ class TorchContents {
     }
   }
 
-  Tensors weights_in(const Pickled& holder, int depth) {
-    if (depth > 3 || holder.kind == Kind::none) return {};
-    spend(holder.entries.size() + holder.items.size());
+  static bool has_layer(const Tensors& tensors) {
+    return std::ranges::any_of(tensors, [](const auto& tensor) {
+      return has_leaf(tensor.first, "weight") && tensor.second->item(2).items.size() > 1;
+    });
+  }
+
+  /// The weights under one of the usual names.
+  Tensors wrapped_in(const Pickled& holder, int depth) {
+    spend(holder.entries.size());
     for (const char* key : wrappers) {
       if (Tensors tensors = weights_in(holder.at(key), depth + 1); !tensors.empty()) return tensors;
     }
-    Tensors tensors;
-    collect(holder, "", 0, tensors);
-    const Pickled* state_dict = &holder;
+    return {};
+  }
 
-    // Under a name that we do not know, the weights are what outnumbers the loose tensors.
+  Tensors weights_in(const Pickled& holder, int depth) {
+    if (depth > 3 || holder.kind == Kind::none) return {};
+    spend(holder.items.size());
+    Tensors tensors = wrapped_in(holder, depth);
+    if (!tensors.empty()) return tensors;
+    collect(holder, "", 0, tensors);
+
+    // Under a name that we do not know, the weights are what outnumbers the loose tensors, and far
+    // outnumbers any other entry, such as a loss's class weights.
+    struct Candidate {
+      const Pickled* key;
+      const Pickled* state_dict;
+      Tensors tensors;
+    };
+    std::vector<Candidate> candidates;
     Entries children = entries_of(holder);
     for (const Pickled* item : holder.items) children.emplace_back(&holder, item);
-    const std::size_t loose = tensors.size();
-    const Pickled* chosen = nullptr;
     for (const auto& [key, child] : children) {
       Tensors inner;
       collect(*child, "", 0, inner);
-      if (inner.size() <= loose) continue;
-      if (chosen != nullptr) {
-        refuse(file_.path().string(), " holds several sets of weights ('", printable(chosen->text),
-               "' and '", printable(key->text), "'); save the one that you want by itself");
-      }
-      chosen = key;
-      tensors = std::move(inner);
-      state_dict = child;
+      if (inner.empty() && tensors.empty()) inner = wrapped_in(*child, depth + 1);
+      if (inner.size() > tensors.size()) candidates.push_back({key, child, std::move(inner)});
+    }
+    const Pickled* state_dict = &holder;
+    const auto chosen = std::ranges::max_element(
+        candidates, {}, [](const Candidate& each) { return each.tensors.size(); });
+    for (const Candidate& other : candidates) {
+      constexpr std::size_t margin = 8;
+      const bool is_small = margin * other.tensors.size() < chosen->tensors.size();
+      // A layer, such as a head that is saved apart, may be a part of the network.
+      if (&other == &*chosen || (is_small && !has_layer(other.tensors))) continue;
+      refuse(file_.path().string(), " holds several sets of weights ('",
+             printable(chosen->key->text), "' and '", printable(other.key->text),
+             "'); save the one that you want by itself");
+    }
+    if (chosen != candidates.end()) {
+      tensors = std::move(chosen->tensors);
+      state_dict = chosen->state_dict;
     }
     if (!tensors.empty()) note(state_dict->attribute(torch_metadata_attribute), "", 0);
     return tensors;
