@@ -2,6 +2,7 @@
 
 // What network another library's weights are for.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -18,6 +19,7 @@
 #include "encoding/models/recognition/assumption.hpp"
 #include "encoding/models/recognition/mmseg_config.hpp"
 #include "encoding/models/recognition/smp_names.hpp"
+#include "encoding/models/recognition/wrapped_networks.hpp"
 
 namespace encoding {
 
@@ -108,6 +110,21 @@ inline void take_mmseg_normalization(const MmsegConfig& config, RecognizedSegmen
   }
 }
 
+/// A wrapper's buffers `mean` and `std`, if they are those of values from 0 to 1.
+inline void take_wrapper_normalization(const Metadata& metadata, RecognizedSegmenter& result) {
+  const auto values = [&](const char* key) {
+    std::vector<float> found = listed_in<float>(metadata, {key, key}, result.spec.in_channels);
+    if (!std::ranges::all_of(found, [](float value) { return value >= 0 && value <= 1; }))
+      found.clear();
+    return found;
+  };
+  std::vector<float> mean = values(wrapper_mean_key);
+  std::vector<float> deviation = values(wrapper_deviation_key);
+  if (mean.empty() || deviation.empty() || std::ranges::min(deviation) == 0) return;
+  result.mean = std::move(mean);
+  result.deviation = std::move(deviation);
+}
+
 /// "psp" serves for mmseg_psp and "resnet50" for resnet50_v1c, where the tensors are those.
 inline void apply_given_names(const RecognizeOptions& given, SegmenterSpec& spec,
                               const ModelCatalog& catalog) {
@@ -143,16 +160,18 @@ inline std::vector<Assumption> assumed_of(const RecognizedSegmenter& found,
                    {text("output stride ", spec.output_stride), "--output-stride"});
   }
   if (found.mean.empty()) assumed.push_back(assumed_normalization());
+  add_assumed_of_wrappers(metadata, assumed);
   return assumed;
 }
 
 }  // namespace detail
 
 /// Gives the weights of PyTorch-Encoding, mmsegmentation, torchvision or smp our names, and tells
-/// their network. Throws InputError if it cannot; whether every tensor fits shows when they are
-/// loaded.
+/// their network. Wrappers and a trainer's extra entries are removed. Throws InputError if it
+/// cannot; whether every tensor fits shows when they are loaded.
 inline RecognizedSegmenter recognize_segmenter(Weights& weights, const RecognizeOptions& given = {},
                                                const ModelCatalog& catalog = built_in_catalog()) {
+  detail::unwrap_network(weights, catalog);
   const bool torchvision = detail::has_torchvision_names(weights.state);
   const auto smp_options = detail::smp_export_options(weights.state);
   catalog.to_own_names(weights.state);
@@ -164,7 +183,9 @@ inline RecognizedSegmenter recognize_segmenter(Weights& weights, const Recognize
     detail::refuse("its head is not one of ", detail::one_of_names(catalog.model_names()),
                    "; training's `pretrained` can take its backbone");
   }
+  detail::require_no_outer_layers(weights.metadata);
   RecognizedSegmenter result{*inferred};
+  detail::take_wrapper_normalization(weights.metadata, result);
   SegmenterSpec& spec = result.spec;
   if (detail::is_mmseg(spec.model)) {
     const detail::MmsegConfig config(weights.metadata);
