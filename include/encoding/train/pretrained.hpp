@@ -66,6 +66,7 @@ inline std::optional<Normalization> normalization_of(const HubConfig& config, In
 /// InputError if the config describes a network that the library cannot compute.
 inline PretrainedBackbone recognize_backbone(const std::filesystem::path& file, Weights& weights,
                                              const ModelCatalog& catalog = built_in_catalog()) {
+  detail::naming_file(file, [&] { detail::unwrap_network(weights, catalog); });
   catalog.to_own_names(weights.state);
   if (const auto card = classifier_card_in(file, weights.metadata)) {
     return {card->spec.backbone, card->spec.in_channels, card->normalization};
@@ -85,6 +86,7 @@ inline PretrainedBackbone recognize_backbone(const std::filesystem::path& file, 
     return found;
   }
   RecognizedSegmenter configured{{.in_channels = found.channels}};
+  detail::take_wrapper_normalization(weights.metadata, configured);
   detail::naming_file(file, [&] {
     detail::take_mmseg_normalization(detail::MmsegConfig(weights.metadata), configured);
   });

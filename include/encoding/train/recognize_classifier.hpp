@@ -91,6 +91,7 @@ inline RecognizedClassifier recognize_classifier(const std::filesystem::path& fi
   }
   detail::require(!spec->backbone.empty(), file.string(), ": its backbone is not one of ",
                   detail::one_of_names(catalog.backbone_names()));
+  detail::naming_file(file, [&] { detail::require_no_outer_layers(weights.metadata); });
   RecognizedClassifier found{
       {*spec, backbone.normalization.value_or(Normalization::imagenet(spec->in_channels)),
        options.fallback}};
@@ -108,6 +109,7 @@ inline RecognizedClassifier recognize_classifier(const std::filesystem::path& fi
   if (!backbone.hub || backbone.hub->interpolation.empty()) {
     found.assumed.push_back({"the interpolation", "--interpolation"});
   }
+  detail::add_assumed_of_wrappers(weights.metadata, found.assumed);
   return found;
 }
 

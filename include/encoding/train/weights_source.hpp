@@ -30,17 +30,22 @@ struct WeightsSource : Weights {
 
 inline std::filesystem::path fetch_with_progress(const std::string& name, const Process& process) {
   std::optional<Progress> progress;
+  Index earlier = 0;
+  Index size = 0;
   const auto show = [&](Index done, Index total) {
     constexpr Index megabyte = 1'000'000;
-    if (!progress) {
+    if (!progress || done < earlier || total != size) {  // Each shard has a line of its own.
       process.say("downloading " + name);
       progress.emplace(ProgressOptions{.unit = "megabyte",
                                        .total = ceil_div(total, megabyte),
                                        .out = process.leads && total > 0 ? stderr : nullptr});
     }
+    earlier = done;
+    size = total;
     progress->update(done == total ? ceil_div(done, megabyte) : done / megabyte);
   };
-  return fetch_weights(name, {.progress = show});
+  const auto notice = [&](const std::string& words) { process.say("notice: " + words); };
+  return fetch_weights(name, {.progress = show, .notice = notice});
 }
 
 inline void say_which_weights(const std::filesystem::path& file, const Metadata& metadata,
@@ -80,6 +85,18 @@ inline void say_assumed(const std::filesystem::path& file, const std::vector<Ass
                    " does not say: ", listed(open, open.size(), "; ")));
 }
 
+/// Takes away the wrappers around a whole network that `score` knows, and says what was left out.
+inline void unwrap_source(WeightsSource& source, const NetworkScore& score,
+                          const Process& process) {
+  naming_file(source.file, [&] {
+    remove_wrappers(source, score);
+    require_no_outer_layers(source.metadata);
+  });
+  std::vector<Assumption> assumed;
+  add_assumed_of_wrappers(source.metadata, assumed);
+  say_assumed(source.file, assumed, {}, process);
+}
+
 /// The weights of `TrainingOptions::pretrained`, with what they say of their backbone.
 struct BackboneSource {
   WeightsSource weights;  ///< The names of the backbone's tensors begin with "pretrained.".
@@ -104,9 +121,10 @@ inline WeightsSource read_pretrained_source(const std::string& name, const Proce
   try {
     return read_source(name, process);
   } catch (const DownloadError& error) {
-    const std::string_view model = std::string_view(name).substr(name.find(':') + 1);
-    throw Error(text(error.what(), ". Without a network, fetch https://huggingface.co/", model,
-                     "/resolve/main/model.safetensors and config.json beside it, put both into a ",
+    const HubName hub = parse_hub_name(name.substr(name.find(':') + 1)).value();
+    throw Error(text(error.what(), ". Without a network, fetch https://huggingface.co/", hub.model,
+                     "/resolve/", hub.revision,
+                     "/model.safetensors and config.json beside it, put both into a ",
                      "folder of their own, and pass `pretrained = FOLDER/model.safetensors`; or ",
                      "start from scratch with `pretrained = none`"));
   }
@@ -122,8 +140,10 @@ inline BackboneSource read_backbone(const std::string& name, const ModelCatalog&
   if (!has_prefix(weights.state, backbone_prefix)) {  // A bare backbone of no known family.
     for (NamedArray& array : weights.state) array.name.insert(0, backbone_prefix);
   }
-  if (!source.backbone.normalization)
-    say_assumed(weights.file, {assumed_normalization()}, {}, process);
+  std::vector<Assumption> assumed;
+  if (!source.backbone.normalization) assumed.push_back(assumed_normalization());
+  add_assumed_of_wrappers(weights.metadata, assumed);
+  say_assumed(weights.file, assumed, {}, process);
   return source;
 }
 

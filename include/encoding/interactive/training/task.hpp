@@ -56,8 +56,9 @@ inline FbrsSpec with_choice(FbrsSpec spec, const FbrsChoice& choice) {
 }
 
 /// The weights' card, with what the choice changes of it. It says what had to be assumed.
-inline FbrsCard card_of(const WeightsSource& source, const FbrsChoice& choice,
-                        const Process& process) {
+inline FbrsCard card_of(WeightsSource& source, const FbrsChoice& choice, const Process& process) {
+  unwrap_source(
+      source, [](const StateDict& state) { return infer_fbrs_spec(state) ? 1 : 0; }, process);
   FbrsCard card = fbrs_card_of(source.file, source);
   std::set<std::string> settled;
   if (choice.output_stride) settled.insert("output_stride");
