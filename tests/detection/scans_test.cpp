@@ -69,6 +69,28 @@ TEST_CASE("float64 and .npy scans give the points of the float32 file") {
   CHECK(read(npy_bytes_of("{'descr': '<f8', 'fortran_order': True, 'shape': (2, 3), }",
                           raw_bytes_of<double>({1, 2, 3, 4, 5, 6}))) ==
         PointCloud{{1, 3, 5}, {2, 4, 6}});
+  const auto one_point = [&](const std::string& type, const std::string& values) {
+    return read(npy_bytes_of("{'descr': '" + type + "', 'fortran_order': False, 'shape': (1, 3), }",
+                             values));
+  };
+  const PointCloud point{{1, -2, 0.5F}};
+  CHECK(one_point("<f2", raw_bytes_of<std::uint16_t>({0x3C00, 0xC000, 0x3800})) == point);
+  CHECK(one_point(">f4", raw_bytes_of<std::uint32_t>({0x803F, 0xC0, 0x3F})) == point);
+}
+
+TEST_CASE("a data set's scans may be .npy files") {
+  const Scratch root;
+  const KittiFiles files =
+      write_kitti_frame(root.path(), "000003", {{10, 1, -1, 1.6, 4, 1.5, 0.5}});
+  const PointCloud points = read_scan(files.scan()).points;
+  write_npy(files.folder / "velodyne/000003.npy", {std::ssize(points), 4},
+            records_of<float>(points));
+  CHECK(files.scan().extension() == ".bin");
+  remove(files.scan());
+  write_file(root / "ImageSets/val.txt", "000003.npy\n");
+  for (const char* const split : {"trainval", "val"}) {
+    CHECK(open_kitti(root.path(), split).at(0).scan().points == points);
+  }
 }
 
 TEST_CASE("a scan's values are refused where they cannot be its points") {

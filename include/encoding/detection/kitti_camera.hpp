@@ -1,100 +1,32 @@
 #pragma once
 
-// KITTI's calibration files, and the way between the lidar's coordinates and the camera's.
+// The way between the lidar's coordinates and the camera's.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "encoding/core/shape.hpp"
+#include "encoding/detection/kitti_calibration.hpp"
 #include "encoding/detection/kitti_labels.hpp"
 #include "encoding/detection/point_cloud.hpp"
 
 namespace encoding {
 
-namespace detail {
-
-/// The upper three rows of a 4 x 4 matrix whose last is 0 0 0 1.
-struct AffineMap {
-  std::array<std::array<double, 4>, 3> rows{};
-
-  /// With a `w` of 0, the fourth column is left out.
-  std::array<double, 3> operator()(double x, double y, double z, double w = 1) const {
-    const auto row = [&](int i) {
-      return rows[i][0] * x + rows[i][1] * y + rows[i][2] * z + rows[i][3] * w;
-    };
-    return {row(0), row(1), row(2)};
-  }
-  [[nodiscard]] AffineMap after(const AffineMap& first) const {
-    AffineMap both;
-    for (int j = 0; j < 4; ++j) {
-      const auto column =
-          (*this)(first.rows[0][j], first.rows[1][j], first.rows[2][j], j == 3 ? 1 : 0);
-      for (int i = 0; i < 3; ++i) both.rows[i][j] = column[i];
-    }
-    return both;
-  }
-  [[nodiscard]] double cofactor(int i, int j) const {
-    return rows[(i + 1) % 3][(j + 1) % 3] * rows[(i + 2) % 3][(j + 2) % 3] -
-           rows[(i + 1) % 3][(j + 2) % 3] * rows[(i + 2) % 3][(j + 1) % 3];
-  }
-  [[nodiscard]] double determinant() const {
-    return rows[0][0] * cofactor(0, 0) + rows[0][1] * cofactor(0, 1) + rows[0][2] * cofactor(0, 2);
-  }
-  [[nodiscard]] AffineMap inverse() const {
-    AffineMap back;
-    for (int i = 0; i < 3; ++i) {
-      for (int j = 0; j < 3; ++j) {
-        back.rows[i][j] = cofactor(j, i) / determinant();
-        back.rows[i][3] -= back.rows[i][j] * rows[j][3];
-      }
-    }
-    return back;
-  }
-};
-
-inline AffineMap calibration_matrix(const std::vector<TextLine>& lines, std::string_view key,
-                                    std::size_t columns) {
-  std::optional<AffineMap> found;
-  for (const TextLine& line : lines) {
-    const std::vector<std::string_view> fields = kitti_fields(line.text, ": \t");
-    if (fields.empty() || fields[0] != key) continue;
-    require(fields.size() == 1 + 3 * columns, "line ", line.number, ": ", key, " has ",
-            fields.size() - 1, " numbers, but must have ", 3 * columns);
-    AffineMap matrix;
-    for (std::size_t i = 0; i < 3 * columns; ++i) {
-      matrix.rows[i / columns][i % columns] = kitti_number(fields[i + 1], line, key);
-    }
-    require(std::abs(matrix.determinant()) > 1e-9, "line ", line.number, ": ", key,
-            " is singular; copy the file again");
-    require(!found || found->rows == matrix.rows, "line ", line.number, " gives another ", key,
-            " than an earlier line; remove one");
-    found = matrix;
-  }
-  require(found.has_value(), "it has no line '", key, ": ...' of ", 3 * columns,
-          " numbers; add it, or copy the file again");
-  return *found;
-}
-
-}  // namespace detail
-
 /// The left colour camera of one frame.
 class KittiCamera {
  public:
-  KittiCamera(const std::filesystem::path& calibration, Size image) : image_(image) {
-    const std::vector<TextLine> lines = read_lines(calibration);
-    detail::naming_file(calibration, [&] {
-      projection_ = detail::calibration_matrix(lines, "P2", 4);
-      const detail::AffineMap rectification = detail::calibration_matrix(lines, "R0_rect", 3);
-      from_lidar_ = rectification.after(detail::calibration_matrix(lines, "Tr_velo_to_cam", 4));
-    });
-  }
+  /// Reads a calibration of KITTI's object, tracking or raw set. The raw set's has two files; give
+  /// either, or their folder.
+  KittiCamera(const std::filesystem::path& calibration, Size image)
+      : KittiCamera(detail::read_kitti_calibration(calibration), image) {}
+  /// From a calibration that has been read, such as one that many scans share.
+  KittiCamera(const detail::KittiCalibration& calibration, Size image)
+      : image_(image), projection_(calibration.projection), from_lidar_(calibration.from_lidar) {}
 
   /// The points that fall inside the image, up to 100 m away.
   [[nodiscard]] PointCloud visible(PointCloud points) const {

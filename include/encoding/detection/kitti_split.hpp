@@ -23,7 +23,12 @@ struct KittiFiles {
   std::filesystem::path folder{};  ///< training/ or testing/
   std::string id{};
 
-  [[nodiscard]] std::filesystem::path scan() const { return folder / "velodyne" / (id + ".bin"); }
+  /// ID.bin, unless there is only an ID.npy.
+  [[nodiscard]] std::filesystem::path scan() const {
+    const std::filesystem::path raw = folder / "velodyne" / (id + ".bin");
+    const std::filesystem::path array = folder / "velodyne" / (id + ".npy");
+    return !detail::is_file(raw) && detail::is_file(array) ? array : raw;
+  }
   [[nodiscard]] std::filesystem::path labels() const { return folder / "label_2" / (id + ".txt"); }
   [[nodiscard]] std::filesystem::path image() const { return folder / "image_2" / (id + ".png"); }
   [[nodiscard]] std::filesystem::path calibration() const {
@@ -45,7 +50,8 @@ inline bool is_frame(const KittiFiles& frame) {
 inline KittiFiles listed_frame(const std::filesystem::path& folder, const std::string& entry) {
   KittiFiles frame{folder, entry};
   if (is_frame(frame)) return frame;
-  if (entry.ends_with(".bin") || entry.ends_with(".txt") || entry.ends_with(".png")) {
+  if (entry.ends_with(".bin") || entry.ends_with(".npy") || entry.ends_with(".txt") ||
+      entry.ends_with(".png")) {
     frame.id.resize(entry.rfind('.'));
   } else if (entry.size() < 6 && parse_number(entry)) {
     frame.id.insert(0, 6 - entry.size(), '0');

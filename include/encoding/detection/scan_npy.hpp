@@ -2,6 +2,8 @@
 
 // Scans that `numpy.save` wrote.
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string_view>
@@ -46,7 +48,8 @@ inline ScanValues npy_values(std::string_view bytes, Index dimensions) {
   const std::string_view header = bytes.substr(header_start, length);
 
   const std::string_view type = npy_entry(header, "'descr'");
-  require(type.starts_with("'<f4'") || type.starts_with("'<f8'"), "its values have the type ",
+  constexpr std::array floats{"'<f2'", "'<f4'", "'<f8'", "'>f2'", "'>f4'", "'>f8'"};
+  require(std::ranges::count(floats, type.substr(0, 5)) > 0, "its values have the type ",
           printable(type.substr(0, type.find(", 'fortran"))),
           "; save an N x 4 array of float32 x, y, z and reflectance");
   const std::vector<Index> shape = npy_shape(header);
@@ -57,8 +60,8 @@ inline ScanValues npy_values(std::string_view bytes, Index dimensions) {
               (shape.size() > 1 || shape[0] % dimensions == 0),
           "its shape is (", listed(shape), "); save an N x 4 array of x, y, z and reflectance");
 
-  const ScanValues values{bytes.substr(header_start + length), dimensions, type[3] - '0',
-                          by_column};
+  const ScanValues values{bytes.substr(header_start + length), dimensions, type[3] - '0', by_column,
+                          type[1] == '>'};
   double promised = 1;
   for (const Index side : shape) promised *= static_cast<double>(side);
   require(promised == static_cast<double>(values.count()), "its shape is (", listed(shape),

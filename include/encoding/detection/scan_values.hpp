@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "encoding/core/portable.hpp"
+#include "encoding/io/weights/stored_type.hpp"
 
 namespace encoding::detail {
 
@@ -28,14 +29,16 @@ struct ScanValues {
 
   std::string_view bytes;
   Index dimensions = 4;
-  Index value_size = 4;    ///< 4 for float32, 8 for float64
+  Index value_size = 4;    ///< 2, 4 or 8, for float16, float32 or float64
   bool by_column = false;  ///< all x come first, then all y, and so on
+  bool big_endian = false;
 
   [[nodiscard]] Index count() const { return std::ssize(bytes) / value_size; }
   [[nodiscard]] Index points() const { return count() / dimensions; }
 
   /// In the order of the file.
   [[nodiscard]] double operator[](Index i) const {
+    if (value_size == 2) return from_half(stored<std::uint16_t>(i));
     return value_size == 4 ? stored<float>(i) : stored<double>(i);
   }
   [[nodiscard]] double at(Index point, Index field) const {
@@ -44,9 +47,10 @@ struct ScanValues {
 
   template <class Value>
   [[nodiscard]] Value stored(Index i) const {
-    Value value{};
-    std::memcpy(&value, bytes.data() + i * sizeof value, sizeof value);
-    return value;
+    std::array<char, sizeof(Value)> own{};
+    std::memcpy(own.data(), bytes.data() + i * own.size(), own.size());
+    if (big_endian) std::ranges::reverse(own);
+    return std::bit_cast<Value>(own);
   }
 };
 

@@ -11,12 +11,14 @@
 #include "encoding/cli/detect3d/inputs.hpp"
 #include "encoding/cli/output.hpp"
 #include "encoding/detection/birds_eye.hpp"
+#include "encoding/detection/scan_surroundings.hpp"
 
 namespace encoding::detail::program::detect3d {
 
 struct ScanInput {
   std::filesystem::path file;
   KittiFiles beside;  // where KITTI's layout would have its other files
+  std::vector<std::filesystem::path> camera_files{};
   std::optional<KittiCamera> camera{};
   std::vector<KittiObject> labels{};
 };
@@ -66,6 +68,7 @@ inline std::vector<ScanInput> open_scans(const PredictOptions& options, Index di
   std::map<std::string, std::filesystem::path> names;
   Index without_camera = 0;
   Index without_image = 0;
+  std::map<std::filesystem::path, KittiCalibration> calibrations;
   for (const std::filesystem::path& file : scan_files(options, process)) {
     check_scan_size(file, dimensions);
     const KittiFiles beside{absolute(file).lexically_normal().parent_path().parent_path(),
@@ -74,16 +77,26 @@ inline std::vector<ScanInput> open_scans(const PredictOptions& options, Index di
     require(is_new, earlier->second.string(), " and ", file.string(),
             " would have the same result file; predict them into different folders");
     ScanInput& input = inputs.emplace_back(ScanInput{file, beside});
-    if (options.calibration.empty() && !is_directory(beside.calibration().parent_path())) {
+    const ScanSurroundings around = surroundings_of(file);
+    const std::filesystem::path& path =
+        options.calibration.empty() ? around.calibration : options.calibration;
+    if (path.empty()) {
       ++without_camera;
       continue;
     }
-    const bool has_image = exists(beside.image());
-    without_image += has_image ? 0 : 1;
-    input.camera.emplace(options.calibration.empty() ? beside.calibration() : options.calibration,
-                         has_image ? stored_image_size(beside.image()) : options.image_size);
-    if (options.pictures && exists(beside.labels()))
-      input.labels = read_kitti_labels(beside.labels());
+    if (!calibrations.contains(path)) calibrations[path] = read_kitti_calibration(path);
+    const KittiCalibration& calibration = calibrations[path];
+    Size image = calibration.image;
+    if (exists(around.image)) {
+      image = stored_image_size(around.image);
+    } else if (image.area() == 0 || options.given.contains("--image-size")) {
+      image = options.image_size;
+      ++without_image;
+    }
+    input.camera.emplace(calibration, image);
+    const auto [of_camera, of_lidar] = calibration_files(path);
+    input.camera_files = {of_camera, of_lidar, around.image};
+    if (options.pictures && exists(around.labels)) input.labels = read_kitti_labels(around.labels);
   }
   if (without_camera > 0) {
     process.say(text("notice: scans with no calibration: ", without_camera,
@@ -141,8 +154,11 @@ inline std::shared_ptr<const Outputs> open_outputs(const Prediction& prediction,
     if (options.pictures) files.push_back(picture_file(input, options));
   }
   std::vector<std::filesystem::path> inputs = kitti_inputs(frames);
-  for (const ScanInput& input : prediction.inputs) inputs.push_back(input.file);
-  inputs.insert(inputs.end(), {prediction.model.source.file, options.calibration});
+  for (const ScanInput& input : prediction.inputs) {
+    inputs.push_back(input.file);
+    inputs.insert(inputs.end(), input.camera_files.begin(), input.camera_files.end());
+  }
+  inputs.push_back(prediction.model.source.file);
   return open_results(options.out, files, std::move(inputs), options);
 }
 

@@ -115,9 +115,10 @@ class Program {
         ->needs("--data-root")
         ->capture_default_str();
     add_path_flag(command, "--calib", predict_.calibration,
-                  "One calibration for all scans (default: each one's ../calib/NAME.txt)");
+                  "One calibration for all scans: a file, or a raw recording's folder with "
+                  "calib_cam_to_cam.txt (default: where KITTI has each one's)");
     add_size_flag(command, "--image-size", predict_.image_size,
-                  "The camera's, for a scan with no ../image_2/NAME.png");
+                  "The camera's, for a scan with no image in KITTI's layout");
     add_model_flags(command, predict_, predict_.model);
     command.get_option("--weights")->required();
     add_machine_flags(command, predict_);

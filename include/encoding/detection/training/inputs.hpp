@@ -2,6 +2,8 @@
 
 // What training and the commands settle about their scans and their network before any work.
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -33,7 +35,7 @@ struct DetectorChoice {
 namespace detail {
 
 /// The weights' record with the options applied. Without a record, it says what it assumes.
-inline DetectorCard card_of(const WeightsSource& source, const DetectorChoice& model,
+inline DetectorCard card_of(WeightsSource& source, const DetectorChoice& model,
                             const ScanOptions& data, const Process& process) {
   const std::optional<DetectorCard> recorded = detector_card_in(source.file, source.metadata);
   DetectorCard card = recorded.value_or(kitti_detector_card());
@@ -41,6 +43,12 @@ inline DetectorCard card_of(const WeightsSource& source, const DetectorChoice& m
   card.reading.point_dimensions = data.point_dimensions.value_or(card.reading.point_dimensions);
   if (recorded) return card;
 
+  const auto parts_of_second = [](const StateDict& state) {
+    return static_cast<int>(std::ranges::count_if(
+        std::array{"backbone.middle_conv.", "neck.blocks.", "bbox_head.tasks."},
+        [&](const char* part) { return has_prefix(state, part); }));
+  };
+  unwrap_source(source, parts_of_second, process);
   std::vector<std::string> assumed;
   if (!model.range) assumed.push_back("`range` " + range_text(card.network.voxels.range));
   assumed.push_back(text("anchors at z ", card.network.anchor.z));
