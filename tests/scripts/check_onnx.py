@@ -3,9 +3,10 @@
        check_onnx.py layers FOLDER
 
 Runs exported files through onnx.checker and ONNX Runtime, and compares their results with the
-library's. `models` exports networks with random weights through the programs; words choose cases
+library's. Files of one size also run in OpenCV.
+`models` exports networks with random weights through the programs; words choose cases
 by name. `layers` reads what tests/io/onnx/export_test.cpp leaves in ENCODING_ONNX_CASES.
-It needs onnx, onnxruntime, safetensors and Pillow.
+It needs onnx, onnxruntime, OpenCV 4, safetensors and Pillow.
 """
 
 import json
@@ -15,6 +16,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import cv2
 import numpy
 import onnx
 import onnxruntime
@@ -23,6 +25,8 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 TOLERANCE = 1e-4
+# The share of classes that may differ, where fp32 rounding decides a near tie.
+TIES = 2e-3
 CLASSES = ["sky", "road", "<tree>", "café", "sign"]
 SIZES = [(75, 131), (112, 48), (31, 29)]
 SEGMENTERS = [
@@ -56,6 +60,28 @@ def open_model(path):
     onnx.checker.check_model(path, full_check=True)
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     return session, lambda images: session.run(["logits"], {"images": images})[0]
+
+
+def runtimes(path):
+    """Functions from the input to the output: ONNX Runtime's, and for one size OpenCV's too."""
+    session, _ = open_model(path)
+    source = session.get_inputs()[0]
+    found = [lambda values: session.run(None, {source.name: values})[0]]
+    if all(isinstance(side, int) for side in source.shape):
+        net = cv2.dnn.readNetFromONNX(str(path))
+
+        def in_opencv(values):
+            net.setInput(values)
+            return net.forward().reshape(session.get_outputs()[0].shape)
+        found.append(in_opencv)
+    return found
+
+
+def report_ties(name, pairs):
+    assert all(got.shape == wanted.shape for got, wanted in pairs), f"{name}: the shapes differ"
+    share = max((got != wanted).mean() for got, wanted in pairs)
+    print(f"{name}: {share:.3%} differ", flush=True)
+    return share <= TIES
 
 
 def report(name, pairs):
@@ -111,6 +137,13 @@ def export(program, flags, folder):
     return weights, logits, card
 
 
+def variant(program, weights, *flags):
+    """The runtimes of another export of the weights."""
+    path = weights.with_name("variant.onnx")
+    run(program, "export", "--weights", weights, "--out", path, *flags)
+    return runtimes(path)
+
+
 def last_of_three(logits, image):
     return logits(numpy.concatenate([-image, image[..., ::-1], image]))[2]
 
@@ -123,12 +156,23 @@ def check_segmenter(program, flags, folder):
         Image.fromarray(random.integers(0, len(CLASSES), (40, 40), numpy.uint8)).save(mask)
     (folder / "data/classes.txt").write_text("\n".join(CLASSES), encoding="utf-8")
     weights, logits, card = export(program, flags, folder)
-    images = [normalized(save_image(folder / f"in/{i}.png", size), card)
-              for i, size in enumerate(SIZES)]
+    pictures = [save_image(folder / f"in/{i}.png", size) for i, size in enumerate(SIZES)]
+    images = [normalized(pixels, card) for pixels in pictures]
     run(program, "predict", "--weights", weights, folder / "in", "--logits", "--native-size",
         "--out", folder / "out")
     got = [logits(image)[0] for image in images[:-1]] + [last_of_three(logits, images[-1])]
-    return [(own, numpy.load(folder / f"out/{i}.npy")) for i, own in enumerate(got)]
+    pairs = [(own, numpy.load(folder / f"out/{i}.npy")) for i, own in enumerate(got)]
+    size = ("--input-size", f"{SIZES[0][1]}x{SIZES[0][0]}")
+    pairs += [(fixed(images[0])[0], pairs[0][1]) for fixed in variant(program, weights, *size)]
+
+    run(program, "predict", "--weights", weights, folder / "in", "--out", folder / "masks")
+    masks = [numpy.asarray(Image.open(folder / f"masks/{i}.png")) for i in range(len(SIZES))]
+    [free] = variant(program, weights, "--with-preprocessing")
+    classes = [(free(numpy.stack([255 - pixels, pixels]))[1], mask)
+               for pixels, mask in zip(pictures, masks, strict=True)]
+    classes += [(fixed(pictures[0][None])[0], masks[0])
+                for fixed in variant(program, weights, "--with-preprocessing", *size)]
+    return pairs, classes
 
 
 def check_classifier(program, flags, folder):
@@ -146,7 +190,16 @@ def check_classifier(program, flags, folder):
         wanted = numpy.log([entry["probability"] for entry in top])
         got = last_of_three(logits, image)
         pairs.append((got - got.mean(), wanted - wanted.mean()))
-    return pairs
+    for fixed in variant(program, weights, "--input-size", str(side)):
+        got = fixed(image)[0]
+        pairs.append((got - got.mean(), wanted - wanted.mean()))
+
+    pixels = save_image(folder / "in.png", SIZES[0])[None]
+    printed = run(program, "predict", "--weights", weights, folder / "in.png", "--json")
+    best = numpy.array([json.loads(printed)["predictions"][0]["top"][0]["class"]])
+    size = ("--input-size", f"{SIZES[0][1]}x{SIZES[0][0]}")
+    return pairs, [(classes(pixels), best) for more in ((), size)
+                   for classes in variant(program, weights, "--with-preprocessing", *more)]
 
 
 def check_models(programs, words):
@@ -156,16 +209,24 @@ def check_models(programs, words):
             name = f"{program} {flags}"
             if any(word in name for word in words):
                 with tempfile.TemporaryDirectory() as folder:
-                    yield report(name, check(programs / program, flags, Path(folder)))
+                    logits, classes = check(programs / program, flags, Path(folder))
+                    yield report(name, logits)
+                    yield report_ties("  with preprocessing", classes)
+
+
+def results_of(path, element):
+    """Each runtime's output for each stored input, with the library's."""
+    arrays = load_file(path.with_suffix(".safetensors"))  # inputs and results by turns
+    return [(runtime(arrays[str(i)].astype(element)), arrays[str(i + 1)])
+            for runtime in runtimes(path) for i in range(0, len(arrays), 2)]
 
 
 def check_layers(folder):
     for path in sorted(folder.glob("*.onnx")):
-        _, logits = open_model(path)
-        arrays = load_file(path.with_suffix(".safetensors"))  # inputs and results by turns
-        pairs = [(logits(arrays[str(i)]), arrays[str(i + 1)]) for i in range(0, len(arrays), 2)]
         yield report(path.stem, [(got, wanted if got.ndim == 4 else wanted.squeeze((2, 3)))
-                                 for got, wanted in pairs])
+                                 for got, wanted in results_of(path, numpy.float32)])
+    for path in sorted(folder.glob("views/*.onnx")):
+        yield report(f"view {path.stem}", results_of(path, numpy.uint8))
 
 
 def main():

@@ -30,6 +30,7 @@
 #include "encoding/nn/split_attention.hpp"
 #include "encoding/nn/upsample_conv2d.hpp"
 #include "encoding/ops/scale_shift.hpp"
+#include "encoding/train/export_with_preprocessing.hpp"
 #include "support/backend.hpp"
 #include "support/refusals.hpp"
 #include "support/scratch.hpp"
@@ -116,6 +117,24 @@ std::vector<float> draws(Index count, float low, float high) {
 
 constexpr Index map_channels = 8;
 
+/// Leaves a model's inputs and results, by turns, beside its file.
+void leave_results(const std::filesystem::path& stem, TestContext& context, Custom& net,
+                   std::initializer_list<Shape> shapes) {
+  StateDict results;
+  for (const Shape shape : shapes) {
+    TestTape tape(context, inference);
+    const Tensor x = context.upload(shape, draws(shape.count(), -2, 2));
+    for (const Tensor& tensor : {x, net(tape, x).value()}) {
+      const Shape own = tensor.shape();
+      results.push_back({std::to_string(results.size()),
+                         {own.batch, own.channels, own.height, own.width},
+                         to_channels_first(context.download(tensor), own)});
+    }
+  }
+  write_safetensors(stem.string() + ".safetensors", results);
+}
+
+/// Gives the file for any size, and checks that those for one size compute no shapes.
 OnnxFile exported(const std::string& name, Custom net) {
   TestContext context;
   for (const auto& [label, parameter] : initialize(context, net)) {
@@ -129,19 +148,16 @@ OnnxFile exported(const std::string& name, Custom net) {
   export_onnx(folder / (name + ".onnx"), context, net,
               {.channels = map_channels, .small_trace = {9, 12}, .large_trace = {16, 21}});
   if (kept != nullptr) {
-    StateDict results;
-    for (const Shape shape :
-         {Shape{3, 7, 30, map_channels}, {1, 26, 19, map_channels}, {2, 5, 4, map_channels}}) {
-      TestTape tape(context, inference);
-      const Tensor x = context.upload(shape, draws(shape.count(), -2, 2));
-      for (const Tensor& tensor : {x, net(tape, x).value()}) {
-        const Shape own = tensor.shape();
-        results.push_back({std::to_string(results.size()),
-                           {own.batch, own.channels, own.height, own.width},
-                           to_channels_first(context.download(tensor), own)});
-      }
-    }
-    write_safetensors(folder / (name + ".safetensors"), results);
+    leave_results(folder / name, context, net,
+                  {{3, 7, 30, map_channels}, {1, 26, 19, map_channels}, {2, 5, 4, map_channels}});
+  }
+  for (const Size size : {Size{7, 30}, {26, 19}}) {
+    const std::string stem = folder / detail::text(name, '_', size);
+    export_onnx(stem + ".onnx", context, net, {.channels = map_channels, .input_size = size});
+    const OnnxFile file{content_of(stem + ".onnx")};
+    CHECK_FALSE((file.has("Shape") || file.has("Range")));
+    if (kept != nullptr)
+      leave_results(stem, context, net, {{1, size.height, size.width, map_channels}});
   }
   return {content_of(folder / (name + ".onnx"))};
 }
@@ -168,6 +184,41 @@ TEST_CASE("an ONNX file has free sizes, the weights under their names, and the m
   CHECK(field(file.model, {8, 2}) == "17");
   CHECK(field(file.model, {14, 1}) == "classes");
   CHECK(field(file.model, {14, 2}) == "sky,road");
+}
+
+TEST_CASE("an ONNX file may have one size, and may take pixels and give classes") {
+  const Scratch folder;
+  const std::filesystem::path path = folder / "model.onnx";
+  TestContext context;
+  Conv2d conv({.in = 5, .out = 4});
+  Custom net{[&](TestTape& tape, const Variable& x) { return conv(tape, x); },
+             [&](const Visitor& visitor) { visitor("conv", conv); }};
+  initialize(context, net);
+  export_onnx(path, context, net, {.channels = 5, .input_size = {6, 9}});
+  CHECK(OnnxFile{content_of(path)}.axes(11) == Texts{"1", "5", "6", "9"});
+  CHECK(OnnxFile{content_of(path)}.axes(12) == Texts{"1", "4", "6", "9"});
+  for (const Size size : {Size{0, 9}, {100'000, 100'000}}) {
+    check_mentions(refusal([&] { export_onnx(path, context, net, {.input_size = size}); }),
+                   {"`input_size`"});
+  }
+
+  const SegmenterCard card{
+      .spec = {.in_channels = 5}, .normalization = Normalization::imagenet(5), .scale = {{8, 8}}};
+  export_onnx_with_preprocessing(path, context, net, card);
+  const OnnxFile any{content_of(path)};
+  CHECK(any.axes(11) == Texts{"batch", "height", "width", "5"});
+  CHECK(any.axes(12) == Texts{"batch", "height", "width"});
+  CHECK(field(any.graph, {11, 2, 1, 1}) == "2");  // uint8
+  export_onnx_with_preprocessing(path, context, net, card, {.input_size = {30, 40}});
+  const OnnxFile fixed{content_of(path)};
+  CHECK(fixed.axes(11) == Texts{"1", "30", "40", "5"});
+  CHECK(fixed.axes(12) == Texts{"1", "30", "40"});
+  CHECK(fixed.types().back() == "ArgMax");
+  CHECK_FALSE(fixed.has("Shape"));
+
+  const ClassifierCard other{.spec = {.in_channels = 5}, .normalization = card.normalization};
+  check_mentions(refusal([&] { export_onnx_with_preprocessing(path, context, net, other); }),
+                 {"gives a map"});
 }
 
 TEST_CASE("every dense layer has an ONNX form") {
@@ -291,10 +342,11 @@ TEST_CASE("an export refuses what it could only freeze, and leaves no file") {
     return tape.context().clone(x.value(), x.type());
   };
   check_mentions(refusal_of(own_kernel), {"stem", "no ONNX form"});
-  check_mentions(refusal_of([&](TestTape& tape, const Variable& x) {
-                   return relu(tape, own_kernel(tape, x));
-                 }),
-                 {"stem", "no ONNX form"});
+  const auto then_relu = [&](TestTape& tape, const Variable& x) {
+    return relu(tape, own_kernel(tape, x));
+  };
+  check_mentions(refusal_of(then_relu), {"stem", "no ONNX form"});
+  check_mentions(refusal_of(then_relu, {.input_size = {8, 8}}), {"stem", "no ONNX form"});
   check_mentions(refusal_of([](TestTape& tape, const Variable& x) {
                    return x.shape().height > 50 ? relu(tape, x) : x;
                  }),

@@ -9,12 +9,12 @@ namespace encoding::detail::program::segment {
 
 inline Work export_model(const ExportOptions& options, const ProgramProcess& process) {
   auto model = read_model(options, options.model, process);
-  const ExportFile file(options.out, *model, options);
+  const ExportFile file(options.out, *model, options, options.onnx);
   return [&options, model, file](const DeviceRank& rank) {
     const auto network = load_network(*model, options.seed, rank);
     if (!rank.leads) return;
     if (file.is_onnx()) {
-      file.write(network->traceable(), model->card.spec.in_channels, to_metadata(model->card));
+      file.write(network->traceable(), model->card);
       return;
     }
     StateDict state = fetch_all(network->save(network->parameters()));

@@ -22,7 +22,7 @@ namespace encoding::detail::onnx {
 /// The name of a tensor in the graph. An empty one stands for an absent input.
 using Name = std::string;
 
-enum class DataType : std::uint8_t { float32 = 1, int64 = 7 };
+enum class DataType : std::uint8_t { float32 = 1, uint8 = 2, int32 = 6, int64 = 7, float64 = 11 };
 
 /// An AttributeProto.
 class Attribute {
@@ -94,8 +94,12 @@ class Graph {
   Name integers(const std::vector<Index>& values) {
     return constant(DataType::int64, {std::ssize(values)}, std::as_bytes(std::span(values)));
   }
-  Name reals(const std::vector<float>& values) {
-    return constant(DataType::float32, {std::ssize(values)}, std::as_bytes(std::span(values)));
+  Name reals(const std::vector<float>& values) { return reals({std::ssize(values)}, values); }
+  Name reals(const std::vector<Index>& sides, const std::vector<float>& values) {
+    return constant(DataType::float32, sides, std::as_bytes(std::span(values)));
+  }
+  Name doubles(const std::vector<double>& values) {
+    return constant(DataType::float64, {std::ssize(values)}, std::as_bytes(std::span(values)));
   }
   Name integer(Index value) {
     return constant(DataType::int64, {}, std::as_bytes(std::span(&value, 1)));
@@ -111,8 +115,14 @@ class Graph {
     return entry->second = weights_.back().name;
   }
 
-  void declare_input(const Name& name, const std::vector<Axis>& axes) { declare(11, name, axes); }
-  void declare_output(const Name& name, const std::vector<Axis>& axes) { declare(12, name, axes); }
+  void declare_input(const Name& name, const std::vector<Axis>& axes,
+                     DataType type = DataType::float32) {
+    declare(11, name, axes, type);
+  }
+  void declare_output(const Name& name, const std::vector<Axis>& axes,
+                      DataType type = DataType::float32) {
+    declare(12, name, axes, type);
+  }
 
   void write(const std::filesystem::path& path, const Metadata& metadata) const {
     std::string start = model_fields(metadata);
@@ -190,14 +200,15 @@ class Graph {
     return entry->second;
   }
 
-  void declare(std::uint32_t field, const Name& name, const std::vector<Axis>& axes) {
+  void declare(std::uint32_t field, const Name& name, const std::vector<Axis>& axes,
+               DataType elements) {
     taken_.insert(name);
     protozero::pbf_writer graph(body_);
     protozero::pbf_writer info(graph, field);
     info.add_string(1, name);
     protozero::pbf_writer type(info, 2);
     protozero::pbf_writer tensor(type, 1);
-    tensor.add_int32(1, static_cast<int>(DataType::float32));
+    tensor.add_int32(1, static_cast<int>(elements));
     protozero::pbf_writer shape(tensor, 2);
     for (const Axis& axis : axes) {
       std::string dimension;

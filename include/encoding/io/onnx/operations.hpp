@@ -34,9 +34,10 @@ inline Name permuted(Graph& graph, const Name& x, const std::vector<Index>& orde
 inline Name softmax(Graph& graph, const Name& x, Index axis) {
   return graph("Softmax", {x}, {Attribute::integer("axis", axis)});
 }
-inline Name to_real(Graph& graph, const Name& x) {
-  return graph("Cast", {x}, {Attribute::integer("to", static_cast<Index>(DataType::float32))});
+inline Name cast(Graph& graph, const Name& x, DataType type) {
+  return graph("Cast", {x}, {Attribute::integer("to", static_cast<Index>(type))});
 }
+inline Name to_real(Graph& graph, const Name& x) { return cast(graph, x, DataType::float32); }
 /// 0, 1, ... along an axis of `x`.
 inline Name positions(Graph& graph, const Name& x, Index axis) {
   return graph("Range", {graph.integer(0), graph("Squeeze", {sides(graph, x, axis, axis + 1)}),
@@ -116,11 +117,14 @@ inline Index end_padding(const PoolOptions& pool) {
   return pool.ceil_mode ? min_of(pool.padding + pool.stride, pool.kernel) - 1 : pool.padding;
 }
 
-inline Name pool_nodes(Graph& graph, Name x, const PoolOptions& pool, bool averages) {
+/// With `pads_first`, padding that counts is a node of its own: OpenCV ignores `count_include_pad`.
+inline Name pool_nodes(Graph& graph, Name x, const PoolOptions& pool, bool averages,
+                       bool pads_first) {
   Index before = pool.padding;
   Index after = end_padding(pool);
   const bool counts = averages && pool.count_padding && before > 0;
-  if (counts && after > before) {  // What sticks out beyond the padding does not count.
+  // What sticks out beyond the padding does not count.
+  if (counts && (pads_first || after > before)) {
     x = graph("Pad", {x, graph.integers({0, 0, before, before, 0, 0, before, before})});
     after -= before;
     before = 0;
@@ -152,16 +156,16 @@ inline Name adaptive_pool_nodes(Graph& graph, const Name& x, Size cells) {
   return graph("MatMul", {shares(2, cells.height), lines});
 }
 
-inline Name resize_nodes(Graph& graph, const Name& x, const Name& height, const Name& width,
-                         bool align_corners) {
-  return graph("Resize", {x, "", "", join(graph, {sides(graph, x, 0, 2), height, width})},
+/// `target` has all four sides of the result.
+inline Name resize_nodes(Graph& graph, const Name& x, const Name& target, bool align_corners) {
+  return graph("Resize", {x, "", "", target},
                {Attribute::word("mode", "linear"),
                 Attribute::word("coordinate_transformation_mode",
                                 align_corners ? "align_corners" : "half_pixel")});
 }
 
-inline Name nearest_nodes(Graph& graph, const Name& x, const Name& height, const Name& width) {
-  return graph("Resize", {x, "", "", join(graph, {sides(graph, x, 0, 2), height, width})},
+inline Name nearest_nodes(Graph& graph, const Name& x, const Name& target) {
+  return graph("Resize", {x, "", "", target},
                {Attribute::word("mode", "nearest"), Attribute::word("nearest_mode", "floor"),
                 Attribute::word("coordinate_transformation_mode", "asymmetric")});
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <memory>
@@ -12,6 +13,12 @@
 #include "encoding/io/onnx/traceable.hpp"
 
 namespace encoding::detail::onnx {
+
+struct TraceOptions {
+  Index seed = 0;  ///< of the images
+  /// An operation on constants alone is no step, and its result is kept as a constant.
+  bool folds_constants = false;
+};
 
 /// The operations of one pass over random images, and the tensors between them.
 class Trace final : public Observer {
@@ -34,12 +41,13 @@ class Trace final : public Observer {
     std::vector<float> numbers;
   };
 
-  Trace(const Traceable& model, Shape images) : model_(&model) {
+  Trace(const Traceable& model, Shape images, TraceOptions options)
+      : model_(&model), folds_constants_(options.folds_constants) {
     for (Index i = 0; i < std::ssize(model.parameters); ++i) {
       const Tensor& tensor = model.parameters[i].parameter.value();
       add(tensor, {.shape = tensor.shape(), .parameter = i});
     }
-    const RandomKey key(images.count());
+    const RandomKey key(images.count() + options.seed);
     std::vector<float> pixels(images.count());
     for (Index i = 0; float& pixel : pixels) pixel = 2 * key.uniform(i++) - 1;
     output_ = number_of(model.run(*this, images, pixels));
@@ -55,6 +63,12 @@ class Trace final : public Observer {
     Step step{
         kind, {}, absent, {settings.begin(), settings.end()}, {numbers.begin(), numbers.end()}};
     for (const Argument& operand : operands) step.operands.push_back(number_of(*operand.tensor));
+    const auto is_constant = [&](Index i) { return i == absent || values_[i].step == absent; };
+    if (folds_constants_ && kind != Operator::input &&
+        std::ranges::all_of(step.operands, is_constant)) {
+      add(result, {.shape = result.shape(), .content = model_->download(result)});
+      return;
+    }
     step.result = add(result, {.shape = result.shape(), .step = std::ssize(steps_)});
     steps_.push_back(std::move(step));
   }
@@ -82,6 +96,7 @@ class Trace final : public Observer {
   }
 
   const Traceable* model_;
+  bool folds_constants_;
   std::vector<Value> values_;
   std::vector<Step> steps_;
   Index output_ = absent;

@@ -8,20 +8,36 @@
 #include <vector>
 
 #include "encoding/io/onnx/extents.hpp"
+#include "encoding/io/onnx/fixed_operations.hpp"
 #include "encoding/io/onnx/operations.hpp"
 #include "encoding/io/onnx/trace.hpp"
 #include "encoding/nn/state.hpp"
 
 namespace encoding::detail::onnx {
 
-/// Makes a graph of two traces, the second with more images of a larger size. What differs between
-/// them must be explained by the images' shape; anything else is refused, and never frozen.
+/// The tensor `logits` of a graph.
+struct Output {
+  Name name;
+  std::vector<Axis> axes;
+};
+
+/// Makes nodes of two traces, the second with more images of a larger size. What differs between
+/// them must be explained by the images' shape; anything else is refused, and never frozen. Two
+/// traces of one shape give nodes for that shape alone.
 class Translation {
  public:
   /// The model and the first trace must outlive the graph.
-  Translation(const Traceable& model, const Trace& first, const Trace& second)
-      : model_(&model), first_(&first), second_(&second), maps_(first.values().size()) {
+  Translation(Graph& graph, Name images, const Traceable& model, const Trace& first,
+              const Trace& second)
+      : graph_(graph),
+        images_(std::move(images)),
+        model_(&model),
+        first_(&first),
+        second_(&second),
+        maps_(first.values().size()) {
     check_same_operations();
+    const Index input = first.steps().front().result;
+    is_fixed_ = first.values()[input].shape == second.values()[input].shape;
     const std::vector<bool> needed = needed_values();
     for (std::size_t i = 0; i < first.steps().size(); ++i) {
       const Step& step = first.steps()[i];
@@ -36,10 +52,10 @@ class Translation {
         extents_.add({result.extents[axis - 2], lengths(step.result, axis), result.name, axis});
       }
     }
-    declare_output();
+    output_ = make_output();
   }
 
-  [[nodiscard]] const Graph& graph() const { return graph_; }
+  [[nodiscard]] const Output& output() const { return output_; }
 
  private:
   using Step = Trace::Step;
@@ -193,10 +209,10 @@ class Translation {
              lengths(step.result, axis) == lengths(step.operands[0], axis);
     };
     if (stays(2) && stays(3)) return x;
-    if (step.kind == Operator::resize_nearest) {
-      return {nearest_nodes(graph_, x.name, height.name, width.name), extents};
-    }
-    return {resize_nodes(graph_, x.name, height.name, width.name, step.settings[0] != 0), extents};
+    const Name target = join(graph_, {sides(graph_, x.name, 0, 2), height.name, width.name});
+    if (step.kind == Operator::resize_nearest)
+      return {nearest_nodes(graph_, x.name, target), extents};
+    return {resize_nodes(graph_, x.name, target, step.settings[0] != 0), extents};
   }
 
   /// The elements keep their order with the channels last.
@@ -266,6 +282,11 @@ class Translation {
       fail("rectify does not follow its convolution directly");
     }
     const Step& conv = first_->steps()[source];
+    if (is_fixed_) {
+      return fixed_rectify_nodes(graph_, y, value(conv.operands[0]).shape.size(),
+                                 value(step.result).shape.size(), convolution_of(conv),
+                                 step.settings[0]);
+    }
     return rectify_nodes(graph_, y, tensor(conv.operands[0]), convolution_of(conv),
                          step.settings[0]);
   }
@@ -274,17 +295,52 @@ class Translation {
     const std::vector<Index>& settings = step.settings;
     const PoolOptions pool{settings[0], settings[1], settings[2], settings[3] != 0,
                            settings[4] != 0};
-    return windowed(pool_nodes(graph_, x.name, pool, step.kind == Operator::avg_pool2d), x,
-                    pool.kernel, pool.stride, pool.padding + end_padding(pool));
+    return windowed(pool_nodes(graph_, x.name, pool, step.kind == Operator::avg_pool2d, is_fixed_),
+                    x, pool.kernel, pool.stride, pool.padding + end_padding(pool));
+  }
+
+  /// A tensor's values in ONNX's order, unless they depend on the images. An absent one has none.
+  [[nodiscard]] std::optional<std::vector<float>> constant(Index number) const {
+    if (number == Trace::absent) return std::vector<float>();
+    const Trace::Value& own = value(number);
+    if (own.step != Trace::absent || is_unknown(number)) return std::nullopt;
+    if (own.parameter == Trace::absent) return to_channels_first(own.content, own.shape);
+    return to_channels_first(model_->download(model_->parameters[own.parameter].parameter.value()),
+                             own.shape);
+  }
+
+  FixedStep fixed_step(const Step& step) {
+    std::vector<Shape> shapes;
+    for (const Index operand : step.operands) {
+      shapes.push_back(operand == Trace::absent ? Shape{0, 0, 0, 0} : value(operand).shape);
+    }
+    return {step.kind,
+            step.settings,
+            value(step.result).shape,
+            std::move(shapes),
+            [this, &step](std::size_t i) { return tensor(step.operands[i]); },
+            [this, &step](std::size_t i) { return constant(step.operands[i]); }};
+  }
+
+  Name group_normalized(const Step& step, const Name& x) {
+    const Name weight = tensor(step.operands[2]);
+    const Name bias = tensor(step.operands[3]);
+    const Index groups = step.settings[0];
+    const float epsilon = step.numbers[1];
+    return is_fixed_ ? fixed_group_norm_nodes(graph_, x, value(step.result).shape, weight, bias,
+                                              groups, epsilon)
+                     : group_norm_nodes(graph_, x, weight, bias, groups, epsilon);
   }
 
   Map translate(const Step& step) {
     const std::vector<Index>& in = step.operands;
     const std::vector<Index>& settings = step.settings;
     if (step.kind == Operator::input) {
-      graph_.declare_input(
-          "images", {{0, "batch"}, {channels(step.result), ""}, {0, "height"}, {0, "width"}});
-      return {"images", {extents_.new_origin(), extents_.new_origin()}};
+      return is_fixed_ ? Map{images_, {}}
+                       : Map{images_, {extents_.new_origin(), extents_.new_origin()}};
+    }
+    if (is_fixed_) {
+      if (std::optional<Name> name = fixed_size_nodes(graph_, fixed_step(step))) return {*name, {}};
     }
     const Map x{tensor(in[0]), maps_[in[0]].extents};
     const auto same_size = [&](const Name& name) { return Map{name, x.extents}; };
@@ -307,11 +363,8 @@ class Translation {
                                {x.name, tensor(in[2], true), tensor(in[3], true),
                                 tensor(in[4], true), tensor(in[5], true)},
                                {Attribute::real("epsilon", step.numbers[1])}));
-      case Operator::group_norm: {
-        const Name weight = tensor(in[2]);
-        return finished(
-            group_norm_nodes(graph_, x.name, weight, tensor(in[3]), settings[0], step.numbers[1]));
-      }
+      case Operator::group_norm:
+        return finished(group_normalized(step, x.name));
       case Operator::epilogue:
         return finished(x.name);
       case Operator::scale:
@@ -377,8 +430,8 @@ class Translation {
     fail("an operation is of an unknown kind");
   }
 
-  /// Declares the graph's output. A classifier's, N x C x 1 x 1, becomes N x C.
-  void declare_output() {
+  /// A classifier's output, N x C x 1 x 1, becomes N x C.
+  Output make_output() {
     const Index output = first_->output();
     const Index images = first_->steps().front().result;
     const Map map{tensor(output), maps_[output].extents};
@@ -388,21 +441,26 @@ class Translation {
       if (own[0] == own[1] && (axis < 2 || map.extents[axis - 2].is_fixed()))
         axes[axis].length = own[0];
     }
-    if (lengths(output, 0) == lengths(images, 0)) axes[0].name = "batch";
-    if (map.extents[0] == maps_[images].extents[0]) axes[2].name = "height";
-    if (map.extents[1] == maps_[images].extents[1]) axes[3].name = "width";
+    if (!is_fixed_) {
+      if (lengths(output, 0) == lengths(images, 0)) axes[0].name = "batch";
+      if (map.extents[0] == maps_[images].extents[0]) axes[2].name = "height";
+      if (map.extents[1] == maps_[images].extents[1]) axes[3].name = "width";
+    }
     const bool is_row = axes[2].length == 1 && axes[3].length == 1;
     if (is_row) axes.resize(2);
-    graph_.declare_output(graph_(is_row ? "Flatten" : "Identity", {map.name}, {}, "logits"), axes);
+    return {graph_(is_row ? "Flatten" : "Identity", {map.name}, {}, "logits"), std::move(axes)};
   }
 
+  Graph& graph_;
+  Name images_;
   const Traceable* model_;
   const Trace* first_;
   const Trace* second_;
   std::vector<Map> maps_;  // for each value that a step gives
   Extents extents_;
-  Graph graph_;
+  bool is_fixed_ = false;  // whether the nodes are for one image of the traced size
   std::string layer_;
+  Output output_;
 };
 
 }  // namespace encoding::detail::onnx
