@@ -15,6 +15,7 @@
 #include "encoding/train/class_weights.hpp"
 #include "encoding/train/classification/task.hpp"
 #include "encoding/train/evaluate.hpp"
+#include "encoding/train/export_with_preprocessing.hpp"
 #include "encoding/train/match_classes.hpp"
 #include "encoding/train/profile_table.hpp"
 #include "encoding/train/recognize_classifier.hpp"

@@ -39,6 +39,7 @@ inline constexpr auto fields_named_as_flags = std::to_array<std::string_view>({
     "ignore_index",
     "image_dir",
     "image_suffix",
+    "input_size",
     "interpolation",
     "iters",
     "label_map",

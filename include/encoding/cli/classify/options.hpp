@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "encoding/cli/onnx_flags.hpp"
 #include "encoding/cli/options.hpp"
 #include "encoding/train/classification/task.hpp"
 
@@ -35,6 +36,7 @@ struct PredictOptions : CommandOptions {
 struct ExportOptions : CommandOptions {
   ClassifierChoice model;
   std::filesystem::path out;
+  OnnxChoice onnx{};
 };
 
 }  // namespace encoding::detail::program::classify

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "encoding/cli/onnx_flags.hpp"
 #include "encoding/cli/options.hpp"
 #include "encoding/train/segmentation/task.hpp"
 
@@ -59,6 +60,7 @@ struct PredictFilesOptions : CommandOptions {
 struct ExportOptions : CommandOptions {
   SegmenterChoice model;
   std::filesystem::path out;
+  OnnxChoice onnx{};
 };
 
 }  // namespace encoding::detail::program::segment

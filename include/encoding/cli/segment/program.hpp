@@ -171,6 +171,7 @@ class Program {
   void add_export() {
     CLI::App& command = line_.add_export_command(export_.out);
     add_overwrite_flag(command, export_.overwrite);
+    add_onnx_flags(command, export_.onnx);
     add_model_flags(command, export_, export_.model, line_.catalog());
     add_machine_flags(command, export_);
     line_.start_on_call(command, export_, export_model);
