@@ -3,7 +3,9 @@
 // Images, masks, outlines, weights files and ONNX. Link encoding::io.
 
 #include "encoding/io/atomic_file.hpp"
+#include "encoding/io/band_statistics.hpp"
 #include "encoding/io/coco_writer.hpp"
+#include "encoding/io/display.hpp"
 #include "encoding/io/distinct_palette.hpp"
 #include "encoding/io/export_onnx.hpp"
 #include "encoding/io/export_weights.hpp"

@@ -37,8 +37,8 @@ inline void promise(bool kept, const char* what) {
 }
 
 inline void parse_image(std::string_view bytes) {
-  detail::Photograph photograph = detail::decode_photograph(bytes, 3);
-  const Image image = detail::upright(std::move(photograph.image), photograph.orientation);
+  detail::Photograph photograph = detail::decode_photograph(bytes, {.channels = 3});
+  const Image image = detail::upright(std::move(photograph.image), photograph.kind.orientation);
   promise(image.size.area() > 0 && std::ssize(image.values) == 3 * image.size.area(), "it is RGB");
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,6 +21,8 @@ struct SplitReport {
   std::string images_from{};  ///< The folder that holds all its images.
   std::string labels_from{};  ///< That of its masks, or its annotation file; empty if it has none.
   SizeRange sizes{};
+  Index windows = 0;                    ///< The samples that its large scenes are cut into.
+  std::vector<BandStatistics> bands{};  ///< Of each channel, if the images are deep.
 };
 
 /// What `check_dataset` found. The data can be trained on if there are no problems.
@@ -30,6 +33,8 @@ struct CheckReport {
   std::vector<Problem> problems{};
   std::vector<std::string> notices{};
   std::string layout{};  ///< Its name in docs/data.md.
+  PixelFormat pixels{};
+  Index channels = 0;
 };
 
 namespace detail {
@@ -54,15 +59,25 @@ inline CheckReport check_dataset(DataOptions options, const std::vector<std::str
     detail::DatasetCheck checked(options, splits);
     CheckReport report{
         checked.info.class_names,    to_text(checked.reading),   {},
-        std::move(checked.problems), std::move(checked.notices), checked.source().layout_name};
+        std::move(checked.problems), std::move(checked.notices), checked.source().layout_name,
+        checked.info.pixels,         checked.info.channels};
     for (detail::CheckedSplit& split : checked.splits) {
       split.pixels_per_class.resize(report.class_names.size());
       const std::vector<detail::Entry>& entries = split.listing.entries;
-      report.splits.push_back({split.name, std::ssize(entries), std::move(split.pixels_per_class),
-                               split.ignored_pixels,
-                               detail::common_place(entries, &detail::Entry::image),
-                               detail::common_place(entries, &detail::Entry::labels),
-                               split.sizes(checked.options.image.exif)});
+      Index windows = 0;
+      std::set<std::string> scenes;
+      for (const detail::Entry& entry : entries) {
+        if (!entry.part.window) continue;
+        ++windows;
+        scenes.insert(entry.image);
+      }
+      report.splits.push_back(
+          {split.name, std::ssize(entries) - windows + std::ssize(scenes),
+           std::move(split.pixels_per_class), split.ignored_pixels,
+           detail::common_place(entries, &detail::Entry::image),
+           detail::common_place(entries, &detail::Entry::labels),
+           split.sizes(checked.options.image.exif), windows,
+           report.pixels.is_deep() ? split.bands : std::vector<BandStatistics>()});
       detail::append(report.notices, std::move(split.listing.notices));
     }
     return report;

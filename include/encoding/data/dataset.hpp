@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,24 +17,15 @@
 namespace encoding {
 namespace detail {
 
-/// The classes that a mask has, each with its pixels.
-using ClassPixels = std::vector<std::pair<std::uint16_t, Index>>;
-
-inline ClassPixels class_pixels(const SampleFacts& facts, const LabelReading& reading) {
-  std::map<std::uint16_t, Index> sums;
-  for (const auto& [label, pixels] : facts.counts)
-    sums[reading.target(label).value_or(ignored)] += pixels;
-  sums.erase(ignored);
-  return {sums.begin(), sums.end()};
-}
-
 struct OpenSplit {
   DatasetInfo info{};
   std::vector<Entry> entries;
   LabelReading reading;
   ImageOptions image;
   BadSampleSkipper skipper{};
-  std::vector<ClassPixels> classes{};  ///< Of each entry; empty without the check.
+  std::vector<ClassPixels> classes{};   ///< Of each entry; empty without the check.
+  std::optional<PixelFormat> pixels{};  ///< What each image must fit.
+  const char* pixels_are_of = "";
 };
 
 /// A hash of a split's samples. It leaves out folders and file times, which differ between the
@@ -68,6 +59,11 @@ class SegmentationData {
   /// The sample's mask or annotation file; empty if it has none.
   [[nodiscard]] const std::string& label_file(Index index) const { return entry(index).labels; }
 
+  /// Where the sample lies in its files, if it is a window of a large scene.
+  [[nodiscard]] const std::optional<PixelBox>& window(Index index) const {
+    return entry(index).part.window;
+  }
+
   /// The classes in a sample's mask, each with its pixels. The set must have been checked.
   [[nodiscard]] const detail::ClassPixels& classes_in(Index index) const {
     return split_->classes.at(index);
@@ -81,23 +77,56 @@ class SegmentationData {
     });
   }
 
+  /// Reads a sample and flags the pixels that have no data, as `Picture::no_data` does.
+  [[nodiscard]] Sample load(Index index, Image& no_data) const {
+    return detail::naming_if_too_large(image_file(index),
+                                       [&] { return read(entry(index), &no_data); });
+  }
+
+  /// Reads only a box of a sample that is a `window`.
+  [[nodiscard]] Sample load_part(Index index, const PixelBox& box) const {
+    detail::Entry where = entry(index);
+    const PixelBox whole = where.part.window.value();
+    detail::require(box.lies_in(whole.size), "the sample ", where.name, " has no such part");
+    where.part.window = {whole.top + box.top, whole.left + box.left, box.size};
+    return read(where);
+  }
+  /// Reads only the targets of a sample that is a `window`.
+  [[nodiscard]] Mask load_targets(Index index) const {
+    return targets_of(entry(index).read_labels(window(index).value().size));
+  }
+
  private:
-  [[nodiscard]] Sample read(const detail::Entry& where) const {
+  [[nodiscard]] Sample read(const detail::Entry& where, Image* no_data = nullptr) const {
     const Exif exif = split_->image.exif;
     detail::SampleFiles files(where, split_->image);
-    const auto problems = detail::sample_problems(where, files.facts, split_->reading, exif);
+    auto problems = detail::sample_problems(where, files.facts, split_->reading, exif);
+    if (problems.empty() && split_->pixels) {
+      const std::string reason =
+          detail::misfit(files.facts.pixels, *split_->pixels, split_->pixels_are_of);
+      if (auto problem = detail::pixel_problem(where, reason))
+        problems.push_back(std::move(*problem));
+    }
     if (!problems.empty()) throw InputError(summarize(problems));
 
-    Sample sample{detail::upright(std::move(files.photograph.image),
-                                  detail::chosen_orientation(files.facts, exif)),
-                  std::move(files.mask.codes), where.name};
+    Picture picture = detail::upright(Picture(std::move(files.photograph)),
+                                      detail::chosen_orientation(files.facts, exif));
+    if (no_data != nullptr) *no_data = std::move(picture.no_data);
+    const Size size = detail::size_of_image(picture);
+    return {
+        .image = std::move(picture.image),
+        .mask = where.labels.empty() ? Mask(size, 1, ignored) : targets_of(std::move(files.mask)),
+        .name = where.name,
+        .deep_image = std::move(picture.deep_image)};
+  }
+
+  [[nodiscard]] Mask targets_of(detail::StoredMask mask) const {
     std::vector<std::uint16_t> targets;
-    for (const detail::StoredLabel& label : files.mask.legend) {
+    for (const detail::StoredLabel& label : mask.legend) {
       targets.push_back(split_->reading.target(label).value_or(ignored));
     }
-    for (std::uint16_t& code : sample.mask.values) code = targets[code];
-    if (where.labels.empty()) sample.mask = Mask(sample.image.size, 1, ignored);
-    return sample;
+    for (std::uint16_t& code : mask.codes.values) code = targets[code];
+    return std::move(mask.codes);
   }
 
   [[nodiscard]] const detail::Entry& entry(Index index) const {
@@ -118,7 +147,10 @@ inline std::vector<SegmentationData> open_checked(DatasetCheck checked) {
     OpenSplit open{checked.info, std::move(split.listing.entries), checked.reading, options.image,
                    BadSampleSkipper(options, split.name)};
     DatasetInfo& info = open.info;
-    info.channels = options.image.channels == 0 ? 3 : options.image.channels;
+    open.pixels = checked.wanted_pixels();
+    open.pixels_are_of = DatasetCheck::others_of(options);
+    if (open.pixels) open.image = open.pixels->applied_to(open.image, info.channels);
+    if (info.pixels.is_deep()) info.bands = split.bands;
     info.labelled = !open.entries.front().labels.empty();
     info.label_reading = to_text(open.reading);
     info.fingerprint = fingerprint(open);

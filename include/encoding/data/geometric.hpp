@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <numbers>
 #include <utility>
 #include <vector>
 
-#include "encoding/data/resample.hpp"
+#include "encoding/data/resample_floats.hpp"
 #include "encoding/data/sample.hpp"
 
 // The transforms that move pixels, in the image and the mask alike.
@@ -58,6 +60,65 @@ inline bool is_mixed(const Mask& mask, double share) {
          static_cast<double>(std::ranges::max(counts)) / static_cast<double>(labelled) < share;
 }
 
+/// What fills the pixels that padding or rotation opens: black, or in a deep image, no data.
+template <class Value>
+Value empty_value(const Raster<Value>& /*image*/) {
+  return std::numeric_limits<Value>::quiet_NaN();  // 0 for integers
+}
+
+/// A window of the sample's image and mask, both resized to `size`.
+inline Sample resized(const Sample& sample, Size size, const PixelBox& window,
+                      Filter filter = Filter::bilinear) {
+  Sample part{.mask = resize(sample.mask, size, window, filter),
+              .name = sample.name,
+              .padded_size = sample.padded_size};
+  set_image(part, sample, [&](const auto& image) { return resize(image, size, window, filter); });
+  return part;
+}
+
+/// The image and the mask, turned clockwise about their centre.
+template <class Value>
+void turn(Raster<Value>& pixels, Mask& labels, double degrees) {
+  const Size size = pixels.size;
+  const double cosine = std::cos(degrees * std::numbers::pi / 180);
+  const double sine = std::sin(degrees * std::numbers::pi / 180);
+  const double middle_x = static_cast<double>(size.width - 1) / 2;
+  const double middle_y = static_cast<double>(size.height - 1) / 2;
+  Raster<Value> image(size, pixels.channels, empty_value(pixels));
+  Mask mask(size, 1, ignored);
+  for (Index i = 0; i < size.area(); ++i) {
+    const Index row = i / size.width;
+    const double dx = static_cast<double>(i % size.width) - middle_x;
+    const double dy = static_cast<double>(row) - middle_y;
+    double x = middle_x + cosine * dx + sine * dy;
+    double y = middle_y - sine * dx + cosine * dy;
+    if (std::abs(x - middle_x) > middle_x + 0.5 || std::abs(y - middle_y) > middle_y + 0.5)
+      continue;
+    x = std::clamp(x, 0.0, 2 * middle_x);
+    y = std::clamp(y, 0.0, 2 * middle_y);
+    mask.values[i] = *labels.at(std::llrint(y), std::llrint(x));
+    const auto left = static_cast<Index>(x);
+    const auto top = static_cast<Index>(y);
+    const Index step = left + 1 < size.width ? image.channels : 0;
+    const auto along = [&](const Value* pixel) {
+      return pixel[0] + (pixel[step] - pixel[0]) * (x - static_cast<double>(left));
+    };
+    for (Index c = 0; c < image.channels; ++c) {
+      const double above = along(pixels.at(top, left) + c);
+      const double below = along(pixels.at(min_of(top + 1, size.height - 1), left) + c);
+      const double value = above + (below - above) * (y - static_cast<double>(top));
+      if constexpr (std::same_as<Value, float>) {  // Beside a hole, the nearest pixel serves.
+        image.at(0, i)[c] = std::isnan(value) ? pixels.at(std::llrint(y), std::llrint(x))[c]
+                                              : static_cast<float>(value);
+      } else {
+        image.at(0, i)[c] = static_cast<Value>(std::lrint(value));
+      }
+    }
+  }
+  pixels = std::move(image);
+  labels = std::move(mask);
+}
+
 inline Index rounded_side(double side) { return max_of<Index>(1, std::llround(side)); }
 
 }  // namespace detail
@@ -69,11 +130,11 @@ struct RandomFlip {
 
   Sample operator()(Sample sample, Random& random) const {
     if (random.chance(horizontal)) {
-      detail::mirror(sample.image);
+      detail::with_image(sample, [](auto& image) { detail::mirror(image); });
       detail::mirror(sample.mask);
     }
     if (random.chance(vertical)) {
-      detail::turn_over(sample.image);
+      detail::with_image(sample, [](auto& image) { detail::turn_over(image); });
       detail::turn_over(sample.mask);
     }
     return sample;
@@ -127,7 +188,7 @@ struct RandomCrop {
 
   Sample operator()(Sample sample, Random& random) const {
     detail::require_aligned(sample);
-    const Size scaled = rescale ? rescale(sample.image.size, random) : sample.image.size;
+    const Size scaled = rescale ? rescale(sample.mask.size, random) : sample.mask.size;
     PixelBox window{.size = {min_of(size.height, scaled.height), min_of(size.width, scaled.width)}};
     Mask mask;
     for (int redraws = max_class_share < 1 ? 10 : 0;; --redraws) {
@@ -136,7 +197,8 @@ struct RandomCrop {
       mask = resize(sample.mask, scaled, window, filter);
       if (redraws == 0 || detail::is_mixed(mask, max_class_share)) break;
     }
-    sample.image = resize(sample.image, scaled, window, filter);
+    detail::set_image(sample, sample,
+                      [&](const auto& image) { return resize(image, scaled, window, filter); });
     sample.mask = std::move(mask);
     return sample;
   }
@@ -146,17 +208,15 @@ struct RandomCrop {
 struct CenterCrop {
   Size size{480, 480};
 
-  Sample operator()(Sample sample, Random& /*random*/) const {
+  Sample operator()(const Sample& sample, Random& /*random*/) const {
     detail::require_aligned(sample);
-    const Size own = sample.image.size;
+    const Size own = sample.mask.size;
     const Size scaled{max_of(size.height, own.height * size.width / max_of<Index>(own.width, 1)),
                       max_of(size.width, own.width * size.height / max_of<Index>(own.height, 1))};
     const auto half_to_even = [](Index spare) { return spare / 2 + (spare % 4 == 3 ? 1 : 0); };
     const PixelBox window{half_to_even(scaled.height - size.height),
                           half_to_even(scaled.width - size.width), size};
-    sample.image = resize(sample.image, scaled, window);
-    sample.mask = resize(sample.mask, scaled, window);
-    return sample;
+    return detail::resized(sample, scaled, window);
   }
 };
 
@@ -171,7 +231,10 @@ struct Pad {
     if (after_normalization) {
       sample.padded_size = size;
     } else {
-      sample.image = detail::padded<std::uint8_t>(std::move(sample.image), size, 0);
+      detail::set_image(sample, sample, [&](auto& image) {
+        const auto fill = detail::empty_value(image);
+        return detail::padded(std::move(image), size, fill);
+      });
       sample.mask = detail::padded(std::move(sample.mask), size, ignored);
     }
     return sample;
@@ -181,39 +244,7 @@ struct Pad {
 /// Turns a sample clockwise about its centre. The corners that open are black and ignored.
 inline Sample rotate(Sample sample, double degrees) {
   detail::require_aligned(sample);
-  const Size size = sample.image.size;
-  const double cosine = std::cos(degrees * std::numbers::pi / 180);
-  const double sine = std::sin(degrees * std::numbers::pi / 180);
-  const double middle_x = static_cast<double>(size.width - 1) / 2;
-  const double middle_y = static_cast<double>(size.height - 1) / 2;
-  Image image(size, sample.image.channels);
-  Mask mask(size, 1, ignored);
-  for (Index i = 0; i < size.area(); ++i) {
-    const Index row = i / size.width;
-    const double dx = static_cast<double>(i % size.width) - middle_x;
-    const double dy = static_cast<double>(row) - middle_y;
-    double x = middle_x + cosine * dx + sine * dy;
-    double y = middle_y - sine * dx + cosine * dy;
-    if (std::abs(x - middle_x) > middle_x + 0.5 || std::abs(y - middle_y) > middle_y + 0.5)
-      continue;
-    x = std::clamp(x, 0.0, 2 * middle_x);
-    y = std::clamp(y, 0.0, 2 * middle_y);
-    mask.values[i] = *sample.mask.at(std::llrint(y), std::llrint(x));
-    const auto left = static_cast<Index>(x);
-    const auto top = static_cast<Index>(y);
-    const Index step = left + 1 < size.width ? image.channels : 0;
-    const auto along = [&](const std::uint8_t* pixel) {
-      return pixel[0] + (pixel[step] - pixel[0]) * (x - static_cast<double>(left));
-    };
-    for (Index c = 0; c < image.channels; ++c) {
-      const double above = along(sample.image.at(top, left) + c);
-      const double below = along(sample.image.at(min_of(top + 1, size.height - 1), left) + c);
-      image.at(0, i)[c] = static_cast<std::uint8_t>(
-          std::lrint(above + (below - above) * (y - static_cast<double>(top))));
-    }
-  }
-  sample.image = std::move(image);
-  sample.mask = std::move(mask);
+  detail::with_image(sample, [&](auto& image) { detail::turn(image, sample.mask, degrees); });
   return sample;
 }
 

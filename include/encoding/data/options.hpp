@@ -10,6 +10,7 @@
 
 #include "encoding/core/shape.hpp"
 #include "encoding/data/data_record.hpp"
+#include "encoding/data/pixel_format.hpp"
 #include "encoding/io/images/image_options.hpp"
 #include "encoding/io/palette.hpp"
 
@@ -22,6 +23,11 @@ struct DataOptions {
   /// The set's folder or its parent. Empty is ~/.encoding/data.
   std::filesystem::path root{};
   ImageOptions image{};
+  /// The format of some weights' training images. Files that do not fit it are problems.
+  std::optional<PixelFormat> pixels{};
+  /// Whether a TIFF that is too large to hold becomes one sample for each window of it, as it does
+  /// for a `Trainer`.
+  bool scene_windows = false;
 
   std::filesystem::path classes{};    ///< A class list, in place of the root's classes.txt.
   std::filesystem::path label_map{};  ///< Lines of `VALUE CLASS` or `R,G,B CLASS`.
@@ -67,6 +73,9 @@ struct DatasetInfo {
   /// The colour of each prediction id.
   Palette palette{};
   Index channels = 3;
+  PixelFormat pixels{};
+  /// Of each channel in the split's deep images. Without the check, they are of a few files.
+  std::vector<BandStatistics> bands{};
   Index default_epochs = 50;
   double default_rate = 0.01;  ///< For a global batch of 16.
   bool labelled = true;        ///< A test split may have no masks: all its pixels are ignored.

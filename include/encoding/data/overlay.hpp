@@ -4,14 +4,16 @@
 
 #include "encoding/data/options.hpp"
 #include "encoding/data/sample.hpp"
+#include "encoding/io/display.hpp"
 
 namespace encoding {
 
 /// A picture to look at: the image, and beside it the image tinted with its classes' colours.
-/// Ignored pixels are hatched.
+/// Ignored pixels are hatched, and a deep image is stretched as `for_display` does.
 inline Image side_by_side(const Sample& sample, const DatasetInfo& info) {
   detail::require_aligned(sample);
-  const Size size = sample.image.size;
+  const Image shown = detail::displayed(sample);
+  const Size size = shown.size;
   Image picture({size.height, 2 * size.width}, 3);
   for (Index y = 0; y < size.height; ++y) {
     for (Index x = 0; x < size.width; ++x) {
@@ -20,7 +22,7 @@ inline Image side_by_side(const Sample& sample, const DatasetInfo& info) {
       const int tint =
           label == ignored ? hatch : info.palette.at(info.prediction_ids.at(label)).hex();
       for (int c = 0; c < 3; ++c) {
-        const std::uint8_t level = sample.image.at(y, x)[sample.image.channels < 3 ? 0 : c];
+        const std::uint8_t level = shown.at(y, x)[shown.channels < 3 ? 0 : c];
         picture.at(y, x)[c] = level;
         picture.at(y, size.width + x)[c] =
             static_cast<std::uint8_t>((level + 2 * (tint >> (16 - 8 * c) & 255)) / 3);

@@ -20,11 +20,13 @@ void append(std::vector<T>& target, std::vector<T> more) {
 }
 
 /// `compute(0)` to `compute(count - 1)`, on all the threads allowed, with reports of progress.
+/// A thread takes up to `longest_run` neighbours at a time.
 template <class Result>
 std::vector<Result> parallel_map(Index count, const DataOptions& options, std::string_view what,
-                                 const std::function<Result(Index)>& compute) {
+                                 const std::function<Result(Index)>& compute,
+                                 Index longest_run = 32) {
   const Index threads = options.threads > 0 ? options.threads : host_limits().cores;
-  const Index stride = std::clamp<Index>(count / (8 * threads + 1), 1, 32);
+  const Index stride = std::clamp<Index>(count / (8 * threads + 1), 1, longest_run);
   const auto compute_chunk = [&](Index chunk) {
     std::vector<Result> results;
     for (Index i = chunk * stride; i < min_of(count, (chunk + 1) * stride); ++i) {

@@ -15,11 +15,9 @@ namespace encoding::detail {
 /// The sample, shrunk if it is larger than the frame. No chance is involved, so it can be cached.
 inline Sample shrunk_to_fit(Sample sample, const FitFrame& scale) {
   require_aligned(sample);
-  const Size size = scale.at_ratio(sample.image.size, 1);
-  if (size.area() >= sample.image.size.area()) return sample;
-  sample.image = resize(sample.image, size);
-  sample.mask = resize(sample.mask, size);
-  return sample;
+  const Size size = scale.at_ratio(sample.mask.size, 1);
+  if (size.area() >= sample.mask.size.area()) return sample;
+  return resized(sample, size, {.size = size});
 }
 
 /// The position in `mask.values` of a random pixel of the class; none if it has no pixel.
@@ -32,17 +30,16 @@ inline std::optional<Index> random_pixel_of(const Mask& mask, std::uint16_t labe
          mask.values.begin();
 }
 
-/// A crop of the sample at a random zoom. The zoom's logarithm is uniform, so that enlarging and
-/// shrinking are as likely. With `wanted`, the crop holds a pixel of that class, if there is one.
-inline Sample cut_patch(const Sample& sample, Size crop, const FitFrame& scale,
-                        std::optional<std::uint16_t> wanted, Random& random) {
-  const Size own = sample.image.size;
-  const double zoom =
-      std::exp(random.uniform(std::log(scale.min_ratio), std::log(scale.max_ratio)));
-  const Size scaled = scale.at_ratio(own, zoom);
+/// A zoom whose logarithm is uniform, so that enlarging and shrinking are as likely.
+inline double random_zoom(const FitFrame& scale, Random& random) {
+  return std::exp(random.uniform(std::log(scale.min_ratio), std::log(scale.max_ratio)));
+}
+
+/// Where a crop lies in a picture of size `own` that is resized to `scaled`. With `pixel`, a
+/// position in the picture's values, the crop holds that pixel.
+inline PixelBox place_patch(Size own, Size scaled, Size crop, std::optional<Index> pixel,
+                            Random& random) {
   PixelBox window{.size = {min_of(crop.height, scaled.height), min_of(crop.width, scaled.width)}};
-  const std::optional<Index> pixel =
-      wanted ? random_pixel_of(sample.mask, *wanted, random) : std::nullopt;
   const auto draw_start = [&](Index Size::* side, Index place) {
     const Index length = window.size.*side;
     const Index last = scaled.*side - length;
@@ -53,7 +50,18 @@ inline Sample cut_patch(const Sample& sample, Size crop, const FitFrame& scale,
   };
   window.left = draw_start(&Size::width, pixel.value_or(0) % own.width);
   window.top = draw_start(&Size::height, pixel.value_or(0) / own.width);
-  return {resize(sample.image, scaled, window), resize(sample.mask, scaled, window), sample.name};
+  return window;
+}
+
+/// A crop of the sample at a random zoom. With `wanted`, the crop holds a pixel of that class, if
+/// there is one.
+inline Sample cut_patch(const Sample& sample, Size crop, const FitFrame& scale,
+                        std::optional<std::uint16_t> wanted, Random& random) {
+  const Size own = sample.mask.size;
+  const Size scaled = scale.at_ratio(own, random_zoom(scale, random));
+  const std::optional<Index> pixel =
+      wanted ? random_pixel_of(sample.mask, *wanted, random) : std::nullopt;
+  return resized(sample, scaled, place_patch(own, scaled, crop, pixel, random));
 }
 
 }  // namespace encoding::detail

@@ -58,7 +58,9 @@ class PatchSampler {
       wanted = static_cast<std::uint16_t>(classes_(random));
       index = pictures_with_[*wanted](random);
     }
-    const std::shared_ptr<const Sample> picture = shrunk(index % data_.size());
+    index %= data_.size();
+    if (data_.window(index)) return after_crop_(patch_of_window(index, wanted, random), random);
+    const std::shared_ptr<const Sample> picture = shrunk(index);
     return after_crop_(cut_patch(*picture, options_.crop, options_.scale, wanted, random), random);
   }
 
@@ -79,13 +81,32 @@ class PatchSampler {
     }
   }
 
+  /// Of a large scene, only the pixels of the crop are read, and none are kept. All its windows
+  /// have one scale, that of the median picture.
+  Sample patch_of_window(Index index, std::optional<std::uint16_t> wanted, Random& random) const {
+    const Size own = data_.window(index).value().size;
+    const Size median = data_.info().median_size;
+    const Size usual = options_.scale.at_ratio(median, random_zoom(options_.scale, random));
+    const Size scaled{max_of<Index>(own.height * usual.height / median.height, 1),
+                      max_of<Index>(own.width * usual.width / median.width, 1)};
+    const std::optional<Index> pixel =
+        wanted ? random_pixel_of(data_.load_targets(index), *wanted, random) : std::nullopt;
+    const PixelBox crop = place_patch(own, scaled, options_.crop, pixel, random);
+    const Index top = crop.top * own.height / scaled.height;
+    const Index left = crop.left * own.width / scaled.width;
+    const Size covered{ceil_div(crop.bottom() * own.height, scaled.height) - top,
+                       ceil_div(crop.right() * own.width, scaled.width) - left};
+    return resized(data_.load_part(index, {top, left, covered}), crop.size, {.size = crop.size});
+  }
+
   std::shared_ptr<const Sample> shrunk(Index index) const {
     std::unique_lock lock(mutex_);
     if (cache_[index]) return cache_[index];
     lock.unlock();
     auto sample = std::make_shared<const Sample>(shrunk_to_fit(data_.load(index), options_.scale));
-    const std::size_t bytes =
-        sample->image.values.size() + sizeof(std::uint16_t) * sample->mask.values.size();
+    const std::size_t bytes = sample->image.values.size() +
+                              sizeof(float) * sample->deep_image.values.size() +
+                              sizeof(std::uint16_t) * sample->mask.values.size();
     lock.lock();
     if (!cache_[index] && bytes <= free_bytes_) {
       free_bytes_ -= bytes;

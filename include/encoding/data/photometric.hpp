@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "encoding/data/sample.hpp"
+#include "encoding/io/band_statistics.hpp"
 
 namespace encoding {
 namespace detail {
@@ -67,9 +69,22 @@ inline void change_levels(Image& image, const Levels& levels) {
   }
 }
 
+/// Multiplies each band's distances from its mean by `gain`, and adds `levels`. Deep values have no
+/// white, so a band's deviation counts as the 58 levels that it has in photographs.
+inline void change_bands(FloatImage& image, double gain, double levels) {
+  const std::vector<BandStatistics> bands = measure_bands(image);
+  for (Index c = 0; c < image.channels; ++c) {
+    const double offset = (1 - gain) * bands[c].mean + levels / 58 * bands[c].deviation();
+    for (Index i = 0; i < image.size.area(); ++i) {
+      image.at(0, i)[c] = static_cast<float>(gain * image.at(0, i)[c] + offset);
+    }
+  }
+}
+
 }  // namespace detail
 
-/// mmsegmentation's colour changes, each made half of the time. Channels past the third stay.
+/// mmsegmentation's colour changes, each made half of the time. Channels past the third stay. A
+/// deep image gets only the changes of brightness and contrast, in all its bands.
 struct PhotometricDistortion {
   double brightness = 32;   ///< The most that is added or taken, in levels.
   double contrast = 0.5;    ///< The gain is within this of 1.
@@ -77,6 +92,12 @@ struct PhotometricDistortion {
   int hue = 18;             ///< The largest turn, in units of 2 degrees.
 
   Sample operator()(Sample sample, Random& random) const {
+    if (detail::is_deep(sample)) {
+      const double levels = random.chance(0.5) ? random.uniform(-brightness, brightness) : 0;
+      const double factor = random.chance(0.5) ? random.uniform(1 - contrast, 1 + contrast) : 1;
+      detail::change_bands(sample.deep_image, factor, levels);
+      return sample;
+    }
     Image& image = sample.image;
     const auto gain = [&](double spread) {
       return detail::linear_levels(random.uniform(1 - spread, 1 + spread), 0);

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "encoding/core/random.hpp"
-#include "encoding/io/image.hpp"
+#include "encoding/io/picture.hpp"
 
 namespace encoding {
 
@@ -21,16 +21,20 @@ struct Sample {
   std::string name{};
   /// A batch pads the sample up to this size, with zeros that come after normalisation.
   Size padded_size{};
+  /// The pixels of a data set that is opened with `Depth::full` and has more than 8 bits. `image`
+  /// is then empty.
+  FloatImage deep_image{};
 };
 
 namespace detail {
 
 /// Cropping or padding would give any two the same size, with labels on the wrong pixels.
 inline void require_aligned(const Sample& sample) {
-  require(sample.mask.size == sample.image.size, sample.name, ": the image is ", sample.image.size,
-          " but its mask ", sample.mask.size,
+  const Size size = size_of_image(sample);
+  require(sample.mask.size == size, sample.name, ": the image is ", size, " but its mask ",
+          sample.mask.size,
           "; a data set must give them one size, and a transform must resize both");
-  require_whole(sample.image, "the image");
+  with_image(sample, [](const auto& image) { require_whole(image, "the image"); });
   require_mask(sample.mask);
 }
 

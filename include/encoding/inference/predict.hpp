@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <vector>
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/inference/prediction.hpp"
@@ -70,9 +71,10 @@ Logits logits_at_input_size(Context<B>& context, M& model, const Tensor& images,
   }
   detail::require(options.crop.height > 0 && options.crop.width > 0, "`crop` is ", options.crop,
                   ", which holds no pixel");
-  const Tensor black =
-      context.upload({.channels = shape.channels},
-                     normalize(Image({1, 1}, shape.channels), options.normalization));
+  const Tensor black = context.upload(
+      {.channels = shape.channels},
+      options.pads_with_black ? normalize(Image({1, 1}, shape.channels), options.normalization)
+                              : std::vector<float>(shape.channels));
   Tensor total;
   for (const double scale : options.scales) {
     const Size scaled = detail::scaled_size(size, options.base_size, scale);

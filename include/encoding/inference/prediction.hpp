@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -20,7 +21,8 @@ struct PredictOptions {
   Normalization normalization{};  ///< windows are padded with its black
   bool logits = false;            ///< whether they are wanted too
   bool confidence = false;        ///< likewise
-  Size result_size{};  ///< the logits are resized to it; empty for the size of the images
+  Size result_size{};           ///< the logits are resized to it; empty for the size of the images
+  bool pads_with_black = true;  ///< Deep images have no black, and are padded with their mean.
 };
 
 /// The protocol in words, to stand beside a score.
@@ -41,5 +43,19 @@ struct Prediction {
   std::vector<float> logits{};          ///< NHWC; with scales, logarithms of the summed scores
   std::vector<float> confidence{};      ///< NHW: the softmax of the logits at the predicted class
 };
+
+namespace detail {
+
+/// The classes of one image, and `ignored` at the pixels that `no_data` flags.
+inline Mask mask_of(const Prediction& prediction, const Image& no_data = {}) {
+  Mask mask(prediction.shape.size());
+  for (std::size_t i = 0; i < mask.values.size(); ++i) {
+    const bool has_data = no_data.values.empty() || no_data.values[i] == 0;
+    mask.values[i] = has_data ? static_cast<std::uint16_t>(prediction.classes[i]) : ignored;
+  }
+  return mask;
+}
+
+}  // namespace detail
 
 }  // namespace encoding

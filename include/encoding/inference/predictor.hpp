@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <filesystem>
 #include <memory>
@@ -64,14 +63,29 @@ class Predictor {
   }
   /// The same for a picture that has the network's channels.
   [[nodiscard]] Mask operator()(const Image& picture) const {
-    Mask mask(picture.size);
-    std::ranges::copy(predict(picture, Protocol::of(card())).classes, mask.values.begin());
-    return mask;
+    return detail::mask_of(predict(picture, Protocol::of(card())));
+  }
+  /// The same for a network that was trained on deep images. A pixel with NaN becomes `ignored`.
+  [[nodiscard]] Mask operator()(const FloatImage& picture) const {
+    return (*this)(detail::picture_of(picture));
+  }
+  /// The same for what `read_picture(file, card().image_options())` gives. A pixel with no data
+  /// becomes `ignored`.
+  [[nodiscard]] Mask operator()(const Picture& picture) const {
+    const auto predict_image = [&](const auto& image) {
+      return predict(image, Protocol::of(card()));
+    };
+    return detail::mask_of(detail::with_image(picture, predict_image), picture.no_data);
   }
 
   /// With flip, scales, tiles, logits or confidence: start from `Protocol::of(card())`, and change
   /// it.
-  [[nodiscard]] Prediction predict(const Image& picture, const Protocol& protocol) const {
+  template <ImageOfAnyDepth Pixels>
+  [[nodiscard]] Prediction predict(const Pixels& picture, const Protocol& protocol) const {
+    const bool is_deep = card().takes_deep_images();
+    detail::require(is_deep == std::same_as<Pixels, FloatImage>, "the network was trained on ",
+                    is_deep ? "more than 8 bits a channel; give it a FloatImage in the same units"
+                            : "8-bit images; give it an Image");
     std::unique_ptr<Context<B>> context = state_->take_context();
     Prediction prediction = predict_picture(picture, protocol, [&](const NetworkInput& input) {
       return encoding::predict(*context, state_->model, context->upload(input.shape, input.values),

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "encoding/data/batch.hpp"
 #include "encoding/data/options.hpp"
+#include "encoding/data/pixel_format.hpp"
 #include "encoding/inference/input_scale.hpp"
 #include "encoding/io/palette.hpp"
 #include "encoding/models/spec.hpp"
@@ -25,6 +28,21 @@ struct SegmenterCard {
   Index base_size = 520;
   Size crop{480, 480};
   InputScale scale{};  ///< of training on own data; a benchmark has its published protocol instead
+  /// Of the training images. Weights that record none take 8-bit pixels, as `read_image` gives
+  /// them.
+  std::optional<PixelFormat> pixels{};
+
+  /// Whether the network takes a `FloatImage`, whose units its normalisation is then in.
+  [[nodiscard]] bool takes_deep_images() const { return pixels && pixels->is_deep(); }
+  /// The options with which `read_picture` gives what the network takes.
+  [[nodiscard]] ImageOptions image_options(ImageOptions given = {}) const {
+    if (pixels) return pixels->applied_to(std::move(given), spec.in_channels);
+    if (given.bands.empty() && given.channels == 0 && spec.in_channels != 3) {
+      given.channels = spec.in_channels;
+    }
+    given.depth = Depth::eight_bits;
+    return given;
+  }
 
   /// Takes the classes of a data set.
   void set_classes(const DatasetInfo& info) {

@@ -2,9 +2,13 @@
 
 // A SegmenterCard to and from the metadata of a weights file.
 
+#include <algorithm>
+#include <array>
+#include <cstddef>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "encoding/inference/card_checks.hpp"
@@ -38,6 +42,29 @@ void segmenter_fields(Card& card, Field field) {
   field("median_width", card.scale.median.width);
 }
 
+/// In the order of `PixelType`.
+inline constexpr std::array pixel_type_names{"8-bit", "integer", "float"};
+
+inline nlohmann::ordered_json pixel_format_json(const PixelFormat& format) {
+  nlohmann::ordered_json json{{"type", pixel_type_names[static_cast<std::size_t>(format.type)]},
+                              {"file_bands", format.file_bands}};
+  if (!format.bands.empty()) json["bands"] = format.bands;
+  if (format.no_data) json["no_data"] = *format.no_data;
+  return json;
+}
+
+inline PixelFormat parse_pixel_format(const nlohmann::json& json, Index channels) {
+  const std::string type = json.at("type");
+  const auto* const named = std::ranges::find(pixel_type_names, type);
+  require(named != pixel_type_names.end(), "its pixels have the type '", type, "'");
+  PixelFormat format{static_cast<PixelType>(named - pixel_type_names.begin()),
+                     json.at("file_bands"), json.value("bands", std::vector<Index>())};
+  if (json.contains("no_data")) format.no_data = json["no_data"].get<double>();
+  require(format.bands.empty() || std::ssize(format.bands) == channels,
+          "its bands do not describe ", channels, " channels");
+  return format;
+}
+
 inline SegmenterCard parse_segmenter_card(const nlohmann::json& json) {
   SegmenterCard card;
   segmenter_fields(card, [&](const char* name, auto& member) {
@@ -49,6 +76,8 @@ inline SegmenterCard parse_segmenter_card(const nlohmann::json& json) {
               std::ssize(card.prediction_ids) == classes && std::ssize(card.colors) == classes,
           "its lists do not describe ", classes, " classes");
   require_normalization(card.normalization, card.spec.in_channels);
+  if (json.contains("pixels"))
+    card.pixels = parse_pixel_format(json["pixels"], card.spec.in_channels);
   if (!json.value("antialias", true)) card.scale.filter = Filter::opencv;
   for (const Size size : {card.scale.frame, card.scale.median}) {
     require(size == Size{} || (min_of(size.height, size.width) > 0 &&
@@ -89,6 +118,7 @@ inline Metadata to_metadata(const SegmenterCard& card) {
   detail::segmenter_fields(card,
                            [&](const char* name, const auto& member) { json[name] = member; });
   json["antialias"] = card.scale.filter != Filter::opencv;
+  if (card.pixels) json["pixels"] = detail::pixel_format_json(*card.pixels);
   for (const Color& color : card.colors) json["colors"].push_back(color.hex());
   return detail::versioned_entry(detail::segmenter_key, json);
 }

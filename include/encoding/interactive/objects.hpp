@@ -113,10 +113,10 @@ inline ObjectContents listed_objects(Listing listing, const DataOptions& options
   contents.load = [entries = std::move(listing.entries), read = std::move(read),
                    exif](Index index) {
     const Entry& entry = entries[index];
-    Photograph photograph = read_photograph(entry.image, 3);
+    Photograph photograph = read_photograph(entry.image, {.channels = 3});
     SampleFacts facts;
     facts.image_size = photograph.image.size;
-    facts.orientation = exif == Exif::ignore ? 1 : photograph.orientation;
+    facts.orientation = exif == Exif::ignore ? 1 : photograph.kind.orientation;
     Mask mask = read(entry, upright_size(facts.image_size, facts.orientation));
     facts.mask_size = mask.size;
     Image image = upright(std::move(photograph.image), chosen_orientation(facts, exif));

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <filesystem>
 #include <random>
@@ -85,6 +86,12 @@ class AtomicFile {
   }
   void write(std::span<const std::byte> bytes) {
     write(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+  }
+
+  /// Writes at a position, for formats whose start points to their end. Do not mix it with `write`.
+  void write_at(std::uint64_t position, std::string_view bytes) {
+    check(::lseek(descriptor_, static_cast<off_t>(position), SEEK_SET) >= 0);
+    write_through(bytes);
   }
 
   /// Brings the content to the disk and puts it in place of any earlier file.

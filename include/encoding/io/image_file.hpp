@@ -1,120 +1,91 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <cmath>
-#include <cstdint>
 #include <cstdio>
 #include <filesystem>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <variant>
-#include <vector>
 
 #include "encoding/io/file_bytes.hpp"
 #include "encoding/io/images/decode_image.hpp"
 #include "encoding/io/images/exif.hpp"
-#include "encoding/io/images/image_options.hpp"
+#include "encoding/io/images/file_part.hpp"
+#include "encoding/io/images/tiff_pixels.hpp"
 #include "encoding/io/png.hpp"
 
 namespace encoding {
 namespace detail {
 
-/// A decoded photograph, before its EXIF orientation is applied.
-struct Photograph {
-  Image image;
-  int orientation = 1;
-  Index stored_channels = 3;
-  bool dim = false;  ///< Its 16-bit values keep to the lowest sixteenth of their range.
-};
-
-/// Looks a palette up, and scales any depth to 8 bits.
-inline Image eight_bit_image(const StoredPixels& stored) {
-  const auto& values = stored.raster.values;
-  if (stored.palette.empty()) {
-    Image image(stored.raster.size, stored.raster.channels);
-    if (stored.white == 255 && !stored.inverted) {
-      std::ranges::copy(values, image.values.begin());
-      return image;
-    }
-    std::vector<std::uint8_t> levels(stored.white + 1);
-    for (int value = 0; value <= stored.white; ++value) {
-      levels[stored.inverted ? stored.white - value : value] =
-          static_cast<std::uint8_t>(std::lrint(value / static_cast<double>(stored.white) * 255));
-    }
-    std::ranges::transform(values, image.values.begin(), [&](int value) { return levels[value]; });
-    return image;
-  }
-  Image image(stored.raster.size, stored.palette_alpha.empty() ? 3 : 4);
-  std::uint8_t* to = image.values.data();
-  for (const std::size_t entry : values) {
-    const Color color = entry < stored.palette.size() ? stored.palette[entry] : Color{};
-    *to++ = color.red;
-    *to++ = color.green;
-    *to++ = color.blue;
-    if (image.channels == 4) {
-      *to++ = entry < stored.palette_alpha.size() ? stored.palette_alpha[entry] : 255;
-    }
-  }
-  return image;
+inline void require_image_options(const ImageOptions& options) {
+  require(options.channels >= 0 && options.channels <= max_channels, "`channels` must be 1 to ",
+          max_channels, ", not ", options.channels);
+  require(std::ssize(options.bands) <= max_channels, "`bands` has ", options.bands.size(),
+          " entries, over the limit of ", max_channels);
+  require(options.bands.empty() || options.channels == 0 ||
+              options.channels == std::ssize(options.bands),
+          "`bands` gives ", options.bands.size(), " channels, but `channels` is ", options.channels,
+          "; pass one of them");
 }
 
-inline Image with_channels(Image image, Index wanted) {
-  const Index stored = image.channels;
-  require(wanted != 0 || stored <= 4, "it has ", stored, " channels; pass `channels = ", stored,
-          "` to use all, or `channels = 3` for the first three");
-  if (wanted == 0) wanted = 3;
-  if (wanted == stored) return image;
-  require(wanted < stored || wanted == 3 || wanted == 4, "it has ", stored, " channels, but ",
-          wanted, " are wanted; see `channels`");
-  Image result(image.size, wanted, 255);
-  for (Index i = 0; i < image.size.area(); ++i) {
-    const std::uint8_t* const from = image.at(0, i);
-    std::uint8_t* const to = result.at(0, i);
-    if (stored < 3) {
-      std::fill_n(to, min_of<Index>(wanted, 3), from[0]);
-      if (stored == 2 && wanted == 4) to[3] = from[1];
-    } else if (wanted == 1 && stored <= 4) {
-      *to = static_cast<std::uint8_t>(grey_of(from, stored));
-    } else {
-      std::copy_n(from, min_of(wanted, stored), to);
-    }
+inline Photograph decode_photograph(std::string_view bytes, const ImageOptions& options) {
+  if (is_tiff(bytes)) {
+    const Tiff tiff(bytes);
+    return tiff_photograph(tiff, {.size = tiff.size}, options);
   }
-  return result;
-}
-
-inline Photograph decode_photograph(std::string_view bytes, Index channels) {
-  Photograph photograph;
-  DecodedImage decoded = decode_image(bytes, Content::brightness);
+  const auto kind = [&](Index channels, int orientation) {
+    return StoredKind{.bands = StoredBands::of_photograph(channels),
+                      .orientation = orientation,
+                      .no_data = options.no_data};
+  };
+  DecodedImage decoded = decode_image(bytes);
   if (auto* const plain = std::get_if<EightBitPixels>(&decoded)) {
-    photograph = {std::move(plain->image), plain->orientation};
-  } else {
-    const StoredPixels& stored = std::get<StoredPixels>(decoded);
-    photograph = {eight_bit_image(stored), stored.orientation};
-    photograph.dim = stored.white >= 4096 && std::ranges::max(stored.raster.values) < 4096;
+    const StoredKind own = kind(plain->image.channels, plain->orientation);
+    return photograph_of(std::move(plain->image), own, options);
   }
-  photograph.stored_channels = photograph.image.channels;
-  photograph.image = with_channels(std::move(photograph.image), channels);
-  return photograph;
+  const StoredPixels& stored = std::get<StoredPixels>(decoded);
+  return photograph_of(stored, kind(stored.raster.channels, stored.orientation), options);
 }
 
-inline Photograph read_photograph(const std::filesystem::path& path, Index channels) {
-  require(channels >= 0 && channels <= max_channels, "`channels` must be 1 to ", max_channels,
-          ", not ", channels);
-  const std::string bytes = file_bytes(path);
-  return naming_file(path, [&] { return decode_photograph(bytes, channels); });
+inline Photograph read_photograph(const std::filesystem::path& path, const ImageOptions& options,
+                                  const FilePart& part = {}) {
+  require_image_options(options);
+  return read_part(
+      path, part,
+      [&](const Tiff& tiff, const PixelBox& window) {
+        return tiff_photograph(tiff, window, options, part.cache.get());
+      },
+      [&](std::string_view bytes) { return decode_photograph(bytes, options); });
+}
+
+inline Picture upright(Picture picture, int orientation) {
+  set_image(picture, picture, [&](auto& image) { return upright(std::move(image), orientation); });
+  picture.no_data = upright(std::move(picture.no_data), orientation);
+  return picture;
+}
+
+inline Picture upright(Photograph photograph, Exif exif) {
+  const int orientation = exif == Exif::ignore ? 1 : photograph.kind.orientation;
+  return upright(Picture(std::move(photograph)), orientation);
 }
 
 }  // namespace detail
 
+/// As `read_image`, but at the depth that the options ask for, and with the pixels that have no
+/// data.
+inline Picture read_picture(const std::filesystem::path& path,
+                            const ImageOptions& options = {.depth = Depth::full}) {
+  detail::Photograph photograph = detail::read_photograph(path, options);
+  return detail::naming_if_too_large(
+      path, [&] { return detail::upright(std::move(photograph), options.exif); });
+}
+
 /// Reads a JPEG, PNG, TIFF, WebP, AVIF, JPEG 2000, BMP, GIF, PNM or TGA image, whatever its name
 /// says, and turns it upright. Of an animation, it reads the first frame.
-inline Image read_image(const std::filesystem::path& path, const ImageOptions& options = {}) {
-  detail::Photograph photograph = detail::read_photograph(path, options.channels);
-  const int orientation = options.exif == Exif::ignore ? 1 : photograph.orientation;
-  return detail::naming_if_too_large(
-      path, [&] { return detail::upright(std::move(photograph.image), orientation); });
+inline Image read_image(const std::filesystem::path& path, ImageOptions options = {}) {
+  options.depth = Depth::eight_bits;
+  return read_picture(path, options).image;
 }
 
 namespace detail {

@@ -40,6 +40,18 @@ struct StoredMask {
   int palette_hash = 0;  ///< 0 without a palette.
   int orientation = 1;
   bool lossy = false;
+
+  /// Gives the flagged pixels the label that is neither a number nor a colour.
+  void leave_unlabelled(const Image& flags) {
+    if (flags.values.empty()) return;
+    // A full legend gives up 65535, which can be no class.
+    legend.resize(min_of<std::size_t>(legend.size(), max_classes));
+    const auto code = static_cast<std::uint16_t>(legend.size());
+    legend.emplace_back();
+    for (std::size_t i = 0; i < flags.values.size(); ++i) {
+      if (flags.values[i] != 0) codes.values[i] = code;
+    }
+  }
 };
 
 inline StoredMask numbered_mask(Mask values, const Palette& palette = {}) {
@@ -115,7 +127,11 @@ inline void look_up_grey_palette(StoredPixels& pixels) {
 
 inline StoredPixels decode_mask_pixels(std::string_view bytes) {
   if (is_mat(bytes)) return {.raster = decode_mat_labels(bytes), .white = 65535};
-  DecodedImage decoded = decode_image(bytes, Content::labels);
+  if (is_tiff(bytes)) {
+    const Tiff tiff(bytes);
+    return tiff_labels(tiff, {.size = tiff.size});
+  }
+  DecodedImage decoded = decode_image(bytes);
   if (auto* const stored = std::get_if<StoredPixels>(&decoded)) {
     if (is_bmp(bytes) || is_gif(bytes)) look_up_grey_palette(*stored);
     return std::move(*stored);
@@ -127,8 +143,7 @@ inline StoredPixels decode_mask_pixels(std::string_view bytes) {
   return pixels;
 }
 
-inline StoredMask decode_mask(std::string_view bytes) {
-  StoredPixels pixels = decode_mask_pixels(bytes);
+inline StoredMask mask_of_pixels(StoredPixels pixels) {
   const Index channels = pixels.raster.channels;
   require(channels <= 4, "it has ", channels, " channels, but a mask has one label a pixel");
   if (channels % 2 == 0) require_idle_alpha(pixels);
@@ -136,22 +151,32 @@ inline StoredMask decode_mask(std::string_view bytes) {
                                   : colored_mask(pixels);
   mask.orientation = pixels.orientation;
   mask.lossy = pixels.lossy;
+  mask.leave_unlabelled(pixels.unlabelled);
   return mask;
 }
 
-inline StoredMask read_stored_mask(const std::filesystem::path& path) {
-  const std::string bytes = file_bytes(path);
-  return naming_file(path, [&] { return decode_mask(bytes); });
+inline StoredMask decode_mask(std::string_view bytes) {
+  return mask_of_pixels(decode_mask_pixels(bytes));
+}
+
+inline StoredMask read_stored_mask(const std::filesystem::path& path, const FilePart& part = {}) {
+  return read_part(
+      path, part,
+      [&](const Tiff& tiff, const PixelBox& window) {
+        return mask_of_pixels(tiff_labels(tiff, window, part.cache.get()));
+      },
+      decode_mask);
 }
 
 }  // namespace detail
 
-/// Reads the numbers that a mask file stores: palette indices, or grey values of any depth.
+/// Reads the numbers that a mask file stores: palette indices, or grey values of any depth. A
+/// TIFF's negative and no-data values become 65535.
 inline Mask read_mask(const std::filesystem::path& path) {
   detail::StoredMask mask = detail::read_stored_mask(path);
   for (std::uint16_t& code : mask.codes.values) {
     const detail::StoredLabel label = mask.legend[code];
-    if (label.value < 0)
+    if (label.value < 0 && label.color >= 0)
       detail::refuse(path.string(), ": it holds the colour ", label, ", not ids");
     code = static_cast<std::uint16_t>(label.value);
   }

@@ -26,6 +26,13 @@ template <PictureCard Card>
 void write_onnx_with_preprocessing(const std::filesystem::path& path, const Traceable& model,
                                    const Card& card, OnnxOptions options) {
   using onnx::Name;
+  if constexpr (std::same_as<Card, SegmenterCard>) {
+    require(
+        !card.takes_deep_images(),
+        "cannot export with preprocessing, which takes 8-bit pixels: the network was trained on "
+        "deeper ones. Export it plainly, and give it (value - mean) / deviation for each band, "
+        "with the numbers in its metadata");
+  }
   const Index channels = options.channels = card.spec.in_channels;
   const Size picture = options.input_size;
   const bool is_fixed = has_input_size(options);

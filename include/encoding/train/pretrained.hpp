@@ -72,6 +72,8 @@ inline PretrainedBackbone recognize_backbone(const std::filesystem::path& file, 
     return {card->spec.backbone, card->spec.in_channels, card->normalization};
   }
   if (const auto card = segmenter_card_in(file, weights.metadata)) {
+    // A deep normalisation is in the units of its own data, which say nothing of the next.
+    if (card->takes_deep_images()) return {card->spec.backbone, card->spec.in_channels};
     return {card->spec.backbone, card->spec.in_channels, card->normalization};
   }
   PretrainedBackbone found{.name = catalog.infer_backbone(weights.state).value_or(""),

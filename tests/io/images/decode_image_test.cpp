@@ -24,7 +24,7 @@ using PixelBytes = std::vector<std::uint8_t>;
 const std::filesystem::path pillow_files = ENCODING_TESTS_DIR "/io/image_files";
 
 Image decoded(const std::string& bytes, Index channels = 3) {
-  return detail::decode_photograph(bytes, channels).image;
+  return detail::decode_photograph(bytes, {.channels = channels}).image;
 }
 Mask stored_values(const std::string& bytes) { return detail::decode_mask_pixels(bytes).raster; }
 std::string decoding_refusal(const std::string& bytes) {

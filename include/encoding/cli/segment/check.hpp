@@ -19,8 +19,10 @@
 #include "encoding/data/overlay.hpp"
 #include "encoding/data/patch_sampler.hpp"
 #include "encoding/data/sampler.hpp"
+#include "encoding/inference/segmenter_card_file.hpp"
 #include "encoding/io/outputs.hpp"
 #include "encoding/io/png.hpp"
+#include "encoding/train/segmentation/scoring.hpp"
 
 namespace encoding::detail::program::segment {
 
@@ -45,7 +47,9 @@ inline void print_report(CheckReport report) {
               {"notices", report.notices},
               {"classes", report.class_names},
               {"label_reading", report.label_reading},
-              {"layout", report.layout}};
+              {"layout", report.layout},
+              {"pixel_type", pixel_type_names[static_cast<std::size_t>(report.pixels.type)]},
+              {"channels", report.channels}};
   const auto json_of = [](Size size) {
     return Json{{"width", size.width}, {"height", size.height}};
   };
@@ -59,6 +63,13 @@ inline void print_report(CheckReport report) {
                                      {{"smallest", json_of(split.sizes.smallest)},
                                       {"median", json_of(split.sizes.median)},
                                       {"largest", json_of(split.sizes.largest)}}}};
+    if (split.windows > 0) result["splits"][split.name]["windows"] = split.windows;
+    for (const BandStatistics& band : split.bands) {
+      result["splits"][split.name]["bands"].push_back({{"mean", band.mean},
+                                                       {"deviation", band.deviation()},
+                                                       {"min", band.least},
+                                                       {"max", band.most}});
+    }
   }
   for (const Problem& problem : report.problems) {
     result["problems"].push_back({{"kind", problem.kind},
@@ -74,17 +85,41 @@ inline std::string describe(const SizeRange& sizes) {
   return text(sizes.smallest, " to ", sizes.largest, ", median ", sizes.median);
 }
 
+inline std::string band_table(const std::vector<BandStatistics>& bands, const PixelFormat& pixels) {
+  if (bands.empty()) return {};
+  std::ostringstream table;
+  table << "   band         mean    deviation          min          max\n";
+  for (std::size_t i = 0; i < bands.size(); ++i) {
+    const bool is_repeated = pixels.file_bands == 1 && pixels.bands.empty();
+    if (is_repeated && i > 0) break;
+    table << std::setw(7) << (pixels.bands.empty() ? static_cast<Index>(i) + 1 : pixels.bands[i]);
+    for (const double value :
+         {bands[i].mean, bands[i].deviation(), bands[i].least, bands[i].most}) {
+      table << std::setw(13) << value;
+    }
+    table << '\n';
+  }
+  return table.str();
+}
+
 inline void print_table(const CheckReport& report) {
   std::ostringstream table;
   if (!report.layout.empty()) table << "layout: " << report.layout << '\n';
+  if (report.pixels.is_deep() || (report.channels != 3 && report.channels != 0)) {
+    table << "pixels: " << name_of(report.pixels.type) << ", "
+          << counted(report.channels, "channel") << '\n';
+  }
   for (const SplitReport& split : report.splits) {
     const auto& pixels = split.pixels_per_class;
     const Index labelled = std::accumulate(pixels.begin(), pixels.end(), Index{0});
     table << split.name << ": " << counted(split.images, "image") << ", " << labelled
           << " labelled pixels, " << split.ignored << " ignored\n";
     if (split.images == 0) continue;
-    table << "  images: " << split.images_from << " (" << describe(split.sizes) << ")\n";
+    table << "  images: " << split.images_from << " ("
+          << (split.windows > 0 ? text("with ", split.windows, " windows of large scenes; ") : "")
+          << describe(split.sizes) << ")\n";
     if (!split.labels_from.empty()) table << "  labels: " << split.labels_from << '\n';
+    table << band_table(split.bands, report.pixels);
     if (labelled == 0) continue;
     table << "  class          pixels    share  name\n" << std::fixed << std::setprecision(2);
     for (std::size_t i = 0; i < pixels.size(); ++i) {
@@ -148,6 +183,7 @@ inline void notice_idle_flags(const CLI::App& command, const CheckOptions& optio
 
 inline void check(CheckOptions options) {
   train_transform(options.augment);  // It refuses bad flags before the data is read.
+  options.data = for_new_training(options.data);
   if (!options.train_split.empty() || options.no_val) {
     options.splits = {options.train_split.empty() ? "train" : options.train_split};
     if (!options.no_val && options.train_split != "val") options.splits.emplace_back("val");

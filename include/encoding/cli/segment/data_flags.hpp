@@ -12,13 +12,30 @@
 
 namespace encoding::detail::program::segment {
 
+/// --exif, --channels, --bands and --nodata.
+inline void add_band_flags(CLI::App& app, ImageOptions& options) {
+  add_image_flags(app, options);
+  app.get_option("--channels")->default_str("all bands, without alpha");
+  app.add_option("--bands", options.bands,
+                 "The bands to take, in order and counted from 1, such as 4,3,2")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->take_all()
+      ->check(CLI::Range(1, static_cast<int>(max_channels)))
+      ->group("Data");
+  app.add_option_function<double>(
+         "--nodata", [&options](double value) { options.no_data = value; },
+         "The pixel value that means no data, in files that declare none")
+      ->group("Data");
+}
+
 inline void add_data_flags(CLI::App& app, DataOptions& options) {
   add_dataset_flags(
       app, options,
       {"folder", "coco", "pascal_voc", "pascal_aug", "pcontext", "ade20k", "citys", "cityscapes"},
       "folder (own data), coco, pascal_voc, pascal_aug, pcontext, ade20k or citys");
   add_mask_flags(app, options);
-  add_image_flags(app, options.image);
+  add_band_flags(app, options.image);
 }
 
 /// Comes after all flags are known, since the recipe may choose the pipeline.

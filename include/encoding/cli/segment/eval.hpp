@@ -12,6 +12,7 @@
 #include "encoding/cli/output.hpp"
 #include "encoding/cli/segment/model.hpp"
 #include "encoding/cli/segment/protocol.hpp"
+#include "encoding/cli/segment/raster_file.hpp"
 #include "encoding/io/outputs.hpp"
 #include "encoding/train/boundary_iou.hpp"
 
@@ -96,8 +97,9 @@ inline void accumulate_norms(SegmenterNetwork& network, const EvalOptions& optio
 }
 
 inline std::filesystem::path prediction_file(const EvalOptions& options,
-                                             const std::string& sample) {
-  return options.out / (sample + ".png");
+                                             const SegmentationData& split, Index index) {
+  const bool is_on_a_map = !options.center_crop && is_geotiff(split.image_file(index));
+  return options.out / (split.name(index) + (is_on_a_map ? ".tif" : ".png"));
 }
 
 inline std::shared_ptr<const Outputs> checked_outputs(const EvalOptions& options,
@@ -108,7 +110,7 @@ inline std::shared_ptr<const Outputs> checked_outputs(const EvalOptions& options
   rule.inputs.insert(rule.inputs.end(), options.named_files.begin(), options.named_files.end());
   rule.inputs.push_back(model.file);
   auto outputs = std::make_shared<const Outputs>(rule);
-  for (Index i = 0; i < split.size(); ++i) outputs->check(prediction_file(options, split.name(i)));
+  for (Index i = 0; i < split.size(); ++i) outputs->check(prediction_file(options, split, i));
   return outputs;
 }
 
@@ -125,13 +127,11 @@ inline void notice_idle_flags(const EvalOptions& options, const ScoringProtocol&
 inline Work eval(const EvalOptions& options, const ProgramProcess& process) {
   auto model = read_model(options, options.model, process);
   SegmenterCard& card = model->card;
-  DataOptions data = options.data;
+  DataOptions data = for_weights(options.data, card);
+  data.scene_windows = options.out.empty();  // A written prediction is of the whole picture.
   data.recorded = data_record_in(model->file, model->metadata);
   data.recorded_reading = card.label_reading;
   if (!card.label_reading.empty()) data.recorded_classes = card.class_names;
-  if (data.image.channels == 0 && card.spec.in_channels != 3) {
-    data.image.channels = card.spec.in_channels;
-  }
   std::vector<std::string> names{options.split};
   if (options.accumulate_norms && options.train_split != options.split) {
     names.push_back(options.train_split);
@@ -142,7 +142,9 @@ inline Work eval(const EvalOptions& options, const ProgramProcess& process) {
           card.spec.classes, " classes, but the data has ", info.class_names.size(),
           "; fine-tune it first, with train --resume FILE --ft");
   require(info.channels == card.spec.in_channels, model->file.string(), " takes ",
-          card.spec.in_channels, " channels, but --channels is ", info.channels);
+          card.spec.in_channels, " channels, but --channels or --bands gives ", info.channels);
+  const std::string units = other_units(info.pixels.type, info.bands, card);
+  require(units.empty(), "the split ", options.split, " of ", data.root.string(), ": ", units);
   require(info.labelled || !options.out.empty(), "the split ", options.split,
           " has no masks to score against; give --out to write its predictions");
   require(!options.confusion || card.spec.classes <= Confusion::most_matrix_classes,
@@ -169,13 +171,17 @@ inline Work eval(const EvalOptions& options, const ProgramProcess& process) {
     ShrunkPictures shrunk;
     BoundaryIou boundary(model->card.spec.classes);
     const auto write = [&](const PictureBatch& batch, const Prediction& prediction) {
-      const std::string& name = split.name(batch.indices.front());
-      shrunk.add(batch.picture, name);
+      const Index index = batch.indices.front();
+      shrunk.add(batch.picture, split.name(index));
       if (split.info().labelled) boundary.add(batch.shape.size(), batch.labels, prediction.classes);
       if (!outputs) return;
-      outputs->write(prediction_file(options, name), [&](const std::filesystem::path& draft) {
-        write_mask(draft, prediction, model->card, true);
-      });
+      outputs->write(
+          prediction_file(options, split, index), [&](const std::filesystem::path& draft) {
+            RasterFile file(draft, batch.shape.size(), georeference_of(split.image_file(index)),
+                            RasterStyle::of_classes(model->card, true));
+            file.add_rows(mask_of(prediction, batch.picture.no_data));
+            file.finish();
+          });
     };
     const SegmentationScores scores =
         score_split(*network, split, protocol, rank, {.predicted = write}).value();

@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,7 +11,7 @@
 
 #include "encoding/comm/host_collectives.hpp"
 #include "encoding/data/labels/label_files.hpp"
-#include "encoding/inference/prediction.hpp"
+#include "encoding/data/sample.hpp"
 #include "encoding/io/coco_writer.hpp"
 #include "encoding/io/outline_tracer.hpp"
 #include "encoding/io/outputs.hpp"
@@ -24,10 +23,10 @@ inline std::filesystem::path polygons_file(const std::filesystem::path& out) {
   return out / "polygons.json";
 }
 
-/// The classes that are no objects: the background, if there is one of that name.
+/// The labels that are no objects: no data, and the background if a class has that name.
 inline std::vector<Index> untraced_classes(const std::vector<std::string>& class_names) {
   const std::optional<Index> background = background_class(class_names);
-  return background ? std::vector{*background} : std::vector<Index>{};
+  return {ignored, background.value_or(ignored)};
 }
 
 /// Keeps the outlines of one rank's images, until the ranks write them together.
@@ -43,11 +42,8 @@ class PolygonCollector {
             untraced_classes(class_names_)};
   }
 
-  void add(Index image, const Prediction& prediction) {
-    OutlineTracer tracer = tracer_for(image, prediction.shape.size());
-    tracer.add_rows(std::span(prediction.classes));
-    tracer.finish();
-  }
+  /// Leaves out an image whose rows ended early.
+  void forget(Index image) { packed_.erase(image); }
 
   /// Every rank calls it, and the first writes. Image i is `names[i]`, and must have been added on
   /// rank i % ranks or on none. The file does not depend on the number of ranks.

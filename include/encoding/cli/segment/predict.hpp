@@ -1,84 +1,18 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
-#include <cstdint>
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "encoding/cli/output.hpp"
 #include "encoding/cli/segment/model.hpp"
-#include "encoding/cli/segment/polygons.hpp"
+#include "encoding/cli/segment/predict_scene.hpp"
 #include "encoding/cli/segment/protocol.hpp"
-#include "encoding/io/find_images.hpp"
-#include "encoding/io/image_file.hpp"
-#include "encoding/io/npy.hpp"
-#include "encoding/io/outputs.hpp"
 
 namespace encoding::detail::program::segment {
-
-struct Job {
-  std::filesystem::path image;
-  std::string stem;  // of the files to write, with their folder
-  std::string name;  // of the image, under the folder that was given
-};
-
-inline std::vector<std::string> endings(const PredictFilesOptions& options) {
-  std::vector<std::string> all{".png"};
-  if (options.logits) all.emplace_back(".npy");
-  if (options.overlay) all.emplace_back(".overlay.png");
-  if (options.confidence) all.emplace_back(".confidence.png");
-  return all;
-}
-
-inline std::filesystem::path resolved(const std::filesystem::path& path) {
-  return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-}
-
-inline bool is_inside(const std::filesystem::path& path, const std::filesystem::path& folder) {
-  return resolved(path).native().starts_with((resolved(folder) / "").native());
-}
-
-/// Refuses to write one file twice.
-inline void require_distinct(const std::vector<Job>& jobs, const PredictFilesOptions& options) {
-  std::map<std::filesystem::path, const Job*> writers;
-  for (const Job& job : jobs) {
-    for (const std::string& ending : endings(options)) {
-      const std::filesystem::path file = resolved(job.stem + ending);
-      const auto [writer, is_first] = writers.emplace(file, &job);
-      require(is_first, writer->second->image.string(), " and ", job.image.string(),
-              " would both give ", job.stem, ending, "; rename one, or predict them apart");
-    }
-  }
-}
-
-inline std::vector<Job> list_jobs(const PredictFilesOptions& options) {
-  require(!std::filesystem::exists(options.out) || std::filesystem::is_directory(options.out),
-          "--out wants a folder, but ", options.out.string(), " is a file");
-  std::vector<Job> jobs;
-  const auto add = [&](const std::filesystem::path& image, const std::filesystem::path& name) {
-    jobs.push_back({image, (options.out / name).replace_extension().string(), name.string()});
-  };
-  for (const std::filesystem::path input :
-       options.inputs) {  // NOLINT(performance-implicit-conversion-in-loop)
-    require(std::filesystem::exists(input), "there is no image or folder ", input.string());
-    if (!std::filesystem::is_directory(input)) {
-      add(input, input.filename());
-      continue;
-    }
-    const std::size_t before = jobs.size();
-    const bool holds_out = is_inside(options.out, input) && !is_inside(input / "x", options.out);
-    for (const std::filesystem::path& image : find_images(input)) {
-      if (!holds_out || !is_inside(image, options.out)) add(image, image.lexically_relative(input));
-    }
-    require(jobs.size() > before, "there are no images in ", input.string());
-  }
-  require_distinct(jobs, options);
-  return jobs;
-}
 
 inline std::shared_ptr<const Outputs> checked_outputs(const std::vector<Job>& jobs,
                                                       const Model& model,
@@ -88,50 +22,10 @@ inline std::shared_ptr<const Outputs> checked_outputs(const std::vector<Job>& jo
   for (const Job& job : jobs) rule.inputs.push_back(job.image);
   auto outputs = std::make_shared<const Outputs>(rule);
   for (const Job& job : jobs) {
-    for (const std::string& ending : endings(options)) outputs->check(job.stem + ending);
+    for (const std::string& file : job.files(options)) outputs->check(file);
   }
   if (options.polygons) outputs->check(polygons_file(options.out));
   return outputs;
-}
-
-inline Image overlay(const Image& image, const Prediction& prediction, const Palette& colors) {
-  Image picture(image.size, 3);
-  for (Index i = 0; i < image.size.area(); ++i) {
-    const int tint = colors[prediction.classes[i]].hex();
-    for (int c = 0; c < 3; ++c) {
-      const int level = image.values[i * image.channels + (image.channels < 3 ? 0 : c)];
-      picture.values[3 * i + c] =
-          static_cast<std::uint8_t>((level + (tint >> (16 - 8 * c) & 255)) / 2);
-    }
-  }
-  return picture;
-}
-
-inline void write_files(const std::string& stem, const Image& image, const Prediction& prediction,
-                        const SegmenterCard& card, const PredictFilesOptions& options,
-                        const Outputs& outputs) {
-  const Shape shape = prediction.shape;
-  const auto write_picture = [&](const char* ending, const Image& picture) {
-    outputs.write(stem + ending,
-                  [&](const std::filesystem::path& draft) { write_png(draft, picture); });
-  };
-  outputs.write(stem + ".png", [&](const std::filesystem::path& draft) {
-    write_mask(draft, prediction, card, options.submission);
-  });
-  if (options.logits) {
-    outputs.write(stem + ".npy", [&](const std::filesystem::path& draft) {
-      write_npy(draft, {shape.channels, shape.height, shape.width},
-                to_channels_first(prediction.logits, shape));
-    });
-  }
-  if (options.overlay) write_picture(".overlay.png", overlay(image, prediction, card.colors));
-  if (options.confidence) {
-    Image grey(image.size);
-    std::ranges::transform(prediction.confidence, grey.values.begin(), [](float probability) {
-      return static_cast<std::uint8_t>(std::lround(255 * probability));
-    });
-    write_picture(".confidence.png", grey);
-  }
 }
 
 /// Predicts this rank's share, and returns a line for each image that could not be read.
@@ -142,9 +36,12 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
   ScoringProtocol protocol = protocol_of(options.protocol, card);
   protocol.predict.logits = options.logits;
   protocol.predict.confidence = options.confidence;
-  ImageOptions reading =
-      data_record_in(model.file, model.metadata).value_or(DataRecord{}).applied_to(options.image);
-  if (card.spec.in_channels != 3) reading.channels = card.spec.in_channels;
+  const ImageOptions reading = card.image_options(
+      data_record_in(model.file, model.metadata).value_or(DataRecord{}).applied_to(options.image));
+  const InputCheck check(card, options.image);
+  const auto is_streamed = [&](const Job& job) {
+    return job.is_large() && !options.logits && !options.overlay;
+  };
 
   struct Read {
     const Job* job;
@@ -153,8 +50,13 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
   };
   const auto read = [&](Index turn) {
     Read result{&jobs[turn * rank.ranks + rank.host.rank()]};
+    const Job& job = *result.job;
+    if (is_streamed(job)) return result;
     try {
-      result.picture = {read_image(result.job->image, reading), result.job->image, protocol};
+      Photograph photograph = read_photograph(job.image, reading);
+      check(photograph, job.image);
+      result.picture = {upright(std::move(photograph), reading.exif), job.place || job.is_large(),
+                        protocol};
     } catch (const InputError& error) {
       result.problem = text(error.what(), '\n');
     } catch (const std::bad_alloc&) {
@@ -168,20 +70,45 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
   std::string problems;
   ShrunkPictures shrunk;
   PolygonCollector polygons(card.class_names);
+  const PredictionFiles files{&card, &options, &outputs, &polygons};
+  const auto stream = [&](const Job& job, const SceneHeader& header) {
+    SceneReader reader(job.image, header, reading);
+    Progress rows(
+        {.unit = "row", .total = header.size.height, .out = rank.leads ? stderr : nullptr});
+    bool is_unreadable = false;
+    const auto read_tile = [&](const PixelBox& tile) -> Picture {
+      rows.update(tile.top, job.name);
+      is_unreadable = true;
+      Photograph photograph = reader.read(tile);
+      check(photograph, job.image);
+      is_unreadable = false;
+      return photograph;
+    };
+    try {
+      files.write_rows(job, &job - jobs.data(), header.size, [&](const TakeRows& take) {
+        predict_scene(network, header.size, protocol, read_tile, take);
+      });
+    } catch (const InputError& error) {
+      if (!is_unreadable) throw;
+      polygons.forget(&job - jobs.data());
+      problems += text(error.what(), '\n');
+    }
+    rows.erase();
+  };
   Index done = 0;
   for (const Read& next : Prefetcher<Read>(read, {0, turns, rank.workers})) {
+    const Job& job = *next.job;
     problems += next.problem;
-    if (next.problem.empty()) {
-      const Image& image = next.picture.image;
-      shrunk.add(next.picture, next.job->image.string());
-      try {
-        const Prediction prediction = next.picture.predict(network);
-        write_files(next.job->stem, image, prediction, card, options, outputs);
-        if (options.polygons) polygons.add(next.job - jobs.data(), prediction);
-      } catch (...) {
-        rethrow_naming_image(
-            text(next.job->image.string(), " at ", image.size, "; try a smaller --tile"));
+    try {
+      if (is_streamed(job)) {
+        stream(job, job.header.value());
+      } else if (next.problem.empty()) {
+        shrunk.add(next.picture, job.image.string());
+        files.write(job, &job - jobs.data(), next.picture, next.picture.predict(network));
       }
+    } catch (...) {
+      const Size size = job.header ? job.header->size : next.picture.size();
+      rethrow_naming_image(text(job.image.string(), " at ", size, "; try a smaller --tile"));
     }
     done = min_of(done + rank.ranks, total);
     progress.update(done);
@@ -205,6 +132,16 @@ inline Work predict(const PredictFilesOptions& options, const ProgramProcess& pr
   const Index channels = model->card.spec.in_channels;
   require(options.image.channels == 0 || options.image.channels == channels, model->file.string(),
           " takes ", channels, " channels, but --channels is ", options.image.channels);
+  const std::vector<Index>& bands = options.image.bands;
+  require(bands.empty() || std::ssize(bands) == channels, model->file.string(), " takes ", channels,
+          " channels, but --bands gives ", bands.size());
+  for (const Job& job : jobs) {
+    if (!options.polygons || !job.place || job.has_geojson()) continue;
+    process.say(
+        text("notice: ", job.image.string(),
+             " has no EPSG code or no transform, which GeoJSON "
+             "needs, so its outlines are only in polygons.json; gdalwarp -t_srs gives it both"));
+  }
 
   notice_idle_protocol_flags(options, protocol_of(options.protocol, model->card), process);
   notice_idle(options, process, {"--seed"}, "nothing in a prediction is random");

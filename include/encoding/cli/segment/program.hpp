@@ -153,16 +153,19 @@ class Program {
         "  encoding-segment predict --weights run/model_best.safetensors aerial.tif \\\n"
         "      --tile 1024 --overlay --out predictions");
     add_images_argument(command, predict_.inputs, predict_.skip_bad);
-    add_path_flag(command, "--out", predict_.out, "The folder for NAME.png")->required();
+    add_path_flag(command, "--out", predict_.out,
+                  "The folder for NAME.png, or for a GeoTIFF, NAME.tif")
+        ->required();
     add_overwrite_flag(command, predict_.overwrite);
     command.add_flag("--logits", predict_.logits, "Add NAME.npy: classes x height x width");
     command.add_flag("--overlay", predict_.overlay, "Add NAME.overlay.png, to look at");
     command.add_flag("--confidence", predict_.confidence,
                      "Add NAME.confidence.png: the class's probability, with 255 for 1");
     command.add_flag("--polygons", predict_.polygons,
-                     "Add polygons.json: each object's outline, class and area, as COCO JSON");
+                     "Add polygons.json: each object's outline, class and area, as COCO JSON; for "
+                     "a GeoTIFF, also NAME.geojson");
     command.add_flag("--submission", predict_.submission, "Write the benchmark's ids, not classes");
-    add_image_flags(command, predict_.image);
+    add_band_flags(command, predict_.image);
     add_model_flags(command, predict_, predict_.model, line_.catalog());
     add_protocol_flags(command, predict_.protocol);
     command.get_option("--scales")->allow_extra_args(false);

@@ -3,15 +3,12 @@
 // What `eval` and `predict` share: the flags that change how a picture meets the network.
 
 #include <algorithm>
-#include <cstdint>
-#include <filesystem>
 #include <numeric>
 #include <string>
 #include <vector>
 
 #include "encoding/cli/idle_flags.hpp"
 #include "encoding/cli/segment/options.hpp"
-#include "encoding/io/png.hpp"
 
 namespace encoding::detail::program::segment {
 
@@ -61,9 +58,9 @@ class ShrunkPictures {
  public:
   void add(const PreparedPicture& picture, const std::string& name) {
     const InputScale& scale = picture.protocol.scale;
-    if (picture.protocol.tiles || !scale.shrinks_far_more(picture.image.size)) return;
+    if (picture.protocol.tiles || !scale.shrinks_far_more(picture.size())) return;
     if (count_++ > 0) return;
-    first_ = text(name, " (", picture.image.size, ", against ", scale.median, " in training)");
+    first_ = text(name, " (", picture.size(), ", against ", scale.median, " in training)");
   }
 
   /// Every rank calls it.
@@ -81,20 +78,5 @@ class ShrunkPictures {
   Index count_ = 0;
   std::string first_;
 };
-
-/// Writes the classes as a palette PNG; for a `submission`, as the benchmark's own ids.
-inline void write_mask(const std::filesystem::path& path, const Prediction& prediction,
-                       const SegmenterCard& card, bool submission) {
-  Mask mask(prediction.shape.size());
-  std::ranges::transform(prediction.classes, mask.values.begin(), [&](std::int32_t c) {
-    return submission ? card.prediction_ids[c] : static_cast<std::uint16_t>(c);
-  });
-  Palette palette = card.colors;
-  if (submission) {
-    palette.assign(std::ranges::max(card.prediction_ids) + 1, {});
-    for (Index c = 0; c < card.spec.classes; ++c) palette[card.prediction_ids[c]] = card.colors[c];
-  }
-  write_png(path, mask, palette);
-}
 
 }  // namespace encoding::detail::program::segment

@@ -66,7 +66,7 @@ class Cache {
  private:
   static Index checksum(std::span<const Index> words) {
     Digest digest;
-    digest.add("format 4");  // Change it with the meaning of any row.
+    digest.add("format 5");  // Change it with the meaning of any row.
     for (const Index word : words) digest.add(word);
     return digest.value();
   }

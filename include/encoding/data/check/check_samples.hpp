@@ -42,6 +42,8 @@ struct SampleCheck {
   std::string cache_name{};
   std::string folder{};                ///< Tells this split's cache from another set's.
   std::function<Digest(Index)> key{};  ///< Changes with the sample's files, and how they are read.
+  /// Whether neighbouring samples share decoded blocks, so that threads should stay close together.
+  bool shares_blocks = false;
 };
 
 template <CheckedFacts Facts>
@@ -65,10 +67,13 @@ std::vector<Facts> check_samples(const SampleCheck<Facts>& check, const DataOpti
   if constexpr (CacheableFacts<Facts>) {
     const Cache cache(options, check.cache_name, check.folder);
     std::vector<Digest> keys(check.count);
-    std::vector<Facts> all = parallel_map<Facts>(check.count, options, activity, [&](Index i) {
-      const auto* const row = cache.find(keys[i] = check.key(i));
-      return row != nullptr ? Facts::from_row(*row) : read_or_blame(check, i);
-    });
+    std::vector<Facts> all = parallel_map<Facts>(
+        check.count, options, activity,
+        [&](Index i) {
+          const auto* const row = cache.find(keys[i] = check.key(i));
+          return row != nullptr ? Facts::from_row(*row) : read_or_blame(check, i);
+        },
+        check.shares_blocks ? 1 : 32);
     Cache::Rows rows;
     for (Index i = 0; i < check.count; ++i) {
       if (keys[i].settled() && all[i].is_complete()) rows[keys[i].value()] = all[i].to_row();

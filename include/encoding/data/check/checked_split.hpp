@@ -1,6 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,6 +14,17 @@
 
 namespace encoding::detail {
 
+/// The classes that a mask has, each with its pixels.
+using ClassPixels = std::vector<std::pair<std::uint16_t, Index>>;
+
+inline ClassPixels class_pixels(const SampleFacts& facts, const LabelReading& reading) {
+  std::map<std::uint16_t, Index> sums;
+  for (const auto& [label, pixels] : facts.counts)
+    sums[reading.target(label).value_or(ignored)] += pixels;
+  sums.erase(ignored);
+  return {sums.begin(), sums.end()};
+}
+
 /// A split's usable samples, and what they hold if they were read.
 struct CheckedSplit {
   std::string name;
@@ -19,6 +33,7 @@ struct CheckedSplit {
   std::vector<SampleFacts> spot_checks{};  ///< Without the check, of `a_few_entries`.
   std::vector<Index> pixels_per_class{};
   Index ignored_pixels = 0;
+  std::vector<BandStatistics> bands{};  ///< Of its deep images.
 
   [[nodiscard]] std::vector<Entry> a_few_entries() const {
     std::vector<Entry> few;
@@ -59,15 +74,21 @@ struct CheckedSplit {
       pixels_per_class[positions[i].value_or(0)] += earlier[i];
   }
 
-  /// Moves each sample with a fault to the problems, and counts the pixels of the others.
+  /// Moves each sample with a fault to the problems, and counts the pixels of the others. A window
+  /// with no label has nothing to teach or to score, and is dropped.
+  template <std::invocable<const Entry&, const SampleFacts&> PixelProblem>
   void keep_sound_samples(const LabelReading& reading, const DataOptions& options,
-                          PaletteCheck* palettes) {
+                          PaletteCheck* palettes, const PixelProblem& pixel_problem) {
+    for (const SampleFacts& one : spot_checks) add_bands(bands, one.bands);
     if (facts.empty()) return;
     pixels_per_class.resize(reading.classes);
     std::vector<Entry> entries = std::exchange(listing.entries, {});
     std::vector<SampleFacts> all = std::exchange(facts, {});
     for (std::size_t i = 0; i < entries.size(); ++i) {
       std::vector<Problem> own = sample_problems(entries[i], all[i], reading, options.image.exif);
+      if (auto problem = own.empty() ? pixel_problem(entries[i], all[i]) : std::nullopt) {
+        own.push_back(std::move(*problem));
+      }
       if (options.skip_bad && !own.empty() && own[0].skippable) own.resize(1);
       if (own.empty() && palettes != nullptr) {
         if (auto clash = palettes->add(entries[i].labels, all[i])) own.push_back(std::move(*clash));
@@ -76,10 +97,14 @@ struct CheckedSplit {
         append(listing.problems, std::move(own));
         continue;
       }
-      for (const auto& [label, pixels] : all[i].counts) {
-        const std::uint16_t target = reading.target(label).value_or(ignored);
-        (target == ignored ? ignored_pixels : pixels_per_class[target]) += pixels;
+      Index labelled = 0;
+      for (const auto& [label, pixels] : class_pixels(all[i], reading)) {
+        pixels_per_class[label] += pixels;
+        labelled += pixels;
       }
+      ignored_pixels += all[i].mask_size.area() - labelled;
+      add_bands(bands, all[i].bands);
+      if (labelled == 0 && entries[i].part.window && !entries[i].labels.empty()) continue;
       listing.entries.push_back(std::move(entries[i]));
       facts.push_back(std::move(all[i]));
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -9,7 +10,9 @@
 #include <vector>
 
 #include "encoding/data/check/checked_split.hpp"
+#include "encoding/data/check/pixel_check.hpp"
 #include "encoding/data/check/reading_doubts.hpp"
+#include "encoding/data/check/scene_windows.hpp"
 #include "encoding/data/sources/find_source.hpp"
 #include "encoding/data/sources/splits.hpp"
 
@@ -30,6 +33,7 @@ class DatasetCheck {
       : options(with_recorded_images(given)),
         set_(find_source(options, or_usual(names)), options, or_usual(names)),
         choice_(source(), options) {
+    require_image_options(options.image);
     info = source().info;
     notices = std::exchange(info.notices, {});
     append(notices, set_.hold_out().notices);
@@ -40,6 +44,8 @@ class DatasetCheck {
       if (is_thorough()) split.facts = read(split.listing.entries, split.name);
     }
     choose_reading();
+    info.pixels = pixel_check_.format(options.image);
+    info.channels = pixel_check_.channels();
     for (CheckedSplit& split : splits) judge(split);
     advise();
     append(notices, palettes_.notices());
@@ -56,6 +62,16 @@ class DatasetCheck {
   }
 
   [[nodiscard]] const DataSource& source() const { return set_.source(); }
+
+  /// What every image must fit: the weights' format, or at full depth, the set's own.
+  [[nodiscard]] std::optional<PixelFormat> wanted_pixels() const {
+    if (options.pixels || options.image.depth == Depth::eight_bits) return options.pixels;
+    return info.pixels;
+  }
+  /// The images that this format is of, for messages.
+  static const char* others_of(const DataOptions& options) {
+    return options.pixels ? "the weights' training images" : "most images";
+  }
 
   DataOptions options;  ///< With what the weights' record adds.
   DatasetInfo info;     ///< What all splits share.
@@ -74,6 +90,7 @@ class DatasetCheck {
     std::vector<Problem> missing;
     for (const std::string& name : or_usual(names)) {
       if (auto listing = set_.list(name)) {
+        if (options.scene_windows) cut_large_scenes(*listing, name, options, blocks_);
         splits.push_back({name, std::move(*listing)});
       } else {
         missing.push_back(set_.missing(name));
@@ -93,6 +110,7 @@ class DatasetCheck {
   std::vector<SampleFacts> read(const std::vector<Entry>& entries, const std::string& name) {
     auto all = read_sample_facts(entries, source(), name, options, choice_.label_bound());
     for (std::size_t i = 0; i < all.size(); ++i) {
+      pixel_check_.add(all[i]);
       label_counts_.add(all[i], 2 * choice_.label_bound());
       if (info.class_names.size() == 2) binary_masks_.add(entries[i].labels, all[i]);
     }
@@ -115,7 +133,10 @@ class DatasetCheck {
       if (done ||
           !(choice_.may_be_binary(label_counts_.substantial()) || doubts_recorded_reading()))
         continue;
-      if (const auto other = set_.list(name)) read(other->entries, name);
+      if (auto other = set_.list(name)) {
+        if (options.scene_windows) cut_large_scenes(*other, name, options, blocks_);
+        read(other->entries, name);
+      }
     }
     reading = choice_.choose_by_weight(label_counts_);
     const std::string root = source().root;
@@ -160,7 +181,13 @@ class DatasetCheck {
   void judge(CheckedSplit& split) {
     const bool was_empty = split.listing.entries.empty() && split.listing.problems.empty();
     const bool watches_palettes = !choice_.stated() && reading.colors.empty();
-    split.keep_sound_samples(reading, options, watches_palettes ? &palettes_ : nullptr);
+    const std::optional<PixelFormat> wanted = wanted_pixels();
+    split.keep_sound_samples(reading, options, watches_palettes ? &palettes_ : nullptr,
+                             [&](const Entry& entry, const SampleFacts& facts) {
+                               return wanted ? pixel_check_.problem(entry, facts, *wanted,
+                                                                    others_of(options))
+                                             : std::nullopt;
+                             });
     skip_bad_samples(split.listing.problems, split.listing.notices, options, split.name);
     split.judge_as_a_whole(source(), was_empty, set_.hold_out().divides(split.name));
     append(problems, split.listing.problems);
@@ -244,6 +271,8 @@ class DatasetCheck {
   LabelCounts label_counts_;
   PaletteCheck palettes_;
   MixedBinaryCheck binary_masks_;
+  PixelCheck pixel_check_;
+  std::shared_ptr<BlockCache> blocks_ = std::make_shared<BlockCache>();
 };
 
 }  // namespace encoding::detail

@@ -13,7 +13,7 @@
 
 #include "encoding/core/words.hpp"
 #include "encoding/data/digest.hpp"
-#include "encoding/io/image.hpp"
+#include "encoding/io/picture.hpp"
 
 namespace encoding {
 
@@ -35,9 +35,10 @@ inline SizeRange size_range(std::vector<Size> sizes) {
 }
 
 /// A hash that is equal for equal pixels, however the files store them.
-inline Index pixel_hash(const Image& image) {
+template <ImageOfAnyDepth Pixels>
+Index pixel_hash(const Pixels& image) {
   const std::string_view bytes(reinterpret_cast<const char*>(image.values.data()),
-                               image.values.size());
+                               image.values.size() * sizeof(image.values[0]));
   return Digest()
       .add(image.size.width, static_cast<Index>(std::hash<std::string_view>()(bytes)))
       .value();

@@ -13,15 +13,6 @@
 // Judges the facts of samples under a label reading, in the check and at load time alike.
 namespace encoding::detail {
 
-/// The orientation in which an image is used.
-inline int chosen_orientation(const SampleFacts& facts, Exif exif) {
-  const bool only_stored_fits =
-      facts.mask_size == facts.image_size &&
-      facts.mask_size != upright_size(facts.image_size, facts.orientation);
-  return exif == Exif::ignore || (exif == Exif::automatic && only_stored_fits) ? 1
-                                                                               : facts.orientation;
-}
-
 inline std::optional<Problem> size_problem(const Entry& entry, const SampleFacts& facts,
                                            Exif exif) {
   const Size size = upright_size(facts.image_size, chosen_orientation(facts, exif));
@@ -152,13 +143,21 @@ inline Names image_notices(const std::vector<SampleFacts>& all, const ImageOptio
   Index filled = 0;
   Index cut = 0;
   Index dim = 0;
+  Index undeclared = 0;
+  Index stored = 4;
   for (const SampleFacts& facts : all) {
     if (facts.orientation != 1)
       ++(chosen_orientation(facts, options.exif) == 1 ? unturned : turned);
     filled +=
         Index{options.channels == 4 && facts.stored_channels % 2 == 1 && facts.stored_channels < 4};
-    dim += Index{facts.dim};
-    cut += Index{options.channels == 0 && facts.stored_channels == 4};
+    dim += Index{facts.pixels.needs_depth && options.depth == Depth::eight_bits};
+    cut += Index{options.channels == 0 && options.bands.empty() && facts.stored_channels >= 4 &&
+                 facts.channels < facts.stored_channels};
+    stored =
+        facts.channels < facts.stored_channels ? max_of(stored, facts.stored_channels) : stored;
+    undeclared += Index{std::ranges::any_of(facts.bands, [](const BandStatistics& band) {
+      return band.least == -9999 || band.least == -99999 || band.least == -32768;
+    })};
   }
   Names notices;
   const auto note = [&](Index count, std::string_view rest) {
@@ -172,9 +171,12 @@ inline Names image_notices(const std::vector<SampleFacts>& all, const ImageOptio
         " not turned by their EXIF orientation, as only the stored size fits the mask; see `exif`");
   }
   note(filled, " with no fourth channel given an opaque one");
-  note(cut, " read without alpha or a fourth band; `channels = 4` keeps it");
-  note(dim,
-       " of over 8 bits nearly black, as 65535 is white; stretch such values to the full range");
+  note(cut, text(" read without alpha or a ", stored == 4 ? "fourth" : "last",
+                 " band; `channels = ", stored, "` keeps it"));
+  note(dim, " of over 8 bits nearly black, as 65535 is white; `Depth::full` keeps their values");
+  note(undeclared,
+       " with a lowest value of -9999, -99999 or -32768 that is not declared as no data; if it "
+       "is none, pass it as `no_data`");
   return notices;
 }
 

@@ -35,9 +35,10 @@ struct Entry {
   /// order.
   std::shared_ptr<const std::vector<int>> renumbering{};
   bool is_thresholded = false;  ///< Only the brightness of its mask's labels counts.
+  FilePart part{};              ///< The window of both files, where a large scene is many samples.
 
   [[nodiscard]] StoredMask read_labels(Size image_size) const {
-    return relabelled(draw ? numbered_mask(draw(image_size)) : read_stored_mask(labels));
+    return relabelled(draw ? numbered_mask(draw(image_size)) : read_stored_mask(labels, part));
   }
 
   /// The file's mask, or a part of it, with the labels that the set's reading expects.

@@ -11,16 +11,10 @@
 #include "encoding/io/images/jpeg_decoder.hpp"
 #include "encoding/io/images/pnm.hpp"
 #include "encoding/io/images/tga.hpp"
-#include "encoding/io/images/tiff.hpp"
 #include "encoding/io/images/webp.hpp"
 #include "encoding/io/png.hpp"
 
 namespace encoding::detail {
-
-inline bool is_tiff(std::string_view bytes) {
-  const std::size_t version = integer_at(bytes, 2, 2, bytes.starts_with("MM"));
-  return (bytes.starts_with("II") || bytes.starts_with("MM")) && (version == 42 || version == 43);
-}
 
 [[noreturn]] inline void refuse_unknown_image(std::string_view bytes) {
   require(!bytes.empty(), "the file is empty; copy or export it again");
@@ -33,11 +27,11 @@ inline bool is_tiff(std::string_view bytes) {
       "it again");
 }
 
-/// Hands a file to the decoder that its signature names.
-inline DecodedImage decode_image(std::string_view bytes, Content content) {
+/// Hands a file to the decoder that its signature names. A TIFF, which is read by window, does not
+/// come here.
+inline DecodedImage decode_image(std::string_view bytes) {
   if (is_jpeg(bytes)) return decode_jpeg(bytes);
   if (is_png(bytes)) return decode_png(bytes);
-  if (is_tiff(bytes)) return decode_tiff(bytes, content);
   if (is_webp(bytes)) return decode_webp(bytes);
   if (is_bmp(bytes)) return decode_bmp(bytes);
   if (is_gif(bytes)) return decode_gif(bytes);

@@ -16,6 +16,7 @@ struct StoredPixels {
   int orientation = 1;
   bool lossy = false;
   bool inverted = false;  ///< 0 is white.
+  Image unlabelled{};     ///< In a mask, 1 at each pixel that has no label; empty if all have.
 };
 
 }  // namespace encoding::detail

@@ -36,9 +36,9 @@ class PredictionGallery {
     }
   }
   /// For a batch of one that has the labels of `picture`, but not its values.
-  void add(const Batch& batch, const Image& picture, const Prediction& prediction) {
-    consider({picture.size, {}, batch.labels, prediction.classes, &picture}, batch.names.front(),
-             batch.indices.front());
+  void add(const Batch& batch, const Picture& picture, const Prediction& prediction) {
+    consider({detail::size_of_image(picture), {}, batch.labels, prediction.classes, &picture},
+             batch.names.front(), batch.indices.front());
   }
 
   /// For `Validation::html`: the choice from all ranks' images. Every rank calls it.

@@ -12,8 +12,9 @@
 #include <vector>
 
 #include "encoding/data/batch.hpp"
-#include "encoding/data/resample.hpp"
+#include "encoding/data/resample_floats.hpp"
 #include "encoding/inference/segmenter_card.hpp"
+#include "encoding/io/display.hpp"
 #include "encoding/io/images/jpeg_encoder.hpp"
 #include "encoding/io/png.hpp"
 #include "encoding/train/report/html.hpp"
@@ -26,7 +27,7 @@ struct PredictedImage {
   std::span<const float> values;
   std::span<const std::int32_t> truth;
   std::span<const std::int32_t> predicted;
-  const Image* picture = nullptr;  ///< in place of the values
+  const Picture* picture = nullptr;  ///< in place of the values
 };
 
 inline Size thumbnail_size(Size size) {
@@ -56,12 +57,8 @@ inline Image denormalized(const PredictedImage& image, const Normalization& norm
 inline Image thumbnail_of(const PredictedImage& image, const Normalization& normalization) {
   const Size size = thumbnail_size(image.size);
   if (image.picture == nullptr) return resize(denormalized(image, normalization), size);
-  const Image all = resize(*image.picture, size);
-  Image photo(size, all.channels < 3 ? 1 : 3);
-  for (Index pixel = 0; pixel < size.area(); ++pixel) {
-    std::copy_n(all.at(0, pixel), photo.channels, photo.at(0, pixel));
-  }
-  return photo;
+  return with_image(*image.picture,
+                    [&](const auto& all) { return for_display(resize(all, size)); });
 }
 
 /// A translucent thumbnail. `color_at(pixel)` is null where the photograph is to stay as it is.

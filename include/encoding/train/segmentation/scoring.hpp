@@ -31,6 +31,28 @@ inline std::vector<SegmentationData> open_segmentation_splits(DataOptions option
   return splits;
 }
 
+/// The options for a new run: pixels at their full depth, and large scenes by window.
+inline DataOptions for_new_training(DataOptions options) {
+  options.image.depth = Depth::full;
+  options.scene_windows = true;
+  return options;
+}
+
+/// The options that read images as the training of these weights did, and refuse others.
+inline DataOptions for_weights(DataOptions options, const SegmenterCard& card) {
+  if (card.pixels) options.pixels = card.pixels->for_reading(options.image);
+  options.image = card.image_options(options.image);
+  return options;
+}
+
+/// Why deep pixels of that type cannot be in the units that the weights know; empty if they can.
+inline std::string other_units(PixelType type, const std::vector<BandStatistics>& bands,
+                               const SegmenterCard& card) {
+  if (!card.takes_deep_images() || type == card.pixels->type) return {};
+  return other_units(bands, card.normalization.mean, card.normalization.deviation,
+                     "the weights' training images");
+}
+
 struct ScoringProtocol : Protocol {
   std::optional<Size> center_crop{};  ///< In place of whole pictures.
 
@@ -44,26 +66,30 @@ struct ScoringProtocol : Protocol {
 };
 
 /// A picture with all that a loader's thread can do for it before the network is free.
-struct PreparedPicture {
-  Image image;
-  Protocol protocol;                  ///< For a GeoTIFF, that of a scene.
+struct PreparedPicture : Picture {
+  Protocol protocol;
   std::optional<NetworkInput> input;  ///< None if it takes several tiles.
 
   PreparedPicture() = default;
-  PreparedPicture(Image picture, const std::filesystem::path& file, const Protocol& wanted)
-      : image(std::move(picture)),
-        protocol(wanted.scale.resizes() && is_geotiff(file) ? wanted.for_scene() : wanted) {
-    const Size size = size_at_ratio(image.size, protocol.scale.training_ratio());
-    if (!protocol.tiles || max_of(size.height, size.width) <= protocol.tiles->size) {
-      input = network_input(image, protocol);
+  /// A scene's pixels have a size on the ground, so it is not fitted to the network's frame.
+  PreparedPicture(Picture picture, bool is_scene, const Protocol& wanted)
+      : Picture(std::move(picture)), protocol(is_scene ? wanted.for_scene() : wanted) {
+    const Size scaled = size_at_ratio(size(), protocol.scale.training_ratio());
+    if (!protocol.tiles || max_of(scaled.height, scaled.width) <= protocol.tiles->size) {
+      input =
+          with_image(*this, [&](const auto& pixels) { return network_input(pixels, protocol); });
     }
   }
+
+  [[nodiscard]] Size size() const { return size_of_image(*this); }
 
   [[nodiscard]] Prediction predict(SegmenterNetwork& network) const {
     const auto pass = [&](const NetworkInput& part) {
       return network.predict(part.shape, part.values, part.options);
     };
-    return input ? pass(*input) : predict_picture(image, protocol, pass);
+    if (input) return pass(*input);
+    return with_image(*this,
+                      [&](const auto& pixels) { return predict_picture(pixels, protocol, pass); });
   }
 };
 
@@ -103,21 +129,27 @@ struct ScoringHooks {
 inline PictureBatch load_picture(const SegmentationData& split, Index index,
                                  const ScoringProtocol& protocol) {
   try {
-    Sample sample = split.load(index);
+    Image no_data;
+    Sample sample = split.load(index, no_data);
     require_aligned(sample);
     if (protocol.center_crop) {
       Random unused{RandomKey()};
       sample = val_transform({.crop = *protocol.center_crop})(std::move(sample), unused);
+      no_data = {};
     }
-    const Size size = sample.image.size;
-    PictureBatch batch{{.shape = {1, size.height, size.width, sample.image.channels},
+    const Size size = sample.mask.size;
+    PictureBatch batch{{.shape = {1, size.height, size.width, channels_of_image(sample)},
                         .indices = {index},
                         .names = {sample.name},
                         .sizes = {size}}};
     batch.labels.resize(size.area());
     std::ranges::transform(sample.mask.values, batch.labels.begin(),
                            [](std::int32_t label) { return label == ignored ? -1 : label; });
-    batch.picture = {std::move(sample.image), split.image_file(index), protocol};
+    const bool is_scene =
+        protocol.scale.resizes() && (split.window(index) || is_geotiff(split.image_file(index)));
+    batch.picture = {{std::move(sample.image), std::move(sample.deep_image), std::move(no_data)},
+                     is_scene,
+                     protocol};
     return batch;
   } catch (const std::bad_alloc&) {
     rethrow_naming_image(split.image_file(index));

@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "encoding/data/check.hpp"
 #include "encoding/data/patch_sampler.hpp"
 #include "encoding/models/catalog.hpp"
 #include "encoding/train/class_weights.hpp"
@@ -128,8 +127,10 @@ class SegmentationPlan : public RunPlan {
   void open_data(const Process& process) {
     SegmenterSpec& spec = card_.spec;
     DataOptions data = with_recorded_data(task_.data);
-    if (data.image.channels == 0 && spec.in_channels != 3) data.image.channels = spec.in_channels;
+    data = start == Start::resume ? for_weights(data, card_)
+                                  : with_inherited_bands(for_new_training(data));
     if (start == Start::resume) {
+      data.scene_windows = card_.pixels.has_value();  // A run keeps the samples that it began with.
       data.recorded_reading = card_.label_reading;
       data.recorded_classes = card_.class_names;
     }
@@ -144,10 +145,10 @@ class SegmentationPlan : public RunPlan {
     require(start != Start::resume || std::ssize(info().class_names) == spec.classes,
             options.resume, " has ", spec.classes, " classes, but the data has ",
             info().class_names.size(), "; add `fine_tune` to start a new run from its weights");
+    if (start != Start::resume) settle_input();
     if (info().channels != spec.in_channels) {
       adapt_channels(spec.in_channels, info().channels);
       spec.in_channels = info().channels;
-      card_.normalization = adapt_normalization(card_.normalization, info().channels);
     }
     match_classes(source.state, card_.class_names, info().class_names, invocation.catalog);
     const Palette earlier_colors = card_.colors;
@@ -165,6 +166,34 @@ class SegmentationPlan : public RunPlan {
     // Under MPI, each of a machine's processes has such a cache.
     const std::size_t cache_bytes = host_limits().memory / 8 / min_of(process.ranks, 8);
     patches_ = std::make_unique<PatchSampler>(splits_.front(), task_.augment, cache_bytes);
+  }
+
+  /// A new run from weights reads the bands that they were trained on, unless it is told otherwise.
+  [[nodiscard]] DataOptions with_inherited_bands(DataOptions data) const {
+    if (data.image.channels != 0 || !data.image.bands.empty()) return data;
+    if (card_.pixels && card_.pixels->file_bands > 0) {
+      data.image.bands = card_.pixels->bands;
+    } else if (card_.spec.in_channels != 3) {
+      data.image.channels = card_.spec.in_channels;
+    }
+    return data;
+  }
+
+  /// Deep images are normalised by their own statistics, unless the weights know their units.
+  void settle_input() {
+    const PixelFormat& pixels = info().pixels;
+    const bool knows_units =
+        card_.takes_deep_images() && info().channels == card_.spec.in_channels &&
+        other_units(info().bands, card_.normalization.mean, card_.normalization.deviation, "")
+            .empty();
+    if (pixels.is_deep()) {
+      if (!knows_units) card_.normalization = Normalization::of(info().bands);
+    } else if (card_.takes_deep_images()) {
+      card_.normalization = Normalization::imagenet(info().channels);
+    } else {
+      card_.normalization = adapt_normalization(card_.normalization, info().channels);
+    }
+    card_.pixels = pixels;
   }
 
   void settle_class_weights() {
@@ -187,7 +216,7 @@ class SegmentationPlan : public RunPlan {
         score_split(network, splits_.back(), protocol_, rank,
                     {.interrupted = StopSignal::received,
                      .predicted = [&](const PictureBatch& batch, const Prediction& prediction) {
-                       gallery.add(batch, batch.picture.image, prediction);
+                       gallery.add(batch, batch.picture, prediction);
                      }});
     if (!scores) return std::nullopt;
     const Confusion& counts = scores->confusion;

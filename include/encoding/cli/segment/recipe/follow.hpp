@@ -75,7 +75,7 @@ inline void choose_hold_out(SplitListings& set, const TrainOptions& options,
 
 /// Checks the data. The run opens it again, from the check's cache, and then says its notices.
 inline RecipeData recipe_data(const TrainOptions& options, const Process& process) {
-  DataOptions data = options.task.data;
+  DataOptions data = for_new_training(options.task.data);
   if (!process.leads) data.progress = nullptr;
   const std::string& weights = options.weights.empty() ? options.training.resume : options.weights;
   if (is_file(weights)) {  // Fine-tuning reads images as the weights' own training did.
