@@ -16,13 +16,12 @@ TEST_CASE("tables: colours, as pandas and spreadsheets save them") {
   for (const std::string table :
        {"road,200,40,7\ntree,9,200,0\n", "r,g,b,name\n200,40,7,road\n9,200,0,tree\n",
         "200,40,7,road\n9,200,0,tree\n", "Class Name,Blue,Green,Red\nroad,7,40,200\ntree,0,200,9\n",
-        "name,r,g,b\nroad,200.0,40.0,7.0\ntree,9.0,200.0,0.0\n",
+        "name,r,g,b\nroad,2.00E+02,40.0,7.0\ntree,9.0,200.0,0.0\n",
         "sep=;\r\nname;r;g;b\r\nroad;200,00;40,00;7,00\r\ntree;9,00;200,00;0,00\r\n;;;\r\n",
         ",name,r,g,b\n0,road,200,40,7\n1,tree,9,200,0\n",
         "\tname\tr\tg\tb\n5\troad\t200\t40\t7\n3\ttree\t9\t200\t0\n",
         ",0,1,2,3\n0,road,200,40,7\n1,tree,9,200,0\n",
-        "Classes of 2024,,,\n,,,\nname,id,r,g,b,note\ntree,1,9,200,0,\"tall, "
-        "green\"\nroad,0,200,40,7\n",
+        "Classes of 2024,,\n,,\nname,id,r,g,b,note\ntree,1,9,200,0,\"a, b\"\nroad,0,200,40,7\n",
         "Klasse;Rot;Grün;Blau\nroad;200;40;7\ntree;9;200;0\n",
         "name,color\nroad,#C82807\ntree,#09c800\n",
         "\"name\",\"rgb\"\n\"road\",\"(200, 40, 7)\"\n\"tree\",\"[  9 200   0]\"\n"}) {
@@ -47,7 +46,7 @@ TEST_CASE("tables: colours, as pandas and spreadsheets save them") {
 }
 
 TEST_CASE("tables: Roboflow's values, as pandas and spreadsheets save them") {
-  const DataRoot root;
+  DataRoot root;
   root.add_row("train/a", {0, 1, 2});
   for (const std::string table :
        {"Pixel Value, Class\n0.0, background\n1.0, 7\n2.0, door\n",
@@ -59,6 +58,11 @@ TEST_CASE("tables: Roboflow's values, as pandas and spreadsheets save them") {
   }
   root.write("_classes.csv", "Pixel Value, Class\n0, a\n1, b\n1, c\n");
   root.check_refused({"_classes.csv", "line 4", "0 to 2"});
+  root.write("_classes.csv", "Pixel Value, Class\nNaN, a\n1, b\n2, c\n");
+  root.check_refused({"_classes.csv", "line 2", "NaN"});
+  root.write("classes.txt", "a\nb\nc\n");
+  root.options.label_map = root.write("map.csv", "value,class\n0 ignore\n1.0,2.0\n2,0\n");
+  CHECK(root.targets() == Targets{ignored, 2, 0});
 }
 
 TEST_CASE("tables: any order of columns, separator and quoting gives the classes back") {

@@ -47,16 +47,18 @@ inline std::optional<int> color_of_cell(std::string_view cell) {
 class ClassTable {
  public:
   /// The header says which column is which. If it does not, the first row with a name shows it.
-  explicit ClassTable(const std::vector<TextLine>& lines) : table_(parse_table(lines, is_value)) {
-    value_ = table_.column({"pixelvalue", "value", "maskvalue", "classid", "labelid", "id"});
-    name_ = table_.column({"name", "classname", "classnames", "labelname", "names", "class",
-                           "classes", "label", "category"});
-    for (const auto column : {table_.column({"r", "red"}), table_.column({"g", "green"}),
-                              table_.column({"b", "blue"})}) {
+  explicit ClassTable(const std::vector<TextLine>& lines)
+      : table_(parse_table(
+            lines, text(name_titles, ' ', value_titles, ' ', color_titles, " r g b red green blue"),
+            is_value)),
+        name_(table_.column(name_titles)),
+        value_(table_.column(value_titles)) {
+    for (const char* titles : {"r red", "g green", "b blue"}) {
+      const auto column = table_.column(titles);
       if (column) color_.push_back(*column);
     }
     if (color_.size() != 3) color_.clear();
-    const auto whole_color = table_.column({"rgb", "color", "colour", "colorrgb", "hex"});
+    const auto whole_color = table_.column(color_titles);
     if (color_.empty() && whole_color && !rows().empty() && color_of_cell(rows()[0][*whole_color]))
       color_.push_back(*whole_color);
     titles_colors_ = name_ && !color_.empty() && !rows().empty();
@@ -103,6 +105,11 @@ class ClassTable {
   }
 
  private:
+  static constexpr const char* name_titles =
+      "name classname classnames labelname names class classes label category";
+  static constexpr const char* value_titles = "pixelvalue value maskvalue classid labelid id";
+  static constexpr const char* color_titles = "rgb color colour colorrgb hex";
+
   static bool is_value(std::string_view cell) { return parse_whole(cell) || color_of_cell(cell); }
   static bool is_name(std::string_view cell) { return !cell.empty() && !is_value(cell); }
 
@@ -117,7 +124,7 @@ class ClassTable {
       if (std::ranges::count(color_, column) > 0) continue;
       if (parse_whole(row[column])) numbers.push_back(column);
       if (color_.empty() && color_of_cell(row[column])) color_.push_back(column);
-      if (!first_name && is_name(row[column])) first_name = column;
+      if (!first_name && column != value_ && is_name(row[column])) first_name = column;
     }
     // A column such as "class" may hold the numbers, beside one with the names.
     const auto is_named_by_title = [&](const TableRow& one) { return is_name(name(one)); };

@@ -4,8 +4,8 @@
 // the header, an index column, and whole numbers spelled as 200.0.
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,11 +16,13 @@
 
 namespace encoding::detail {
 
-/// The number that a cell spells as 200, 200.0 or, with a decimal comma, 200,0.
+/// The whole number that a cell spells as 200, 200.0, 2.00E+02 or, with a decimal comma, 200,0.
 inline std::optional<Index> parse_whole(std::string_view cell) {
-  const std::size_t point = std::min(cell.find_first_of(".,"), cell.size());
-  if (cell.find_first_not_of('0', point + 1) != std::string_view::npos) return std::nullopt;
-  return parse_number(cell.substr(0, point));
+  std::string pointed(cell);
+  std::ranges::replace(pointed, ',', '.');
+  const double number = parse_number<double>(pointed).value_or(NAN);
+  if (std::abs(number) < 1e15 && number == std::floor(number)) return static_cast<Index>(number);
+  return std::nullopt;
 }
 
 /// The cells of a row, empty ones included, without their quotes.
@@ -71,10 +73,9 @@ struct Table {
   std::vector<std::string> header{};  ///< In lower case, letters and digits only. May be empty.
   std::vector<TableRow> rows{};
 
-  /// The column with the first of these titles that the header has.
-  [[nodiscard]] std::optional<std::size_t> column(
-      std::initializer_list<std::string_view> titles) const {
-    for (const std::string_view title : titles) {
+  /// The column with the first of these titles that the header has. Spaces part the titles.
+  [[nodiscard]] std::optional<std::size_t> column(std::string_view titles) const {
+    for (const std::string_view title : split(titles, " ")) {
       const auto found = std::ranges::find(header, title);
       if (found != header.end()) return found - header.begin();
     }
@@ -91,18 +92,25 @@ inline bool only_numbers_columns(const TableRow& row) {
   return std::ranges::all_of(row.cells, counts_on) && next > 1;
 }
 
-/// The rows start with the first line that has a cell for which `is_value` holds, and the header is
-/// the line before it.
-inline Table parse_table(const std::vector<TextLine>& lines, bool (*is_value)(std::string_view)) {
+/// The header is the first line with two of the `titles`, or else the last one before a line that
+/// has a cell for which `is_value` holds. The rows follow it.
+inline Table parse_table(const std::vector<TextLine>& lines, std::string_view titles,
+                         bool (*is_value)(std::string_view)) {
+  const std::vector<std::string_view> known = split(titles, " ");
+  const auto is_known = [&](const std::string& title) {
+    return std::ranges::count(known, title) > 0;
+  };
   Table table;
   std::optional<char> separator;
   for (const TextLine& line : lines) {
     TableRow row(line, separator.value_or(likeliest_separator(line.text)));
-    const bool is_numbering = &line == lines.data() && lines.size() > 1 &&
-                              only_numbers_columns(row) &&
-                              lines[1].text.find_first_not_of("0123456789.,;\t ") != line.text.npos;
-    if (!table.rows.empty() || (std::ranges::any_of(row.cells, is_value) && !is_numbering)) {
-      if (table.rows.empty()) separator = row.separator;
+    const bool is_numbering =
+        &line == lines.data() && lines.size() > 1 && only_numbers_columns(row) &&
+        lines[1].text.find_first_not_of("0123456789.,;\t ") != std::string::npos;
+    const bool is_past_header =
+        !table.rows.empty() || std::ranges::count_if(table.header, is_known) > 1;
+    if (is_past_header || (std::ranges::any_of(row.cells, is_value) && !is_numbering)) {
+      if (!is_past_header) separator = row.separator;
       table.rows.push_back(std::move(row));
       continue;
     }
