@@ -182,7 +182,7 @@ TEST_CASE("masks: what holds no ids is refused") {
   check_mentions(refused(png_file(pixels({1, 1}, {1, 2, 3}, 3))), {"a.jpg", "1,2,3"});
   check_mentions(refused(tiff_file({1, 1}, 1, {raw<float>({0.5F})}, {.bits = 32, .format = 3})),
                  {"0.5", "integers"});
-  check_mentions(refused(tiff_file({1, 1}, 1, {"\xFF"}, {.format = 2})), {"-1"});
+  check_mentions(refused(tiff_file({1, 1}, 1, {raw<int>({65536})}, {.bits = 32})), {"65536"});
   check_mentions(refused(tiff_file({1, 1}, 1, {"a", "b"})), {"2 pages"});
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -54,8 +55,8 @@ struct SceneHeader {
   }
 };
 
-/// Reads the tiles of a prediction, which come row by row. A strip spans the scene, so the tiles of
-/// a file in strips are read many at a time.
+/// Reads the tiles of a prediction, which come row by row. A strip spans the scene, so the strips
+/// under a row of tiles are kept, or if they are too many for that, many tiles are read at a time.
 class SceneReader {
  public:
   SceneReader(std::filesystem::path path, const SceneHeader& header, ImageOptions options)
@@ -63,6 +64,8 @@ class SceneReader {
 
   Photograph read(const PixelBox& tile) {
     if (header_.is_tiled) return read_photograph(path_, options_, {tile});
+    const Index row_bytes = tile.size.height * header_.size.width * header_.stored_bytes;
+    if (BlockCache::can_hold(row_bytes)) return read_photograph(path_, options_, {tile, strips_});
     if (tile.top != box_.top || tile.left < box_.left || tile.right() > box_.right()) {
       constexpr Index most_values = Index{64} << 20;
       box_ = tile;
@@ -79,6 +82,7 @@ class SceneReader {
   std::filesystem::path path_;
   SceneHeader header_;
   ImageOptions options_;
+  std::shared_ptr<BlockCache> strips_ = std::make_shared<BlockCache>();
   PixelBox box_;
   Photograph held_;
 };

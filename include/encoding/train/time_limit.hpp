@@ -67,7 +67,8 @@ class Pace {
   [[nodiscard]] Index steps_that_fit() const {
     const double validating =
         validate_every_ > 0 ? validation_seconds_ / static_cast<double>(validate_every_) : 0;
-    const double steps = seconds_for_steps() / max_of(step_seconds_ + validating, 1e-6);
+    const double each = steps_ > 0 ? step_seconds_ : now() - start_;
+    const double steps = seconds_for_steps() / max_of(each + validating, 1e-6);
     return static_cast<Index>(max_of(steps, 1.0));
   }
 

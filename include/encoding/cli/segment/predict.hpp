@@ -55,8 +55,7 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
     try {
       Photograph photograph = read_photograph(job.image, reading);
       check(photograph, job.image);
-      result.picture = {upright(std::move(photograph), reading.exif), job.place || job.is_large(),
-                        protocol};
+      result.picture = {upright(std::move(photograph), reading.exif), job.is_scene(), protocol};
     } catch (const InputError& error) {
       result.problem = text(error.what(), '\n');
     } catch (const std::bad_alloc&) {
@@ -123,6 +122,13 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
   return problems;
 }
 
+inline std::string describe_for(const std::vector<Job>& jobs, const Protocol& protocol) {
+  const Index scenes = std::ranges::count_if(jobs, &Job::is_scene);
+  const std::string of_scenes = describe(protocol.for_scene());
+  if (scenes == 0 || of_scenes == describe(protocol)) return describe(protocol);
+  return scenes == std::ssize(jobs) ? of_scenes : describe(protocol) + "; scenes in " + of_scenes;
+}
+
 inline Work predict(const PredictFilesOptions& options, const ProgramProcess& process) {
   const std::vector<Job> jobs = list_jobs(options);
   auto model = read_model(options, options.model, process);
@@ -157,7 +163,7 @@ inline Work predict(const PredictFilesOptions& options, const ProgramProcess& pr
     }
     const Index unread = std::ranges::count(problems, '\n');
     const Index written = std::ssize(jobs) - unread;
-    const std::string protocol = protocol_of(options.protocol, model->card).describe();
+    const std::string protocol = describe_for(jobs, protocol_of(options.protocol, model->card));
     rank.say(text("predicted ", written, " of ", jobs.size(), " images into ", options.out.string(),
                   " (", protocol, ')'));
     require(unread == 0 || options.skip_bad, problems, "--skip-bad passes over such files");

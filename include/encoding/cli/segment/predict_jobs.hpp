@@ -23,6 +23,7 @@ struct Job {
   std::optional<SceneHeader> header = SceneHeader::of(image);
 
   [[nodiscard]] bool is_large() const { return header && header->is_large; }
+  [[nodiscard]] bool is_scene() const { return place || is_large(); }
   [[nodiscard]] bool fits_in_memory() const { return !header || is_sane_size(header->size); }
   /// GeoJSON needs a transform, and names the coordinate system by its EPSG code.
   [[nodiscard]] bool has_geojson() const { return place && place->transform() && place->epsg(); }

@@ -61,7 +61,7 @@ inline std::optional<Problem> label_problem(const Entry& entry, const SampleFact
   const std::string file = entry.draw ? text(entry.labels, " (", entry.name, ")") : entry.labels;
   if (facts.lossy) {
     return Problem{"JPEG mask", entry.labels,
-                   text(file, " is a JPEG, whose compression changes labels",
+                   text(file, " is a JPEG or another lossy file, whose compression changes labels",
                         shown.empty() ? "" : "; stray values: ", listed(shown)),
                    "for two classes, pass `mask_threshold = 128`; otherwise export the masks "
                    "again, lossless, as PNG, since converting a JPEG keeps its strays"};

@@ -25,8 +25,7 @@ inline std::optional<Index> window_side(const SceneHeader& image,
   const Index row_bytes = strip_bytes(image) + (mask ? strip_bytes(*mask) : 0);
   constexpr Index most_values = Index{16} << 20;
   for (Index side = 1024; side >= 128; side /= 2) {
-    if (side * side * image.bands <= most_values &&
-        side * row_bytes <= static_cast<Index>(BlockCache::most_bytes) * 7 / 8) {
+    if (side * side * image.bands <= most_values && BlockCache::can_hold(side * row_bytes)) {
       return side;
     }
   }

@@ -20,7 +20,10 @@ class BlockCache {
   using Block = std::shared_ptr<const std::vector<std::uint8_t>>;
   using Key = std::tuple<std::string, int, std::uint32_t>;  // the file, the page and the block
 
-  static constexpr std::size_t most_bytes = std::size_t{448} << 20U;
+  /// Whether strips of so many bytes stay, with room for those that reach beyond them.
+  static bool can_hold(std::int64_t bytes) {
+    return std::cmp_less_equal(bytes, most_bytes / 8 * 7);
+  }
 
   template <class Decode>
   Block get(const Key& key, const Decode& decode) {
@@ -38,6 +41,8 @@ class BlockCache {
   }
 
  private:
+  static constexpr std::size_t most_bytes = std::size_t{448} << 20U;
+
   std::mutex mutex_;
   std::map<Key, Block> blocks_;
   std::deque<Key> order_;  // the oldest first
