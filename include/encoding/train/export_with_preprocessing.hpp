@@ -61,9 +61,7 @@ void write_onnx_with_preprocessing(const std::filesystem::path& path, const Trac
       logits = onnx::resize_nodes(graph, logits, target, /*align_corners=*/false);
     }
   }
-  const Name classes = graph(
-      "ArgMax", {logits},
-      {onnx::Attribute::integer("axis", 1), onnx::Attribute::integer("keepdims", 0)}, "classes");
+  const Name classes = onnx::class_nodes(graph, logits, segments);
   graph.declare_output(classes, result, onnx::DataType::int64);
   graph.write(path, options.metadata);
 }

@@ -269,6 +269,7 @@ TEST_CASE("every dense layer has an ONNX form") {
                                                           .groups = 2,
                                                           .bias = true}))
             .has("ConvTranspose"));
+  CHECK(exported_layer("unit_length", L2Normalize{}).has("ReduceL2"));
   CHECK(exported_layer("gram", GramMatrix{}).axes(12) == Texts{"batch", "8", "1", "8"});
   CHECK(exported_layer("mean_height", MeanOver{Dimension::height}).axes(12) ==
         Texts{"batch", "8", "1", "width"});

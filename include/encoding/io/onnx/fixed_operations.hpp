@@ -113,16 +113,18 @@ inline Name pointwise(Graph& graph, const Name& x, Index inputs, const std::vect
                {Attribute::integers("kernel_shape", {1, 1}), Attribute::integer("group", groups)});
 }
 
-/// A map of one channel, as one of several. OpenCV 4.6 does not always broadcast it.
-inline Name repeated(Graph& graph, const Name& x, Index channels) {
-  return pointwise(graph, x, 1, std::vector<float>(channels, 1));
+/// Each pixel's sum of squares, in so many equal channels. OpenCV 4.8 gets ONNX's reductions wrong,
+/// and 4.6 does not always broadcast one channel.
+inline Name squared_lengths(Graph& graph, const Name& x, Index channels, Index copies) {
+  const Name squares = graph("Pow", {x, graph.real(2)});
+  const Name sum = pointwise(graph, squares, channels, std::vector<float>(channels, 1));
+  return pointwise(graph, sum, 1, std::vector<float>(copies, 1));
 }
 
 inline Name fixed_unit_length_nodes(Graph& graph, const Name& x, Index channels) {
-  const Name length = graph("ReduceL2", {x}, {Attribute::integers("axes", {1})});
+  const Name length = graph("Sqrt", {squared_lengths(graph, x, channels, channels)});
   const Name excess = graph("Relu", {graph("Sub", {length, graph.real(least_length)})});
-  const Name divisor = graph("Add", {excess, graph.real(least_length)});
-  return graph("Div", {x, repeated(graph, divisor, channels)});
+  return graph("Div", {x, graph("Add", {excess, graph.real(least_length)})});
 }
 
 /// The product of one image's channels with another's, summed over the pixels.
@@ -161,10 +163,9 @@ inline Name fixed_encode_nodes(Graph& graph, const Name& x, Shape shape,
   if (!scale.empty()) {
     std::vector<float> squares(words);
     for (Index i = 0; const float value : codewords) squares[i++ / channels] += value * value;
-    const Name own = graph("ReduceSumSquare", {x}, {Attribute::integers("axes", {1})});
     const Name rest =
         graph("Add", {graph("Mul", {scores, graph.real(-2)}), per_channel(graph, squares)});
-    const Name distances = graph("Add", {rest, repeated(graph, own, words)});
+    const Name distances = graph("Add", {rest, squared_lengths(graph, x, channels, words)});
     scores = graph("Mul", {distances, per_channel(graph, scale)});
   }
   const Name shares = softmax(graph, scores, 1);

@@ -1,7 +1,7 @@
 #pragma once
 
-// From 8-bit pixels, N x H x W x C, to a network's input, as `predict` goes. Each step has one form
-// for a known size, which OpenCV 4 loads, and one for any size.
+// From 8-bit pixels, N x H x W x C, to a network's input, as `predict` goes, and from its logits to
+// classes. Resizing has one form for a known size, which OpenCV 4 loads, and one for any size.
 
 #include <algorithm>
 #include <vector>
@@ -112,6 +112,16 @@ inline Name normalizing_nodes(Graph& graph, const Name& levels, const Normalizat
   for (Index c = 0; c < channels; ++c) gains.push_back((values[channels + c] - blacks[c]) / white);
   return graph("Add",
                {graph("Mul", {levels, per_channel(graph, gains)}), per_channel(graph, blacks)});
+}
+
+/// The tensor `classes`, from a map or a row of logits for each image.
+inline Name class_nodes(Graph& graph, const Name& logits, bool is_map) {
+  const Attribute axis = Attribute::integer("axis", 1);
+  if (is_map)
+    return graph("ArgMax", {logits}, {axis, Attribute::integer("keepdims", 0)}, "classes");
+  // OpenCV 4.14 leaves an ArgMax with only one axis unwritten.
+  const Name column = graph("ArgMax", {logits}, {axis, Attribute::integer("keepdims", 1)});
+  return graph("Reshape", {column, graph.integers({-1})}, {}, "classes");
 }
 
 }  // namespace encoding::detail::onnx
