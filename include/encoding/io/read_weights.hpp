@@ -18,11 +18,15 @@
 namespace encoding {
 namespace detail {
 
-inline Weights read_as_stored(const std::filesystem::path& path) {
-  WeightsFile file(path);
+inline Weights read_as_stored(WeightsFile& file) {
   if (file.format() == WeightsFormat::torch_zip) return read_torch_zip(file);
   if (file.format() == WeightsFormat::torch_legacy) return read_torch_legacy(file);
   return parse_safetensors(file);
+}
+
+inline Weights read_as_stored(const std::filesystem::path& path) {
+  WeightsFile file(path);
+  return read_as_stored(file);
 }
 
 /// The tensors that an index lists, from the shards beside it.

@@ -17,6 +17,7 @@
 #include "encoding/io/weights/download.hpp"
 #include "encoding/io/weights/hub_files.hpp"
 #include "encoding/io/weights/hub_options.hpp"
+#include "encoding/io/weights/shards.hpp"
 
 namespace encoding::detail {
 
@@ -157,7 +158,7 @@ class HubServer {
         if (size && done > *size) throw DownloadError(url, "it is larger than the server said");
         if (done > furthest) tries.forgive();
         furthest = std::max(furthest, done);
-        if (options_->progress) options_->progress(done, size.value_or(0));
+        if (options_->progress && !is_shard_index(file)) options_->progress(done, size.value_or(0));
       };
       const long status = ask(file, {.from = done}, receive).status;
       if (status != 200 || !begun) fail_with(file, status);

@@ -207,21 +207,21 @@ inline void remove_wrappers(Weights& weights, const NetworkScore& score) {
         (has_leaf(array.name, "weight") && array.shape.size() > 1) || has_leaf(array.name, "bias");
     if (is_layer && !is_training_aid(split(entry, ".").back())) layers.insert(entry);
   }
-  StateDict kept;
+  std::size_t kept = 0;
   std::set<std::string> extras;
   std::set<std::string> outer_layers;
   for (NamedArray& array : state) {
     const std::string entry = entry_of(array.name, root);
     if (layers.contains(entry) && array.name.starts_with(root)) {
       array.name = network.own_name(array.name);
-      kept.push_back(std::move(array));
+      std::swap(state[kept++], array);
       continue;
     }
     extras.insert(printable(entry));
     if (layers.contains(entry)) outer_layers.insert(printable(entry));
     note_normalization(array, metadata);
   }
-  state = std::move(kept);
+  state.resize(kept);
   if (!extras.empty()) metadata[wrapper_extras_key] = listed(extras);
   if (!outer_layers.empty()) metadata[wrapper_layers_key] = listed(outer_layers);
 }
