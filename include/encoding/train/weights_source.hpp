@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "encoding/io/hub.hpp"
+#include "encoding/io/text/unicode.hpp"
 #include "encoding/io/weights/run_flags.hpp"
 #include "encoding/train/checkpoint.hpp"
 #include "encoding/train/pretrained.hpp"
