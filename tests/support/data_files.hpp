@@ -157,6 +157,7 @@ struct TiffStyle {
   int photometric = 1;  ///< 0 is white at 0, 1 black at 0, 2 RGB and 5 CMYK.
   bool planar = false;
   int orientation = 1;
+  std::string more_tags{};  ///< Whole entries of 12 bytes.
 };
 
 /// An uncompressed TIFF with a page for each of `pages`, whose bytes are as the file stores them.
@@ -178,11 +179,12 @@ inline std::string tiff_file(Size size, Index bands, const std::vector<std::stri
       return little_endian(number, 2) + little_endian(4, 2) + little_endian(count) +
              little_endian(value);
     };
-    file += little_endian(start + body.size()) + body + little_endian(10, 2) +
-            tag(256, size.width) + tag(257, size.height) + tag(258, style.bits) +
-            tag(262, style.photometric) + tag(273, offsets, strips) + tag(274, style.orientation) +
-            tag(277, bands) + tag(279, lengths, strips) + tag(284, style.planar ? 2 : 1) +
-            tag(339, style.format);
+    file += little_endian(start + body.size()) + body +
+            little_endian(10 + style.more_tags.size() / 12, 2) + tag(256, size.width) +
+            tag(257, size.height) + tag(258, style.bits) + tag(262, style.photometric) +
+            tag(273, offsets, strips) + tag(274, style.orientation) + tag(277, bands) +
+            tag(279, lengths, strips) + tag(284, style.planar ? 2 : 1) + tag(339, style.format) +
+            style.more_tags;
   }
   return file + little_endian(0);
 }

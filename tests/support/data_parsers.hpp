@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <stdexcept>
 #include <string>
@@ -40,6 +41,43 @@ inline void parse_image(std::string_view bytes) {
   detail::Photograph photograph = detail::decode_photograph(bytes, {.channels = 3});
   const Image image = detail::upright(std::move(photograph.image), photograph.kind.orientation);
   promise(image.size.area() > 0 && std::ssize(image.values) == 3 * image.size.area(), "it is RGB");
+}
+
+/// A window of a TIFF at full depth, as labels too, and its place on the map.
+inline void parse_scene(std::string_view bytes) {
+  const detail::Tiff tiff(bytes);
+  if (tiff.place && tiff.place->transform()) static_cast<void>(tiff.place->epsg());
+  if (!tiff.has_windows()) return;
+  const Size size{min_of<Index>(tiff.size.height, 5), min_of<Index>(tiff.size.width, 5)};
+  const PixelBox window{(tiff.size.height - size.height) / 2, tiff.size.width - size.width, size};
+  const detail::Photograph part = detail::tiff_photograph(tiff, window, {.depth = Depth::full});
+  promise(detail::size_of_image(part) == size, "the window has its size");
+  const FloatImage& deep = part.deep_image;
+  for (Index i = 0; i < std::ssize(deep.values); ++i) {
+    const bool has_data =
+        part.no_data.values.empty() || part.no_data.values[i / deep.channels] == 0;
+    promise(std::isfinite(deep.values[i]) == has_data,
+            "values are numbers just where there is data");
+  }
+  if (tiff.bands == 1) detail::mask_of_pixels(detail::tiff_labels(tiff, window));
+}
+
+/// Tiled, with a no-data value, and with geographic tags whose numbers are its pixels' bytes.
+inline std::vector<std::string> scene_files() {
+  const auto tag = [](int number, int type, std::size_t count, std::size_t value) {
+    return little_endian(number, 2) + little_endian(type, 2) + little_endian(count) +
+           little_endian(value);
+  };
+  const std::string tiles = tag(322, 4, 1, 16) + tag(323, 4, 1, 16);
+  const std::string place = tag(33550, 12, 3, 8) + tag(33922, 12, 6, 8) + tag(34735, 3, 12, 8) +
+                            tag(34737, 2, 3, '|' << 8 | 'a') + tag(42113, 2, 3, '1' << 8 | '-');
+  const std::string keys = raw<std::uint16_t>({1, 1, 0, 2, 1025, 0, 1, 2, 3072, 0, 1, 32633});
+  const std::string values = keys + std::string(512 - keys.size(), '\xFF');
+  return {tiff_file({7, 9}, 1, {values}, {.bits = 16, .format = 2, .more_tags = tiles + place}),
+          tiff_file({2, 3}, 2, {values.substr(0, 48)},
+                    {.bits = 32, .format = 3, .planar = true, .more_tags = place}),
+          tiff_file({2, 3}, 1, {values.substr(0, 10)}, {.bits = 12}),
+          tiff_file({1, 2}, 1, {"abcd", "efgh"}, {.bits = 16, .format = 3})};
 }
 
 inline void parse_mask(std::string_view bytes) {
@@ -142,6 +180,7 @@ inline std::vector<DataParser> data_parsers() {
   return {
       {"image", parse_image, images},
       {"mask", parse_mask, files},
+      {"scene", parse_scene, scene_files()},
       {"COCO", parse_coco, {R"({"images":[{"id":7,"file_name":"a%20b","height":7,"width":8},
           {"id":"8","file_name":"b"}],"categories":[{"id":1,"name":"a"}],"annotations":[
           {"image_id":7,"category_id":1,"segmentation":[[1,1,6,2,3,5.5],[-1,0,9e1,3,2,9]]},
