@@ -21,7 +21,7 @@ const TiffLayout on_a_map{.tile = {64, 64}, .no_data = "-9999", .is_on_a_map = t
 const std::string train_on_scenes =
     "$segment train --data-root data --threads 1 --model unet --backbone resnet18 --pretrained "
     "none "
-    "--img-scale 64 --crop-size 32 --batch-size 4 --iters 40 --lr 0.002 ";
+    "--img-scale 64 --crop-size 64 --batch-size 4 --iters 40 --lr 0.002 ";
 
 /// A workspace with a finished run on such scenes, in `run`.
 const Workspace& trained_on_scenes() {
