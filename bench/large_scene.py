@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 import numpy
-import rasterio
-from rasterio.windows import Window
+import rasterio  # type: ignore[import-untyped]
+from rasterio.windows import Window  # type: ignore[import-untyped]
 
 PATTERN = 512
 # A small network that sees the scene shrunk four times, so that reading and writing count.

@@ -52,6 +52,7 @@ TEST_CASE("scenes: faint contrast in deep bands is learnt, and scored without no
   CHECK(report["splits"]["val"]["bands"][1]["min"] == 6900);
   CHECK(report["splits"]["val"]["bands"][1]["max"] == 6946);
   const Json scores = space.run("$segment eval --data-root data --json" + scene_weights()).json();
+  CHECK(scores["protocol"].get<std::string>().starts_with("tiles of"));
   CHECK(scores["pixels"] == 63 * 63);
   CHECK(scores["miou"] > 0.8);
   CHECK(scores["miou"] == space.log("run", "miou").back()["miou"]);
@@ -87,7 +88,7 @@ TEST_CASE("scenes: a GeoTIFF's results lie on the same ground, with its no-data"
   const Mask mask = read_mask(space / "out/s.tif");
   Index right = 0;
   for (Index i = 0; i < mask.size.area(); ++i) {
-    REQUIRE((mask.values[i] == 65535) == (i / 150 == 5));
+    REQUIRE((mask.values[i] == 255) == (i / 150 == 5));
     right += Index{mask.values[i] == Index{is_warm(i / 150, i % 150)}};
   }
   CHECK(right > mask.size.area() * 8 / 10);
@@ -113,6 +114,10 @@ TEST_CASE("scenes: files that do not fit the weights are refused") {
   put_tiff(space / "kelvin.tif", {64, 64}, 2, {},
            [](Index, Index x, Index) { return 280.F + static_cast<float>(x); });
   refused("kelvin.tif", {"kelvin.tif", "units"});
+  put_tiff(space / "border.tif", {64, 64}, 2, {},
+           [](Index y, Index x, Index band) { return thermal(x < 16 ? 5 : y, x, band); });
+  refused("border.tif", {"border.tif", "-9999", "--nodata"});
+  space.run("$segment predict --out out border.tif --nodata=-9999" + scene_weights());
   space.refused("$segment export --out m.onnx --with-preprocessing" + scene_weights(), {"8-bit"});
 
   put_tiff(space / "dim.tif", {64, 64}, 3, {},
@@ -134,7 +139,7 @@ TEST_CASE("scenes: a large one is predicted by window as it is whole, in little 
   const Mask large = read_mask(space / "out/large.tif");
   const PixelBox corner{.size = {400, 400}};
   CHECK(corner.cut(large) == corner.cut(read_mask(space / "out/small.tif")));
-  CHECK(std::ranges::count(large.values, 65535) == large.size.area() - 319 * 320);
+  CHECK(std::ranges::count(large.values, 255) == large.size.area() - 319 * 320);
 
   const std::size_t first_tile = 8;
   layout.compression = COMPRESSION_ADOBE_DEFLATE;

@@ -168,6 +168,64 @@ TEST_CASE("deep images: brightness and contrast vary by the bands' own spread") 
   CHECK(widest <= 32.0 / 58);
 }
 
+TEST_CASE("scenes: those of any size are trained on at one scale, unlike photographs") {
+  for (const bool is_on_a_map : {true, false}) {
+    DeepRoot root;
+    const auto stripes = [](Index, Index x, Index) {
+      return static_cast<std::uint8_t>(x / 16 % 2);
+    };
+    for (const auto& [name, side] : {std::pair{"a.tif", 64}, {"b.tif", 64}, {"c.tif", 256}}) {
+      put_tiff(root.options.root / "images" / name, {side, side}, 1, {.is_on_a_map = is_on_a_map},
+               stripes);
+      put_tiff(root.options.root / "masks" / name, {side, side}, 1, {}, stripes);
+    }
+    for (const Pipeline pipeline : {Pipeline::mmseg, Pipeline::patches}) {
+      Random random(RandomKey(1));
+      const Sample crop =
+          train_transform({.pipeline = pipeline, .crop = {32, 32}, .scale = {{32, 32}, 1, 1}})(
+              root.open().load(2), random);
+      Index changes = 0;
+      for (Index x = 1; x < 32; ++x)
+        changes += Index{crop.mask.values[x] != crop.mask.values[x - 1]};
+      CHECK((is_on_a_map ? changes == 3 || changes == 4 : changes == 15));
+    }
+  }
+}
+
+TEST_CASE("deep images: a run that began before no-data was known keeps its labels") {
+  DeepRoot root;
+  root.options.image = {};
+  root.add_pixels("a", std::vector<std::uint8_t>{0, 9}, 1, {.no_data = "0"});
+  CHECK(root.targets() == Targets{ignored, 1});
+  root.options.recorded = DataRecord{.rules = 1};
+  root.options.weights_use = WeightsUse::resume;
+  CHECK(root.targets() == Targets{0, 1});
+}
+
+TEST_CASE("deep images: an empty band, a fourth band called alpha, and a mask placed elsewhere") {
+  DeepRoot root;
+  SUBCASE("an empty band") {
+    root.add_pixels("a", Measures{1, detail::not_a_number, 2, detail::not_a_number}, 2);
+    root.check_refused({"in all its bands", "`bands`"});
+  }
+  SUBCASE("alpha") {
+    const Counts values{1, 2, 3, 4, 5, 6, 7, 8};
+    for (const char* name : {"a", "b"}) root.add_pixels(name, values, 4);
+    root.add_pixels("c", values, 4, {.photometric = PHOTOMETRIC_RGB, .has_alpha = true});
+    root.check_refused({"c.tif", "alpha", "`channels = 4`"});
+    root.options.image.channels = 4;
+    CHECK(root.open().load(2).deep_image == root.open().load(0).deep_image);
+  }
+  SUBCASE("elsewhere") {
+    put_tiff_row(root.options.root / "images/a.tif", Counts{5, 6}, 1, {.is_on_a_map = true});
+    for (const double east : {0, 300}) {
+      put_tiff_row(root.options.root / "masks/a.tif", Counts{0, 1}, 1,
+                   {.is_on_a_map = true, .metres_east = east});
+      CHECK((root.notices().find("elsewhere on the map") != std::string::npos) == (east > 0));
+    }
+  }
+}
+
 TEST_CASE("large scenes: windows cover the scene once, and patches are read from them") {
   DeepRoot root;
   const Size size{4100, 4200};

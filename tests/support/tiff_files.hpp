@@ -29,6 +29,7 @@ struct TiffLayout {
   /// With 10 m pixels in UTM zone 33 north, from 500000, 4100000.
   bool is_on_a_map = false;
   bool pixel_is_point = false;
+  double metres_east = 0;
   /// Whether the block with this top left pixel is stored. By default all are.
   std::function<bool(Index, Index)> has_block{};
 };
@@ -47,7 +48,8 @@ inline void add_gdal_tags(TIFF* tiff, const TiffLayout& layout) {
   const std::array<std::uint16_t, 16> keys{1,    1, 0, 3,      1024, 0, 1, 1,
                                            1025, 0, 1, raster, 3072, 0, 1, 32633};
   TIFFSetField(tiff, 33550, 3, std::array<double, 3>{10, 10, 0}.data());
-  TIFFSetField(tiff, 33922, 6, std::array<double, 6>{0, 0, 0, 500'000, 4'100'000, 0}.data());
+  TIFFSetField(tiff, 33922, 6,
+               std::array<double, 6>{0, 0, 0, 500'000 + layout.metres_east, 4'100'000, 0}.data());
   TIFFSetField(tiff, 34735, 16, keys.data());
 }
 

@@ -174,6 +174,9 @@ TEST_CASE("a first convolution keeps its response on other channels") {
   CHECK(adapted(1) == std::vector{7.0F});
   CHECK(adapted(3) == std::vector{1.0F, 2.0F, 4.0F});
   CHECK(adapted(6) == std::vector{0.5F, 1.0F, 2.0F, 0.5F, 1.0F, 2.0F});
+  StateDict four{{"pretrained.conv1.weight", {1, 4, 1, 1}, {1, 2, 4, 8}}};
+  CHECK(adapt_input_channels(four, 2, "pretrained.", 4));
+  CHECK(four.front().values == std::vector{5.0F, 10.0F});
 }
 
 }  // namespace encoding::testing

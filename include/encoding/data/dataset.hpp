@@ -26,6 +26,8 @@ struct OpenSplit {
   std::vector<ClassPixels> classes{};   ///< Of each entry; empty without the check.
   std::optional<PixelFormat> pixels{};  ///< What each image must fit.
   const char* pixels_are_of = "";
+  int rules = data_rules;
+  bool scenes_share_a_scale = false;
 };
 
 /// A hash of a split's samples. It leaves out folders and file times, which differ between the
@@ -99,7 +101,7 @@ class SegmentationData {
  private:
   [[nodiscard]] Sample read(const detail::Entry& where, Image* no_data = nullptr) const {
     const Exif exif = split_->image.exif;
-    detail::SampleFiles files(where, split_->image);
+    detail::SampleFiles files(where, split_->image, split_->rules);
     auto problems = detail::sample_problems(where, files.facts, split_->reading, exif);
     if (problems.empty() && split_->pixels) {
       const std::string reason =
@@ -117,7 +119,9 @@ class SegmentationData {
         .image = std::move(picture.image),
         .mask = where.labels.empty() ? Mask(size, 1, ignored) : targets_of(std::move(files.mask)),
         .name = where.name,
-        .deep_image = std::move(picture.deep_image)};
+        .deep_image = std::move(picture.deep_image),
+        .scaled_as =
+            split_->scenes_share_a_scale && files.facts.is_scene ? info().median_size : Size{}};
   }
 
   [[nodiscard]] Mask targets_of(detail::StoredMask mask) const {
@@ -149,6 +153,10 @@ inline std::vector<SegmentationData> open_checked(DatasetCheck checked) {
     DatasetInfo& info = open.info;
     open.pixels = checked.wanted_pixels();
     open.pixels_are_of = DatasetCheck::others_of(options);
+    open.rules = label_rules(options);
+    open.scenes_share_a_scale = options.scene_windows;
+    info.are_scenes = std::ranges::all_of(split.facts.empty() ? split.spot_checks : split.facts,
+                                          &SampleFacts::is_scene);
     if (open.pixels) open.image = open.pixels->applied_to(open.image, info.channels);
     if (info.pixels.is_deep()) info.bands = split.bands;
     info.labelled = !open.entries.front().labels.empty();

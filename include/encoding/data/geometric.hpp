@@ -121,6 +121,18 @@ void turn(Raster<Value>& pixels, Mask& labels, double degrees) {
 
 inline Index rounded_side(double side) { return max_of<Index>(1, std::llround(side)); }
 
+/// The size that `rule(size)` gives a picture, or a scene; see `Sample::scaled_as`.
+template <std::invocable<Size> Rule>
+Size size_by_rule(Size own, Size scaled_as, const Rule& rule) {
+  if (scaled_as.area() == 0) return rule(own);
+  const Size usual = rule(scaled_as);
+  const auto side = [&](Index Size::* axis) {
+    return rounded_side(static_cast<double>(own.*axis * usual.*axis) /
+                        static_cast<double>(scaled_as.*axis));
+  };
+  return {side(&Size::height), side(&Size::width)};
+}
+
 }  // namespace detail
 
 /// Mirrors left to right, and top to bottom, each with its own probability.
@@ -188,7 +200,9 @@ struct RandomCrop {
 
   Sample operator()(Sample sample, Random& random) const {
     detail::require_aligned(sample);
-    const Size scaled = rescale ? rescale(sample.mask.size, random) : sample.mask.size;
+    const Size scaled =
+        detail::size_by_rule(sample.mask.size, std::exchange(sample.scaled_as, {}),
+                             [&](Size own) { return rescale ? rescale(own, random) : own; });
     PixelBox window{.size = {min_of(size.height, scaled.height), min_of(size.width, scaled.width)}};
     Mask mask;
     for (int redraws = max_class_share < 1 ? 10 : 0;; --redraws) {

@@ -111,8 +111,10 @@ inline LabelProfile label_profile(const SegmentationData& data) {
   const std::vector<Index> chosen = samples_to_profile(data);
   const Size median = data.info().median_size;
   const auto measure = [&](Index i) {
-    const Mask mask = data.load(chosen[i]).mask;
-    const Size fitted = FitFrame{median}.at_ratio(mask.size, 1);
+    const Sample sample = data.load(chosen[i]);
+    const Mask& mask = sample.mask;
+    const Size fitted = size_by_rule(mask.size, sample.scaled_as,
+                                     [&](Size own) { return FitFrame{median}.at_ratio(own, 1); });
     return class_extents(mask, std::sqrt(static_cast<double>(fitted.area()) /
                                          static_cast<double>(mask.size.area())));
   };

@@ -26,7 +26,7 @@ struct DataOptions {
   /// The format of some weights' training images. Files that do not fit it are problems.
   std::optional<PixelFormat> pixels{};
   /// Whether a TIFF that is too large to hold becomes one sample for each window of it, as it does
-  /// for a `Trainer`.
+  /// for a `Trainer`. Such windows and all GeoTIFFs then get one scale; see `Sample::scaled_as`.
   bool scene_windows = false;
 
   std::filesystem::path classes{};    ///< A class list, in place of the root's classes.txt.
@@ -74,6 +74,7 @@ struct DatasetInfo {
   Palette palette{};
   Index channels = 3;
   PixelFormat pixels{};
+  bool are_scenes = false;  ///< Whether all its samples are GeoTIFFs or windows of large scenes.
   /// Of each channel in the split's deep images. Without the check, they are of a few files.
   std::vector<BandStatistics> bands{};
   Index default_epochs = 50;

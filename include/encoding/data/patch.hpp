@@ -15,9 +15,12 @@ namespace encoding::detail {
 /// The sample, shrunk if it is larger than the frame. No chance is involved, so it can be cached.
 inline Sample shrunk_to_fit(Sample sample, const FitFrame& scale) {
   require_aligned(sample);
-  const Size size = scale.at_ratio(sample.mask.size, 1);
+  const auto fit = [&](Size own) { return scale.at_ratio(own, 1); };
+  const Size size = size_by_rule(sample.mask.size, sample.scaled_as, fit);
   if (size.area() >= sample.mask.size.area()) return sample;
-  return resized(sample, size, {.size = size});
+  Sample shrunk = resized(sample, size, {.size = size});
+  if (sample.scaled_as.area() > 0) shrunk.scaled_as = fit(sample.scaled_as);
+  return shrunk;
 }
 
 /// The position in `mask.values` of a random pixel of the class; none if it has no pixel.
@@ -30,9 +33,12 @@ inline std::optional<Index> random_pixel_of(const Mask& mask, std::uint16_t labe
          mask.values.begin();
 }
 
-/// A zoom whose logarithm is uniform, so that enlarging and shrinking are as likely.
-inline double random_zoom(const FitFrame& scale, Random& random) {
-  return std::exp(random.uniform(std::log(scale.min_ratio), std::log(scale.max_ratio)));
+/// A picture's size at a zoom whose logarithm is uniform, so that enlarging and shrinking are as
+/// likely.
+inline Size randomly_zoomed(Size own, Size scaled_as, const FitFrame& scale, Random& random) {
+  const double zoom =
+      std::exp(random.uniform(std::log(scale.min_ratio), std::log(scale.max_ratio)));
+  return size_by_rule(own, scaled_as, [&](Size size) { return scale.at_ratio(size, zoom); });
 }
 
 /// Where a crop lies in a picture of size `own` that is resized to `scaled`. With `pixel`, a
@@ -58,7 +64,7 @@ inline PixelBox place_patch(Size own, Size scaled, Size crop, std::optional<Inde
 inline Sample cut_patch(const Sample& sample, Size crop, const FitFrame& scale,
                         std::optional<std::uint16_t> wanted, Random& random) {
   const Size own = sample.mask.size;
-  const Size scaled = scale.at_ratio(own, random_zoom(scale, random));
+  const Size scaled = randomly_zoomed(own, sample.scaled_as, scale, random);
   const std::optional<Index> pixel =
       wanted ? random_pixel_of(sample.mask, *wanted, random) : std::nullopt;
   return resized(sample, scaled, place_patch(own, scaled, crop, pixel, random));

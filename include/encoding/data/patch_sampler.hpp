@@ -81,14 +81,10 @@ class PatchSampler {
     }
   }
 
-  /// Of a large scene, only the pixels of the crop are read, and none are kept. All its windows
-  /// have one scale, that of the median picture.
+  /// Of a large scene, only the pixels of the crop are read, and none are kept.
   Sample patch_of_window(Index index, std::optional<std::uint16_t> wanted, Random& random) const {
     const Size own = data_.window(index).value().size;
-    const Size median = data_.info().median_size;
-    const Size usual = options_.scale.at_ratio(median, random_zoom(options_.scale, random));
-    const Size scaled{max_of<Index>(own.height * usual.height / median.height, 1),
-                      max_of<Index>(own.width * usual.width / median.width, 1)};
+    const Size scaled = randomly_zoomed(own, data_.info().median_size, options_.scale, random);
     const std::optional<Index> pixel =
         wanted ? random_pixel_of(data_.load_targets(index), *wanted, random) : std::nullopt;
     const PixelBox crop = place_patch(own, scaled, options_.crop, pixel, random);

@@ -3,6 +3,7 @@
 // The kind of image files that a data set has and that weights were trained on.
 
 #include <cmath>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
@@ -49,8 +50,10 @@ namespace detail {
 /// What one file's pixels are.
 struct PixelFacts {
   PixelType type = PixelType::bytes;
-  Index bands = 0;           ///< Without alpha.
-  bool needs_depth = false;  ///< See `Photograph`.
+  Index bands = 0;            ///< Without alpha.
+  bool needs_depth = false;   ///< See `Photograph`.
+  Index stored_channels = 0;  ///< With alpha.
+  Index channels = 0;         ///< Those that are taken.
 };
 
 inline const char* name_of(PixelType type) {
@@ -70,25 +73,45 @@ inline std::string misfit(const PixelFacts& file, const PixelFormat& format, con
     return bands == 1 && !format.is_deep() && format.bands.empty() ? 3 : bands;
   };
   if (format.file_bands == 0 || repeated(file.bands) == repeated(format.file_bands)) return {};
+  if (file.stored_channels == format.file_bands) {  // Tools often call a fourth band alpha.
+    if (file.channels == file.stored_channels || !format.bands.empty()) return {};
+    return text("it calls the last of its ", file.stored_channels, " bands alpha, unlike ", others,
+                "; take it with `channels = ", file.stored_channels, '`');
+  }
   return text("it has ", counted(file.bands, "band"), ", but ", others, " have ", format.file_bands,
               "; save it as those are, or choose its bands with `bands`");
 }
 
-/// Integers and floats are often the same quantity in other units, such as reflectance from 0 to
-/// 10000 and from 0 to 1. Says so if these bands cannot be in the units of that mean and deviation.
-inline std::string other_units(const std::vector<BandStatistics>& bands,
+struct UnitVerdict {
+  bool differ = false;
+  std::string message{};  ///< Empty if nothing suggests that they do.
+};
+
+/// Whether some bands are in other units than those with these means and deviations, as reflectance
+/// from 0 to 1 and from 0 to 10000 are. Real scenes vary widely, so it takes strong evidence,
+/// unless the type of number differs too.
+inline UnitVerdict judge_units(const std::vector<BandStatistics>& bands,
                                const std::vector<float>& means,
-                               const std::vector<float>& deviations, const char* others) {
-  for (std::size_t i = 0; i < min_of(bands.size(), means.size()); ++i) {
-    const BandStatistics& band = bands[i];
-    const bool is_far = std::abs(band.mean - means[i]) > 20 * deviations[i];
-    const bool is_flat = band.deviation() > 0 && 200 * band.deviation() < deviations[i];
-    if (band.count == 0 || !(is_far || is_flat)) continue;
-    return text("its channel ", i + 1, " runs from ", band.least, " to ", band.most, ", but in ",
-                others, ", which store another type of number, it has a mean of ", means[i],
-                " and a deviation of ", deviations[i], "; save it in their units");
-  }
-  return {};
+                               const std::vector<float>& deviations, bool types_differ,
+                               const char* others) {
+  const auto count_beyond = [&](double far, double flat) {
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < min_of(bands.size(), means.size()); ++i) {
+      const double spread = bands[i].deviation() / deviations[i];
+      const bool is_far = std::abs(bands[i].mean - means[i]) > far * deviations[i];
+      count += bands[i].count > 0 && (is_far || (spread > 0 && spread < flat)) ? 1 : 0;
+    }
+    return count;
+  };
+  if (bands.empty()) return {};
+  const bool differ =
+      (types_differ && count_beyond(20, 0.005) > 0) || count_beyond(100, 0) == bands.size();
+  if (!differ && count_beyond(20, 0.04) < bands.size()) return {};
+  return {differ,
+          text("its first channel runs from ", bands[0].least, " to ", bands[0].most, ", but in ",
+               others, " it has a mean of ", means[0], " and a deviation of ", deviations[0],
+               differ ? "; save it in their units" : "; check that it is in their units",
+               ", or name a value that means no data with `no_data`")};
 }
 
 }  // namespace detail

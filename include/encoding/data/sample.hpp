@@ -24,6 +24,9 @@ struct Sample {
   /// The pixels of a data set that is opened with `Depth::full` and has more than 8 bits. `image`
   /// is then empty.
   FloatImage deep_image{};
+  /// The pixels of a scene have a size on the ground, whatever its own. So the transforms resize it
+  /// by the ratio that they would choose for a picture of this size. Empty for any other picture.
+  Size scaled_as{};
 };
 
 namespace detail {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <filesystem>
 #include <optional>
 
@@ -16,6 +17,16 @@ inline std::optional<Georeference> georeference_of(const std::filesystem::path& 
   } catch (const InputError&) {
     return std::nullopt;
   }
+}
+
+/// Whether two GeoTIFFs in one coordinate system begin over a pixel apart.
+inline bool lie_apart(const std::filesystem::path& one, const std::filesystem::path& other) {
+  const std::optional<Georeference> first = georeference_of(one);
+  const std::optional<Georeference> second = georeference_of(other);
+  if (!first || !second || !first->epsg() || first->epsg() != second->epsg()) return false;
+  const auto a = first->transform();
+  const auto b = second->transform();
+  return a && b && std::hypot((*a)[0] - (*b)[0], (*a)[3] - (*b)[3]) > std::hypot((*a)[1], (*a)[4]);
 }
 
 }  // namespace detail

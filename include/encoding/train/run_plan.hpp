@@ -143,9 +143,10 @@ class RunPlan {
 
   /// Fits a network that takes `own` input channels to the data's, or refuses its weights.
   void adapt_channels(Index own, Index wanted) {
-    require(!has_whole_network() ||
-                (start == Start::fine_tune && adapt_input_channels(source.state, wanted)),
-            source.file.string(), " takes ", own, " channels, not ", wanted, "; change `channels`");
+    require(
+        !has_whole_network() || (start == Start::fine_tune &&
+                                 adapt_input_channels(source.state, wanted, backbone_prefix, own)),
+        source.file.string(), " takes ", own, " channels, not ", wanted, "; change `channels`");
   }
 
   /// For a task whose default learning rate does not follow the batch: that rate, as

@@ -67,22 +67,23 @@ inline WeightMatch match_weights(const Parameters& parameters, const StateDict& 
   return match;
 }
 
-/// Makes a backbone's first convolution, trained on RGB, take another number of channels. For one,
-/// the three filters add up; more repeat them, scaled to keep the response. Says whether it did.
+/// Makes a backbone's first convolution, trained on `own` channels, take another number. For
+/// fewer, the filters add up; more repeat them, scaled to keep the response. Says whether it did.
 inline bool adapt_input_channels(StateDict& state, Index channels,
-                                 std::string_view prefix = detail::backbone_prefix) {
+                                 std::string_view prefix = detail::backbone_prefix, Index own = 3) {
   const auto first = std::ranges::find_if(state, [&](const NamedArray& array) {
-    return array.name.starts_with(prefix) && array.shape.size() == 4 && array.shape[1] == 3;
+    return array.name.starts_with(prefix) && array.shape.size() == 4 && array.shape[1] == own;
   });
-  if (first == state.end() || channels == 3) return false;
+  if (first == state.end() || channels == own) return false;
   const Index area = first->shape[2] * first->shape[3];
-  const Index spread = max_of<Index>(channels, 3);
+  const Index spread = max_of(channels, own);
   std::vector<float> values(first->shape[0] * channels * area);
   for (Index out = 0; out < first->shape[0]; ++out) {
     for (Index c = 0; c < spread; ++c) {
       for (Index i = 0; i < area; ++i) {
         values[(out * channels + c % channels) * area + i] +=
-            first->values[(out * 3 + c % 3) * area + i] * 3 / static_cast<float>(spread);
+            first->values[(out * own + c % own) * area + i] * static_cast<float>(own) /
+            static_cast<float>(spread);
       }
     }
   }

@@ -91,6 +91,14 @@ TEST_CASE("TIFF: 12-bit and half-precision values, and 16-bit PNGs, keep their v
   check_mentions(
       refusal([&] { values(tiff_file({1, 1}, 1, {"12345678"}, {.bits = 64, .format = 6})); }),
       {"complex"});
+  const std::string stack = std::string("ImageJ=1\nimages=5\n") + '\0';
+  const std::string description =
+      little_endian(270, 2) + little_endian(2, 2) + little_endian(stack.size()) + little_endian(8);
+  check_mentions(
+      refusal([&] {
+        values(tiff_file({1, std::ssize(stack)}, 1, {stack}, {.more_tags = description}));
+      }),
+      {"ImageJ", "images=5"});
 }
 
 TEST_CASE("TIFF: all bands are taken but alpha, grey is repeated, and `bands` picks") {
@@ -159,7 +167,7 @@ TEST_CASE("TIFF: a block that is left out holds the no-data value, or zeros") {
         Flags{0, 1, 0});
 }
 
-TEST_CASE("TIFF: a mask's negative, NaN and no-data values are unlabelled, but never its 0") {
+TEST_CASE("TIFF: a mask's negative, NaN and no-data values are unlabelled, but for 0 and 255") {
   const Scratch folder;
   using Ids = std::vector<std::uint16_t>;
   const auto labels = [&](const auto& values, const TiffLayout& layout = {}) {
@@ -169,6 +177,7 @@ TEST_CASE("TIFF: a mask's negative, NaN and no-data values are unlabelled, but n
   CHECK(labels(Floats{1, no_number}) == Ids{1, 65535});
   CHECK(labels(Flags{0, 9, 1}, {.no_data = "9"}) == Ids{0, 65535, 1});
   CHECK(labels(Flags{0, 9, 1}, {.no_data = "0"}) == Ids{0, 9, 1});
+  CHECK(labels(Flags{0, 255}, {.no_data = "255"}) == Ids{0, 255});
   CHECK(labels(std::vector<std::uint32_t>{3, 4'294'967'295}, {.no_data = "4294967295"}) ==
         Ids{3, 65535});
 }

@@ -86,7 +86,7 @@ inline std::string describe(const SizeRange& sizes) {
 }
 
 inline std::string band_table(const std::vector<BandStatistics>& bands, const PixelFormat& pixels) {
-  if (bands.empty()) return {};
+  if (bands.empty() || bands.front().count == 0) return {};
   std::ostringstream table;
   table << "   band         mean    deviation          min          max\n";
   for (std::size_t i = 0; i < bands.size(); ++i) {

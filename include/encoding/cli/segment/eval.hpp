@@ -143,8 +143,11 @@ inline Work eval(const EvalOptions& options, const ProgramProcess& process) {
           "; fine-tune it first, with train --resume FILE --ft");
   require(info.channels == card.spec.in_channels, model->file.string(), " takes ",
           card.spec.in_channels, " channels, but --channels or --bands gives ", info.channels);
-  const std::string units = other_units(info.pixels.type, info.bands, card);
-  require(units.empty(), "the split ", options.split, " of ", data.root.string(), ": ", units);
+  const UnitVerdict units = judge_units(info.pixels.type, info.bands, card);
+  require(!units.differ, "the split ", options.split, " of ", data.root.string(), ": ",
+          units.message);
+  if (!units.message.empty())
+    process.say("notice: the split " + options.split + ": " + units.message);
   require(info.labelled || !options.out.empty(), "the split ", options.split,
           " has no masks to score against; give --out to write its predictions");
   require(!options.confusion || card.spec.classes <= Confusion::most_matrix_classes,
@@ -158,6 +161,7 @@ inline Work eval(const EvalOptions& options, const ProgramProcess& process) {
   if (info.benchmark) card.scale = {};
   ScoringProtocol protocol = protocol_of(options.protocol, card);
   if (options.center_crop) protocol = ScoringProtocol::on_crops(card, protocol.predict.crop);
+  protocol.is_for_scenes = info.are_scenes;
   if (!options.given.contains("--eval")) notice_idle_flags(options, protocol, process);
   const std::shared_ptr<const Outputs> outputs = checked_outputs(options, *model, splits.front());
 

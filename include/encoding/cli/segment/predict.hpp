@@ -47,6 +47,7 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
     const Job* job;
     PreparedPicture picture{};
     std::string problem{};
+    std::string doubt{};
   };
   const auto read = [&](Index turn) {
     Read result{&jobs[turn * rank.ranks + rank.host.rank()]};
@@ -54,7 +55,7 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
     if (is_streamed(job)) return result;
     try {
       Photograph photograph = read_photograph(job.image, reading);
-      check(photograph, job.image);
+      result.doubt = check(photograph, job.image);
       result.picture = {upright(std::move(photograph), reading.exif), job.is_scene(), protocol};
     } catch (const InputError& error) {
       result.problem = text(error.what(), '\n');
@@ -79,9 +80,10 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
       rows.update(tile.top, job.name);
       is_unreadable = true;
       Photograph photograph = reader.read(tile);
-      check(photograph, job.image);
+      static_cast<void>(check(photograph, job.image));  // One tile may well be unusual.
       is_unreadable = false;
-      return photograph;
+      return {std::move(photograph.image), std::move(photograph.deep_image),
+              std::move(photograph.no_data)};
     };
     try {
       files.write_rows(job, &job - jobs.data(), header.size, [&](const TakeRows& take) {
@@ -98,6 +100,7 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
   for (const Read& next : Prefetcher<Read>(read, {0, turns, rank.workers})) {
     const Job& job = *next.job;
     problems += next.problem;
+    if (!next.doubt.empty()) print_error_line("notice: " + next.doubt);
     try {
       if (is_streamed(job)) {
         stream(job, job.header.value());

@@ -23,13 +23,18 @@ class InputCheck {
     if (card.pixels) format_ = card.pixels->for_reading(given);
   }
 
-  void operator()(const Photograph& photograph, const std::filesystem::path& file) const {
-    if (!format_) return;
-    std::string reason = misfit(pixel_facts(photograph), *format_, "the weights' training images");
-    if (reason.empty() && is_deep(photograph) && photograph.kind.type != format_->type) {
-      reason = other_units(photograph.kind.type, measure_bands(photograph.deep_image), *card_);
-    }
+  /// Returns a doubt for the user to judge; empty if there is none.
+  [[nodiscard]] std::string operator()(const Photograph& photograph,
+                                       const std::filesystem::path& file) const {
+    if (!format_) return {};
+    const std::string reason =
+        misfit(pixel_facts(photograph), *format_, "the weights' training images");
     require(reason.empty(), file.string(), ": ", reason);
+    if (!is_deep(photograph)) return {};
+    const UnitVerdict units =
+        judge_units(photograph.kind.type, measure_bands(photograph.deep_image), *card_);
+    require(!units.differ, file.string(), ": ", units.message);
+    return units.message.empty() ? "" : file.string() + ": " + units.message;
   }
 
  private:
@@ -52,10 +57,10 @@ inline Prediction predict_tile(SegmenterNetwork& network, const Picture& tile,
 }
 
 /// `read(tile)` gives the scene's pixels.
-inline void predict_scene(SegmenterNetwork& network, Size size, Protocol protocol,
+inline void predict_scene(SegmenterNetwork& network, Size size, const Protocol& wanted,
                           const std::function<Picture(const PixelBox&)>& read,
                           const TakeRows& take) {
-  protocol = for_one_tile(protocol.for_scene());
+  Protocol protocol = for_one_tile(wanted.for_scene());
   if (!protocol.tiles) protocol.tiles.emplace();
   Image no_data;  // of the last tile
   PredictedRows rows;

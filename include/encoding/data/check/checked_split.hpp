@@ -123,6 +123,11 @@ struct CheckedSplit {
                 is_divided ? "; `val_fraction` needs two different photographs"
                            : layout_help(source.root, source.layout)),
            name == "val" ? "add samples, or train with `no_val`" : "add samples"});
+    } else if (!bands.empty() && bands.front().count == 0) {
+      listing.problems.push_back(
+          {"no data", listing.place,
+           text("no pixel in the images of ", listing.place, " has data in all its bands"),
+           "leave an empty band out with `bands`, or check the files' no-data value"});
     } else if (ignored_pixels > 0 && std::ranges::max(pixels_per_class) == 0) {
       listing.problems.push_back(
           {"nothing is labelled", listing.place,

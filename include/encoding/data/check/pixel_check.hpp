@@ -24,7 +24,7 @@ class PixelCheck {
     if (facts.pixels.bands == 0) return;  // The image could not be read.
     ++types_[facts.pixels.type];
     ++bands_[facts.pixels.bands];
-    ++channels_[facts.channels];
+    ++channels_[facts.pixels.channels];
     needs_depth_ = needs_depth_ || facts.pixels.needs_depth;
     add_bands(statistics_[facts.pixels.type], facts.bands);
   }
@@ -51,7 +51,9 @@ class PixelCheck {
     const PixelType usual = commonest(types_, PixelType::bytes);
     if (reason.empty() && wanted.is_deep() && facts.pixels.type != usual) {
       const Normalization units = Normalization::of(statistics_.at(usual));
-      reason = other_units(facts.bands, units.mean, units.deviation, "most images");
+      const UnitVerdict verdict =
+          judge_units(facts.bands, units.mean, units.deviation, true, "most images");
+      if (verdict.differ) reason = verdict.message;
     }
     return pixel_problem(entry, reason);
   }

@@ -10,6 +10,7 @@
 #include "encoding/data/check/check_samples.hpp"
 #include "encoding/data/check/picture_facts.hpp"
 #include "encoding/data/sources/source.hpp"
+#include "encoding/io/geotiff.hpp"
 
 // What an image and its mask hold. These facts are recorded before any label is interpreted, so
 // that the cache stays valid when `ignore_index` or `label_map` changes.
@@ -24,9 +25,9 @@ struct SampleFacts {
   Size image_size;  ///< As stored.
   Size mask_size{};
   int orientation = 1;
-  Index stored_channels = 0;
-  Index channels = 0;  ///< Those that are taken.
   PixelFacts pixels{};
+  bool is_scene = false;             ///< A GeoTIFF, or a window of a large scene.
+  bool mask_lies_elsewhere = false;  ///< On the map. Only the check finds that out.
   bool lossy = false;
   int palette_hash = 0;
   Index pixel_hash = 0;                 ///< Only the check computes it.
@@ -71,9 +72,10 @@ struct SampleFacts {
   static void for_each_number(Facts& facts, const Use& use) {
     const auto use_all = [&](auto&... numbers) { (use(numbers), ...); };
     use_all(facts.image_size.height, facts.image_size.width, facts.mask_size.height,
-            facts.mask_size.width, facts.orientation, facts.stored_channels, facts.channels,
-            facts.pixels.type, facts.pixels.bands, facts.pixels.needs_depth, facts.lossy,
-            facts.palette_hash, facts.pixel_hash);
+            facts.mask_size.width, facts.orientation, facts.pixels.stored_channels,
+            facts.pixels.channels, facts.is_scene, facts.mask_lies_elsewhere, facts.pixels.type,
+            facts.pixels.bands, facts.pixels.needs_depth, facts.lossy, facts.palette_hash,
+            facts.pixel_hash);
     for (auto& band : facts.bands)
       use_all(band.count, band.mean, band.squares, band.least, band.most);
     for (auto& count : facts.counts) use_all(count.label.value, count.label.color, count.pixels);
@@ -90,7 +92,8 @@ inline int chosen_orientation(const SampleFacts& facts, Exif exif) {
 }
 
 inline PixelFacts pixel_facts(const Photograph& photograph) {
-  return {photograph.kind.type, photograph.kind.bands.without_alpha(), photograph.needs_depth};
+  return {photograph.kind.type, photograph.kind.bands.without_alpha(), photograph.needs_depth,
+          photograph.kind.bands.count, channels_of_image(photograph)};
 }
 
 /// A sample's two files, decoded, and what they show. Where the image has no data, the mask has no
@@ -100,15 +103,15 @@ struct SampleFiles {
   StoredMask mask;
   SampleFacts facts;
 
-  SampleFiles(const Entry& entry, const ImageOptions& options) {
+  /// `rules` is the version of `data_rules`. Those before 3 know no no-data in images.
+  SampleFiles(const Entry& entry, const ImageOptions& options, int rules) {
     attempt(entry.image, [&] {
       photograph = read_photograph(entry.image, options, entry.part);
       facts.pixels = pixel_facts(photograph);
     });
     facts.image_size = size_of_image(photograph);
     facts.orientation = photograph.kind.orientation;
-    facts.stored_channels = photograph.kind.bands.count;
-    facts.channels = channels_of_image(photograph);
+    facts.is_scene = photograph.kind.is_on_a_map || entry.part.window;
     const Size shown =
         upright_size(facts.image_size, options.exif == Exif::ignore ? 1 : facts.orientation);
     if (!entry.labels.empty() && (!entry.draw || facts.problems.empty())) {
@@ -119,7 +122,7 @@ struct SampleFiles {
     facts.lossy = mask.lossy;
     facts.palette_hash = mask.palette_hash;
     const Image no_data = upright(photograph.no_data, chosen_orientation(facts, options.exif));
-    if (no_data.size == facts.mask_size) mask.leave_unlabelled(no_data);
+    if (rules >= 3 && no_data.size == facts.mask_size) mask.leave_unlabelled(no_data);
     count_labels();
   }
 
@@ -184,10 +187,16 @@ inline std::vector<SampleFacts> read_sample_facts(const std::vector<Entry>& entr
   };
   const auto read = [&](Index i) {
     SampleFacts facts = naming_if_too_large(entries[i].image, [&] {
-      SampleFiles files(entries[i], options.image);
+      SampleFiles files(entries[i], options.image, label_rules(options));
       const Photograph& photograph = files.photograph;
       files.facts.pixel_hash =
           with_image(photograph, [](const auto& image) { return pixel_hash(image); });
+      const Image& no_data = photograph.no_data;
+      if (!no_data.values.empty() && std::ranges::count(no_data.values, 0) == 0) {
+        files.facts.pixel_hash = key(i).value();  // Blank pictures are no copies of each other.
+      }
+      files.facts.mask_lies_elsewhere =
+          photograph.kind.is_on_a_map && lie_apart(entries[i].image, entries[i].labels);
       if (is_deep(photograph)) files.facts.bands = measure_bands(photograph.deep_image);
       return std::move(files.facts);
     });

@@ -17,11 +17,14 @@ inline std::optional<Problem> size_problem(const Entry& entry, const SampleFacts
                                            Exif exif) {
   const Size size = upright_size(facts.image_size, chosen_orientation(facts, exif));
   if (entry.labels.empty() || size == facts.mask_size) return std::nullopt;
+  const bool has_rows_as_pages = Size{facts.pixels.stored_channels, size.height} == facts.mask_size;
   return bad_sample(
       "sizes differ", entry.image,
       text(entry.image, " is ", size, facts.orientation >= 5 ? " (see `exif`)" : "", ", but its ",
            entry.draw ? "annotation in " : "mask ", entry.labels, " is ", facts.mask_size),
-      "export the labels at the image's size");
+      has_rows_as_pages ? "its rows were saved as pages, so save it again, as tifffile does with "
+                          "photometric='minisblack' and planarconfig='contig'"
+                        : "export the labels at the image's size");
 }
 
 /// Whether a mask looks black and white with a thin fringe of greys.
@@ -145,16 +148,25 @@ inline Names image_notices(const std::vector<SampleFacts>& all, const ImageOptio
   Index dim = 0;
   Index undeclared = 0;
   Index stored = 4;
+  Index elsewhere = 0;
+  Index fractions = 0;
+  Index large = 0;
   for (const SampleFacts& facts : all) {
     if (facts.orientation != 1)
       ++(chosen_orientation(facts, options.exif) == 1 ? unturned : turned);
-    filled +=
-        Index{options.channels == 4 && facts.stored_channels % 2 == 1 && facts.stored_channels < 4};
+    filled += Index{options.channels == 4 && facts.pixels.stored_channels % 2 == 1 &&
+                    facts.pixels.stored_channels < 4};
     dim += Index{facts.pixels.needs_depth && options.depth == Depth::eight_bits};
-    cut += Index{options.channels == 0 && options.bands.empty() && facts.stored_channels >= 4 &&
-                 facts.channels < facts.stored_channels};
-    stored =
-        facts.channels < facts.stored_channels ? max_of(stored, facts.stored_channels) : stored;
+    cut +=
+        Index{options.channels == 0 && options.bands.empty() && facts.pixels.stored_channels >= 4 &&
+              facts.pixels.channels < facts.pixels.stored_channels};
+    stored = facts.pixels.channels < facts.pixels.stored_channels
+                 ? max_of(stored, facts.pixels.stored_channels)
+                 : stored;
+    elsewhere += Index{facts.mask_lies_elsewhere};
+    fractions += Index{facts.pixels.type == PixelType::floats && !facts.pixels.needs_depth &&
+                       !facts.bands.empty() && facts.bands[0].deviation() > 0};
+    large += Index{!facts.bands.empty() && facts.bands[0].mean > 100};
     undeclared += Index{std::ranges::any_of(facts.bands, [](const BandStatistics& band) {
       return band.least == -9999 || band.least == -99999 || band.least == -32768;
     })};
@@ -173,7 +185,12 @@ inline Names image_notices(const std::vector<SampleFacts>& all, const ImageOptio
   note(filled, " with no fourth channel given an opaque one");
   note(cut, text(" read without alpha or a ", stored == 4 ? "fourth" : "last",
                  " band; `channels = ", stored, "` keeps it"));
-  note(dim, " of over 8 bits nearly black, as 65535 is white; `Depth::full` keeps their values");
+  note(dim,
+       " of over 8 bits nearly black, as 65535 is white; only a new segmentation run keeps their "
+       "values");
+  note(large > 0 ? fractions : 0,
+       " with values from 0 to 1, among others in the hundreds or more; give all the same units");
+  note(elsewhere, " whose mask is placed elsewhere on the map; they are paired pixel by pixel");
   note(undeclared,
        " with a lowest value of -9999, -99999 or -32768 that is not declared as no data; if it "
        "is none, pass it as `no_data`");

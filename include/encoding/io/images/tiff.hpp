@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "encoding/core/words.hpp"
 #include "encoding/io/file_bytes.hpp"
 #include "encoding/io/images/georeference.hpp"
 #include "encoding/io/images/tiff_blocks.hpp"
@@ -51,6 +52,7 @@ class Tiff {
       colors = PHOTOMETRIC_RGB;
     }
     if (!needs_conversion()) numbers.require_known();
+    require_all_planes();
   }
 
   [[nodiscard]] bool is_lossy() const {
@@ -125,6 +127,17 @@ class Tiff {
   [[nodiscard]] TiffBlocks blocks(int page) const {
     file_.go_to_page(page);
     return {file_, size, numbers};
+  }
+
+  /// ImageJ saves a large stack as one page, with the other planes behind it where no tag points.
+  void require_all_planes() const {
+    const std::string_view description = file_.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
+    if (!description.starts_with("ImageJ=") || pages > 1 || TIFFLastDirectory(file_.get()) == 0)
+      return;
+    for (const std::string_view line : split(description, "\n")) {
+      require(!line.starts_with("images=") || line == "images=1", "it is an ImageJ stack with ",
+              printable(line), " but one page; save it as OME-TIFF, or with a page for each plane");
+    }
   }
 
   void require_room(const PixelBox& window) const {

@@ -112,8 +112,14 @@ class TiffBlocks {
   [[nodiscard]] BlockCache::Block decoded(std::uint32_t number, Index rows) const {
     auto packed = std::make_shared<std::vector<std::uint8_t>>(row_bytes() * block_.height);
     const auto decode = is_tiled_ ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
-    file_->check(decode(file_->get(), number, packed->data(), std::ssize(*packed)) >=
-                 rows * row_bytes());
+    const bool is_whole =
+        decode(file_->get(), number, packed->data(), std::ssize(*packed)) >= rows * row_bytes();
+    require(
+        is_whole || bands_ == 1 ||
+            file_->field<std::uint16_t>(TIFFTAG_COMPRESSION, 0) != COMPRESSION_LERC,
+        "it is damaged, or has NaN among interleaved LERC bands, which this libtiff cannot decode; "
+        "save it with gdal_translate -co COMPRESS=DEFLATE");
+    file_->check(is_whole);
     return packed;
   }
 

@@ -41,14 +41,16 @@ inline Photograph tiff_photograph(const Tiff& tiff, const PixelBox& window,
   return photograph_of(tiff.read<float>(window, cache), kind, options);
 }
 
-/// Negative values, NaN and the file's no-data value are unlabelled. A no-data value of 0 is not:
-/// rasterising tools declare it for the background that they paint on.
+/// Negative values, NaN and the file's no-data value are unlabelled. Tools also declare 0 and 255
+/// as no data where they are the background and the objects, so those two are left to the label
+/// reading.
 inline StoredPixels tiff_labels(const Tiff& tiff, const PixelBox& window,
                                 BlockCache* cache = nullptr) {
   require(tiff.pages == 1, "it has ", tiff.pages,
           " pages, but a mask has one; save a file for each image");
   StoredPixels pixels{.orientation = tiff.orientation, .lossy = tiff.is_lossy()};
-  const double declared = tiff.no_data.value_or(0) > 0 ? *tiff.no_data : -1;
+  const double given = tiff.no_data.value_or(0);
+  const double declared = given > 0 && given != 255 ? given : -1;
   const auto blank = static_cast<float>(TiffNumbers::within_floats(declared));
   const auto is_unlabelled = [&](float value) { return !(value >= 0) || value == blank; };
   if (tiff.needs_conversion()) {

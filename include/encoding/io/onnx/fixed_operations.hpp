@@ -193,7 +193,7 @@ inline std::optional<Name> fixed_size_nodes(Graph& graph, const FixedStep& step)
   const std::vector<Index>& settings = step.settings;
   const Shape shape = step.shapes[0];
   const Shape result = step.result;
-  const Name x = step.name(0);
+  Name x = step.name(0);
   switch (step.kind) {
     case Operator::resize:
     case Operator::resize_nearest: {

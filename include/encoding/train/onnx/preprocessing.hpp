@@ -44,7 +44,7 @@ inline PictureView view_of(Size picture, const Framing& framing) {
 inline Name fixed_view_nodes(Graph& graph, const Name& pixels, Size picture,
                              const PictureView& view) {
   const auto& [part, resized, window, filter] = view;
-  const Name planes = permuted(graph, to_real(graph, pixels), {0, 3, 1, 2});
+  Name planes = permuted(graph, to_real(graph, pixels), {0, 3, 1, 2});
   if (part.size == picture && resized == picture && window.size == picture) return planes;
   const Name across = fixed_resampling_nodes(
       graph, planes, picture.width, part.left,

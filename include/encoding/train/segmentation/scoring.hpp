@@ -45,23 +45,25 @@ inline DataOptions for_weights(DataOptions options, const SegmenterCard& card) {
   return options;
 }
 
-/// Why deep pixels of that type cannot be in the units that the weights know; empty if they can.
-inline std::string other_units(PixelType type, const std::vector<BandStatistics>& bands,
+/// Whether deep pixels of that type are in the units that the weights know.
+inline UnitVerdict judge_units(PixelType type, const std::vector<BandStatistics>& bands,
                                const SegmenterCard& card) {
-  if (!card.takes_deep_images() || type == card.pixels->type) return {};
-  return other_units(bands, card.normalization.mean, card.normalization.deviation,
-                     "the weights' training images");
+  if (!card.takes_deep_images()) return {};
+  return judge_units(bands, card.normalization.mean, card.normalization.deviation,
+                     type != card.pixels->type, "the weights' training images");
 }
 
 struct ScoringProtocol : Protocol {
   std::optional<Size> center_crop{};  ///< In place of whole pictures.
+  bool is_for_scenes =
+      false;  ///< Whether all pictures are scenes, and so keep the ratio of training.
 
   static ScoringProtocol on_crops(const SegmenterCard& card, Size crop) {
     return {{.predict = {.normalization = card.normalization}}, crop};
   }
   [[nodiscard]] std::string describe() const {
     if (center_crop) return text(*center_crop, " centre crops, single scale, no flip");
-    return encoding::describe(*this);
+    return is_for_scenes ? encoding::describe(for_scene()) : encoding::describe(*this);
   }
 };
 

@@ -161,6 +161,7 @@ class SegmentationPlan : public RunPlan {
         info().benchmark ? InputScale{} : InputScale::of(task_.augment, info().median_size);
     protocol_ = info().benchmark && !task_.val_whole ? ScoringProtocol::on_crops(card_, card_.crop)
                                                      : ScoringProtocol{Protocol::of(card_)};
+    protocol_.is_for_scenes = splits_.back().info().are_scenes;
     settle_class_weights();
     if (!takes_patches) return;
     // Under MPI, each of a machine's processes has such a cache.
@@ -182,10 +183,9 @@ class SegmentationPlan : public RunPlan {
   /// Deep images are normalised by their own statistics, unless the weights know their units.
   void settle_input() {
     const PixelFormat& pixels = info().pixels;
-    const bool knows_units =
-        card_.takes_deep_images() && info().channels == card_.spec.in_channels &&
-        other_units(info().bands, card_.normalization.mean, card_.normalization.deviation, "")
-            .empty();
+    const bool knows_units = card_.takes_deep_images() &&
+                             info().channels == card_.spec.in_channels &&
+                             judge_units(pixels.type, info().bands, card_).message.empty();
     if (pixels.is_deep()) {
       if (!knows_units) card_.normalization = Normalization::of(info().bands);
     } else if (card_.takes_deep_images()) {
