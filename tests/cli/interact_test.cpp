@@ -48,7 +48,7 @@ TEST_CASE("interact: masks are found and read as the flags say") {
   fs::rename(space / "data/masks", space / "data/drawn");
   space.run(train_fbrs + "--mask-dir drawn --no-check --batch-size 2 --max-steps 2 --out run",
             {"image 2/2"});
-  space.refused(train_fbrs + "--mask-dir drawn --ignore-index -1", {"--ignore-index"});
+  space.refused(train_fbrs + "--mask-dir drawn --ignore-index 70000", {"--ignore-index"});
 }
 
 TEST_CASE("interact: eval gives the same scores on any ranks") {

@@ -66,6 +66,38 @@ TEST_CASE("Predictor: any order and stride of pixels gives the mask at the scale
   }
 }
 
+TEST_CASE("Predictor: chosen bands, deep pixels and no-data are as in training") {
+  TinyWeights weights;
+  const auto predictor_with = [&](const PixelFormat& pixels, const Normalization& normalization) {
+    SegmenterCard card = weights.card;
+    card.pixels = pixels;
+    card.normalization = normalization;
+    write_safetensors(weights.file, read_safetensors(weights.file).state, to_metadata(card));
+    return Predictor<Cpu>(weights.file, make_tiny, {.threads = 1});
+  };
+  const Image picture = noisy_picture({15, 20}, 1);
+  const Mask wanted = weights.expected(picture, picture.size);
+  const ImageView reversed{picture.values.data(), picture.size, 0, PixelOrder::bgr};
+  const auto of_bands = predictor_with({.bands = {3, 2, 1}}, weights.card.normalization);
+  CHECK(of_bands(reversed) == wanted);
+
+  // Sixteen times the levels, with a normalisation that undoes it.
+  Normalization in_counts = weights.card.normalization;
+  for (float& mean : in_counts.mean) mean *= 16 * 255;
+  for (float& deviation : in_counts.deviation) deviation *= 16 * 255;
+  FloatImage counts(picture.size, 3);
+  std::ranges::transform(picture.values, counts.values.begin(),
+                         [](float level) { return 16 * level; });
+  const auto of_counts = predictor_with({PixelType::integers}, in_counts);
+  CHECK(of_counts(counts) == wanted);
+  counts.at(2, 3)[1] = detail::not_a_number;
+  const Mask holed = of_counts(counts);
+  CHECK(*holed.at(2, 3) == ignored);
+  CHECK(std::ranges::count(holed.values, ignored) == 1);
+  check_mentions(refusal([&] { return of_counts(picture); }), {"FloatImage"});
+  check_mentions(refusal([&] { return of_bands(counts); }), {"8-bit"});
+}
+
 TEST_CASE("Predictor: threads that call it at once each get their own picture's mask") {
   TinyWeights weights;
   const Predictor<Cpu> predictor(weights.file, make_tiny, {.threads = 1});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <mutex>
@@ -12,6 +13,7 @@
 #include "encoding/inference/predict.hpp"
 #include "encoding/inference/protocol.hpp"
 #include "encoding/inference/segmenter_card_file.hpp"
+#include "encoding/io/images/band_choice.hpp"
 #include "encoding/io/safetensors.hpp"
 #include "encoding/io/weights/network_tensors.hpp"
 #include "encoding/models/foreign_names.hpp"
@@ -59,7 +61,15 @@ class Predictor {
 
   /// The class of each pixel, as a position in `card().class_names`.
   [[nodiscard]] Mask operator()(const ImageView& picture) const {
-    return (*this)(to_image(picture, card().spec.in_channels));
+    if (!card().pixels || card().pixels->bands.empty()) {
+      return (*this)(to_image(picture, card().spec.in_channels));
+    }
+    // The chosen bands are counted as in a file: red, green, blue and alpha.
+    const bool has_alpha = picture.order == PixelOrder::rgba || picture.order == PixelOrder::bgra;
+    Image all = to_image(picture, has_alpha ? 4 : 3);
+    const detail::BandChoice choice(detail::StoredBands::of_photograph(all.channels),
+                                    card().image_options());
+    return (*this)(choice.taken_from<std::uint8_t>(std::move(all), 255));
   }
   /// The same for a picture that has the network's channels.
   [[nodiscard]] Mask operator()(const Image& picture) const {

@@ -32,6 +32,10 @@ void write_onnx_with_preprocessing(const std::filesystem::path& path, const Trac
         "cannot export with preprocessing, which takes 8-bit pixels: the network was trained on "
         "deeper ones. Export it plainly, and give it (value - mean) / deviation for each band, "
         "with the numbers in its metadata");
+    require(
+        !card.pixels || card.pixels->bands.empty(),
+        "cannot export with preprocessing, which takes all of a picture's channels: the network "
+        "was trained on chosen `bands`. Export it plainly, and give it those");
   }
   const Index channels = options.channels = card.spec.in_channels;
   const Size picture = options.input_size;

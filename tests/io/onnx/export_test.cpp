@@ -216,6 +216,11 @@ TEST_CASE("an ONNX file may have one size, and may take pixels and give classes"
   CHECK(fixed.types().back() == "ArgMax");
   CHECK_FALSE(fixed.has("Shape"));
 
+  SegmenterCard chosen = card;
+  chosen.pixels = {.bands = {5, 4, 3, 2, 1}};
+  check_mentions(refusal([&] { export_onnx_with_preprocessing(path, context, net, chosen); }),
+                 {"`bands`"});
+
   const ClassifierCard other{.spec = {.in_channels = 5}, .normalization = card.normalization};
   check_mentions(refusal([&] { export_onnx_with_preprocessing(path, context, net, other); }),
                  {"gives a map"});

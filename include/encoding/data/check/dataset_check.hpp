@@ -30,7 +30,7 @@ class DatasetCheck {
   /// With no split names, it checks `train` and `val`, or the one of them that there is.
   DatasetCheck(const DataOptions& given, const Names& names,
                RecordedClasses recorded_classes = RecordedClasses::binding)
-      : options(with_recorded_images(given)),
+      : options(without_negative_ignore_index(with_recorded_images(given))),
         set_(find_source(options, or_usual(names)), options, or_usual(names)),
         choice_(source(), options) {
     require_image_options(options.image);
@@ -81,6 +81,11 @@ class DatasetCheck {
   Names notices;  ///< On the whole set. Each split has its own as well.
 
  private:
+  /// Negative values are always unlabelled, so naming one changes nothing.
+  static DataOptions without_negative_ignore_index(DataOptions given) {
+    if (given.ignore_index.value_or(0) < 0) given.ignore_index.reset();
+    return given;
+  }
   static Names or_usual(const Names& names) {
     return names.empty() ? Names{"train", "val"} : names;
   }

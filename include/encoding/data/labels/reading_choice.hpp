@@ -27,12 +27,10 @@ inline bool agree_on(const LabelReading& one, const LabelReading& other, const L
 class ReadingChoice {
  public:
   ReadingChoice(const DataSource& source, const DataOptions& options)
-      : classes_(std::ssize(source.info.class_names)),
-        // Negative values are always unlabelled, so naming one changes nothing.
-        ignore_index_(options.ignore_index >= 0 ? options.ignore_index : std::nullopt) {
+      : classes_(std::ssize(source.info.class_names)), ignore_index_(options.ignore_index) {
     const Names& names = source.info.class_names;
     const Index ignore = ignore_index_.value_or(0);
-    require(ignore <= ignored, "`ignore_index` is ", ignore,
+    require(ignore >= 0 && ignore <= ignored, "`ignore_index` is ", ignore,
             ", but masks hold values from 0 to 65535");
     require(!options.reduce_zero_label || options.label_map.empty(),
             "`reduce_zero_label` and `label_map` both say how labels are read; pass one");
