@@ -1,5 +1,5 @@
 // Times whole clicks, from the image to its mask, on a 400 x 400 zoom with flip, and prints them as
-// JSON. click.py sets them beside PyTorch.
+// JSON. time_clicks.py sets them beside PyTorch.
 //
 //     build/bench/click WEIGHTS THREADS PASSES
 

@@ -183,6 +183,14 @@ void own_transform() {
   }
 }
 
+void deep_data() {
+  const Folder data("floods", "train", {.image = {.depth = Depth::full}, .scene_windows = true});
+  const Normalization normalization = Normalization::of(data.info().bands);
+  for (Batch& batch : training_batches(data, train_transform(), {.normalization = normalization})) {
+    // Each band of batch.images has about the mean 0 and the deviation 1.
+  }
+}
+
 void convert_weights() {
   Weights weights = read_weights(fetch_weights("timm/resnet50.a1_in1k"));  // or a path
   export_weights("resnet50.pth", weights.state);

@@ -1,6 +1,6 @@
 """Times a click on a 400 x 400 zoom, with flip, beside PyTorch's forward pass on two such images.
 
-    cmake/setup.sh bench-click && python bench/click.py
+    cmake/setup.sh bench-click && python bench/time_clicks.py
 
 It needs torch and torchvision. The two sides take turns, on the same weights and threads.
 """
