@@ -68,6 +68,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             root = Path(name)
             make_scene(root / "data", side, not options.strips)
+            os.sync()  # Or writing the scene to the disk would be timed as well.
             weights = root / "run/model_best.safetensors"
             flags: dict[str, list[object]] = {
                 "check": ["--data-root", root / "data", "--no-val"],
