@@ -40,12 +40,14 @@ struct ExclusiveScan;
 struct SelectMarked;
 struct SortItem;
 
-/// Threads that share one index of `for_each_team`, here only one. Each takes every `size`th term.
+/// Threads that share one index of `for_each_team` or one row of `for_each_row`, here only one.
+/// Each takes every `size`th term.
 struct TeamOfOne {
   static constexpr Index size = 1;
   Index member = 0;
 
   [[nodiscard]] ENCODING_KERNEL static float sum(float value) { return value; }
+  [[nodiscard]] ENCODING_KERNEL static float largest(float value) { return value; }
 };
 template <class K>
 concept TeamKernel = std::is_trivially_copyable_v<K> && std::invocable<const K, Index, TeamOfOne>;
@@ -63,6 +65,10 @@ struct ProbeSum {
 struct ProbeIndex {
   ENCODING_KERNEL void operator()(Index /*index*/) const {}
 };
+struct ProbeRow {
+  template <class Team>
+  ENCODING_KERNEL void operator()(Index /*row*/, Team /*team*/) const {}
+};
 }  // namespace detail
 
 /// A device with its memory, its launch skeletons and its convolutions. Work runs in the order of
@@ -71,6 +77,8 @@ struct ProbeIndex {
 /// - `upload` has read the host memory, and `download` has written it, when they return.
 /// - `sum_rows(shape, segments, kernel, sums)` cuts the rows into equal segments (1, or one for
 ///   each image) and writes `sums[segment][term][channel]`, adding in a fixed order.
+/// - `for_each_row(shape, kernel)` calls `kernel(row, team)` on each member of a team of threads
+///   that share the row, and that can add up their values with `team.sum`.
 /// - Convolutions are never empty. They take fp32 weights, as {out, kernel, kernel, in / groups},
 ///   and activations of one element type. Rows are dense, except in the forward pass's output and
 ///   residual. `convolve_backward_data` honours `Sink::accumulate`; the weight gradient always
@@ -91,6 +99,7 @@ concept Backend =
       backend.map(shape, detail::ProbeMap{});
       backend.sum_rows(shape, count, detail::ProbeSum{}, floats);
       backend.for_each(count, detail::ProbeIndex{});
+      backend.for_each_row(shape, detail::ProbeRow{});
       backend.convolve(convolution, source, weights, sink, tail, packed);
       backend.convolve_backward_data(convolution, source, weights, sink);
       backend.convolve_backward_weights(convolution, source, source, floats);
@@ -176,6 +185,7 @@ struct AnyBackend {
   static void map(Shape /*unused*/, const auto&... /*unused*/) {}
   static void sum_rows(Shape /*unused*/, const auto&... /*unused*/) {}
   static void for_each(const auto&... /*unused*/) {}
+  static void for_each_row(Shape /*unused*/, const auto&... /*unused*/) {}
   static void convolve(const Convolution& /*unused*/, Source /*unused*/, const float* /*unused*/,
                        Sink /*unused*/, const ConvolutionTail& /*unused*/,
                        PackedWeights* /*unused*/) {}

@@ -27,7 +27,7 @@ inline double unfused(double a, double b) {
 }
 
 /// One axis of a resize from `inputs` to `outputs` pixels, of which `count` from `first` are made.
-struct Axis {
+struct ResampledAxis {
   Index inputs = 0;
   Index outputs = 0;
   Index first = 0;
@@ -55,7 +55,7 @@ struct Taps {
   std::vector<Index> counts;
   std::vector<std::int32_t> weights;
 
-  Taps(const Axis& axis, Filter filter) {
+  Taps(const ResampledAxis& axis, Filter filter) {
     const double stretch = filter == Filter::opencv ? 1 : max_of(axis.step(), 1.0);
     const double reach = (filter == Filter::bicubic ? 2 : 1) * stretch;
     width = 2 * static_cast<Index>(std::ceil(reach)) + 1;
@@ -101,7 +101,7 @@ void resample_row(const std::uint8_t* from, Index channels, const Taps& taps, st
   }
 }
 
-inline std::vector<Index> nearest_inputs(const Axis& axis, Filter filter) {
+inline std::vector<Index> nearest_inputs(const ResampledAxis& axis, Filter filter) {
   const double opencv_step =
       1 / (static_cast<double>(axis.outputs) / static_cast<double>(axis.inputs));
   const double step = axis.step();

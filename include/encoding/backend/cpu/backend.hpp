@@ -89,6 +89,11 @@ class Cpu {
     const Timed timed = time_kernel({.channels = count}, kernel);
     detail::cpu_for_each(threads_, count, kernel);
   }
+  template <detail::TeamKernel K>
+  void for_each_row(Shape shape, const K& kernel) {
+    const Timed timed = time_kernel(shape, kernel);
+    detail::cpu_for_each_row(threads_, shape, kernel);
+  }
 
   void scan(const detail::ExclusiveScan& work) {
     const Timed timed = time_kernel({.channels = work.count}, work);

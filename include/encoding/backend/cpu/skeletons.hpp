@@ -142,4 +142,18 @@ void cpu_for_each(int threads, Index count, const K& shared) {
   });
 }
 
+template <TeamKernel K>
+__attribute__((flatten)) void whole_rows(const void* shared, const Shape /*shape*/, Index begin,
+                                         Index end) {
+  const K kernel = *static_cast<const K*>(shared);
+  for (Index row = begin; row < end; ++row) kernel(row, TeamOfOne{});
+}
+
+template <TeamKernel K>
+void cpu_for_each_row(int threads, const Shape& shape, const K& kernel) {
+  // A row of no channels still gets its call, which may write a sum of 0.
+  map_in_pieces(threads, shape.with_channels(std::max<Index>(shape.channels, 1)), &kernel,
+                whole_rows<K>);
+}
+
 }  // namespace encoding::detail

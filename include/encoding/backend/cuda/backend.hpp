@@ -124,6 +124,10 @@ class Cuda {
                [&] { detail::gpu::for_each(*stream_, count, kernel); });
   }
   template <detail::TeamKernel K>
+  void for_each_row(Shape shape, const K& kernel) {
+    run_kernel(shape, kernel, [&] { detail::gpu::for_each_row(*stream_, shape, kernel); });
+  }
+  template <detail::TeamKernel K>
   void for_each_team(Index count, const K& kernel) {
     run_kernel(Shape{1, 1, 1, count}, kernel,
                [&] { detail::gpu::for_each_team(*stream_, count, kernel); });

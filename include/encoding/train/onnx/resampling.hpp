@@ -17,7 +17,7 @@ namespace encoding::detail::onnx {
 /// the whole has `length`. A float cannot hold the fixed-point sums of `resize`, so the weights'
 /// high and low bits are summed apart, each exactly.
 inline Name fixed_resampling_nodes(Graph& graph, const Name& x, Index length, Index offset,
-                                   const detail::Axis& axis, Filter filter) {
+                                   const detail::ResampledAxis& axis, Filter filter) {
   if (axis.inputs == axis.outputs) {
     return axis.count == length ? x : slice(graph, x, 3, offset + axis.first, axis.count);
   }
@@ -94,7 +94,7 @@ class Doubles {
   Name name_;
 };
 
-/// As `detail::Axis`, in a picture of any size, where the axis begins at `offset`.
+/// As `detail::ResampledAxis`, in a picture of any size, where the axis begins at `offset`.
 struct FreeAxis {
   Doubles offset;
   Doubles inputs;
