@@ -14,6 +14,7 @@
 #include "encoding/ops/concatenate.hpp"
 #include "encoding/ops/cross_entropy.hpp"
 #include "encoding/ops/dropout.hpp"
+#include "encoding/ops/layer_norm.hpp"
 #include "encoding/ops/nearest.hpp"
 #include "encoding/ops/pool.hpp"
 #include "encoding/ops/presence_loss.hpp"
@@ -38,6 +39,7 @@ ENCODING_INSTANCE class Sgd<Cpu>;
 ENCODING_INSTANCE Variable Conv2d::operator()(Tape<Cpu>&, const Variable&, const Epilogue&);
 ENCODING_INSTANCE Variable Conv2d::folded(Tape<Cpu>&, const Variable&,
                                           const std::optional<BatchNormState>&, const Epilogue&);
+ENCODING_INSTANCE Variable apply_epilogue(Tape<Cpu>&, const Variable&, const Epilogue&);
 ENCODING_INSTANCE Variable resize(Tape<Cpu>&, const Variable&, Size, const ResizeOptions&);
 
 ENCODING_INSTANCE_OF(reset_parameters<Cpu>);
@@ -45,7 +47,7 @@ ENCODING_INSTANCE_OF(conv2d<Cpu>);
 ENCODING_INSTANCE_OF(depthwise_conv2d<Cpu>);
 ENCODING_INSTANCE_OF(rectify<Cpu>);
 ENCODING_INSTANCE_OF(batch_norm<Cpu>);
-ENCODING_INSTANCE_OF(apply_epilogue<Cpu>);
+ENCODING_INSTANCE_OF(layer_norm<Cpu>);
 ENCODING_INSTANCE_OF(scale<Cpu>);
 ENCODING_INSTANCE_OF(max_pool2d<Cpu>);
 ENCODING_INSTANCE_OF(avg_pool2d<Cpu>);
@@ -75,7 +77,8 @@ ENCODING_INSTANCE_OF(convolve_and_normalize<Cpu, BatchNorm>);
 ENCODING_INSTANCE Tensor FoldedConvolution::operator()(Context<Cpu>&, const Tensor&, const Tensor&,
                                                        const Tensor&,
                                                        const std::optional<BatchNormState>&,
-                                                       const ConvolutionOptions&, const Epilogue&);
+                                                       const ConvolutionOptions&, const Epilogue&,
+                                                       RowActivation);
 ENCODING_INSTANCE_OF(convolve<Cpu>);
 ENCODING_INSTANCE_OF(norm_from_running<Cpu>);
 ENCODING_INSTANCE_OF(cpu_map<Copy>);

@@ -106,7 +106,9 @@ class Tape {
       gradients_.loss_ = context_->clone(loss.value(), ElementType::float32);
     }
     if (sums_over_ranks()) prepare_sums();
-    backend().map(loss.shape(), detail::Fill{gradient(root), 1});
+    // Every rank has the whole of a loss that is of parameters alone.
+    const int copies = loss.sharing() == detail::Sharing::parameters ? world_.size() : 1;
+    backend().map(loss.shape(), detail::Fill{gradient(root), 1 / static_cast<float>(copies)});
     while (!steps_.empty()) {
       const Step step = std::move(steps_.back());
       steps_.pop_back();

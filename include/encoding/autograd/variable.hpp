@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -18,6 +19,14 @@ struct GradientNode {
   Tensor parameter{};                  // a parameter's value; its gradient is kept in `Gradients`
   std::shared_ptr<const void> tape{};  // the identity of its tape; none for a parameter
   bool is_watched = false;
+};
+
+/// How a value relates to that of the other ranks. See ops/rank_sharing.hpp.
+enum class Sharing : std::uint8_t {
+  unknown,
+  own,         // of this rank's samples
+  parameters,  // of parameters alone
+  reduced,     // of all ranks' samples, as a loss is
 };
 
 }  // namespace detail
@@ -87,10 +96,20 @@ class Variable {
     if (recomputed_) recomputed_.keep(value_);
   }
 
+  // The next two serve reductions over the ranks. They are internal, and may change.
+
+  [[nodiscard]] detail::Sharing sharing() const { return sharing_; }
+  [[nodiscard]] ENCODING_OUT_OF_LINE Variable shared_as(detail::Sharing sharing) const {
+    Variable marked = *this;
+    marked.sharing_ = sharing;
+    return marked;
+  }
+
  private:
   Tensor value_;
   GradientSlot slot_;
   Saved recomputed_;
+  detail::Sharing sharing_ = detail::Sharing::unknown;
 };
 
 }  // namespace encoding

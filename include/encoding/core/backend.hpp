@@ -155,6 +155,12 @@ concept ConvolvesSparsely =
 
 namespace detail {
 
+/// `runs_curves(convolution, type)` tells whether that forward pass applies a tail's `curve`.
+template <class B>
+concept RunsCurves = requires(const B& backend, const Convolution& convolution) {
+  { backend.runs_curves(convolution, ElementType::float32) } -> std::same_as<bool>;
+};
+
 /// A GPU's back end, for which layers have paths of their own. Besides its `switches()`, it has
 /// `for_each_team`, and convolutions that take bf16 weights and give bf16 weight gradients.
 template <class B>

@@ -42,6 +42,7 @@ struct ConvolutionTail {
   const float* bias = nullptr;
   Source residual{};
   Activation activation{};
+  detail::RowActivation curve{};  ///< only where the back end's `runs_curves` says so
 };
 
 }  // namespace encoding

@@ -121,6 +121,9 @@ struct ArrayLanes {
   [[nodiscard]] ENCODING_KERNEL ArrayLanes exp() const {
     return zip([](float x) { return expf(x); }, *this);
   }
+  [[nodiscard]] ENCODING_KERNEL ArrayLanes log() const {
+    return zip([](float x) { return logf(x); }, *this);
+  }
 };
 
 #if defined(__CUDACC__) || defined(ENCODING_EMULATED_DEVICE)
@@ -194,6 +197,25 @@ struct SimdLanes {
     series = series * r + 1.0F;
     const Floats result = series * same_bits<Floats>((same_bits<Words>(shifted) + 127U) << 23U);
     return {values < lowest ? Floats{} : (values > highest ? HUGE_VALF - Floats{} : result)};
+  }
+
+  /// x = 2^n * m with m within a factor of sqrt(2) of 1, and a series for log m: within 3 ulp.
+  [[nodiscard]] ENCODING_KERNEL SimdLanes log() const {
+    using Integers = typename Register<std::int32_t, W>::Type;
+    constexpr std::uint32_t root_of_half = 0x3F3504F3;
+    const auto is_subnormal = values < 0x1p-126F;
+    const Words bits = same_bits<Words>(is_subnormal ? values * 0x1p23F : values) - root_of_half;
+    const Floats n = __builtin_convertvector(same_bits<Integers>(bits) >> 23, Floats) -
+                     (is_subnormal ? 23.0F - Floats{} : Floats{});
+    const Floats m = same_bits<Floats>((bits & 0x7FFFFFU) + root_of_half);
+    const Floats s = (m - 1.0F) / (m + 1.0F);
+    Floats series = s * s * (2.0F / 9) + 2.0F / 7;
+    series = series * (s * s) + 2.0F / 5;
+    series = series * (s * s) + 2.0F / 3;
+    series = series * (s * s) + 2.0F;
+    const Floats result = series * s + n * 0.693147181F;
+    const Floats edge = values == 0.0F ? -HUGE_VALF - Floats{} : NAN - Floats{};
+    return {values > 0.0F ? (values < HUGE_VALF ? result : values) : edge};
   }
 };
 

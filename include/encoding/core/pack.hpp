@@ -69,6 +69,9 @@ class Pack {
     return generate([&](int i) { return sqrtf(a[i]); });
   }
 
+  /// The natural logarithm of each lane.
+  [[nodiscard]] ENCODING_KERNEL Pack logarithm() const { return Pack(lanes_.log()); }
+
   [[nodiscard]] ENCODING_KERNEL float sum() const {
     float total = lanes_.get(0);
     ENCODING_UNROLL

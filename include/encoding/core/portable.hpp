@@ -39,6 +39,15 @@
 #define ENCODING_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+/// Keeps the next loop as it is, where unrolling would only make the code longer.
+#if defined(__CUDA_ARCH__)
+#define ENCODING_ROLLED _Pragma("unroll 1")
+#elif defined(__CUDACC__)
+#define ENCODING_ROLLED
+#else
+#define ENCODING_ROLLED _Pragma("GCC unroll 1")
+#endif
+
 namespace encoding {
 
 /// The signed 64-bit type of every size, count and position.

@@ -80,10 +80,10 @@ Variable anchor_loss(Tape<B>& tape, const AnchorMaps& maps, std::span<const Anch
                          terms.mutable_data(), slopes[0].mutable_data(), slopes[1].mutable_data(),
                          slopes[2].mutable_data()});
   const detail::GlobalMean mean(tape, terms);
-  if (!tape.tracks(maps.classes, maps.codes, maps.directions)) return mean.value;
+  if (!tape.tracks(maps.classes, maps.codes, maps.directions)) return mean.constant();
   const std::array<GradientSlot, 3> inputs{tape.slot(maps.classes), tape.slot(maps.codes),
                                            tape.slot(maps.directions)};
-  return tape.record(mean.value, [mean, slopes, inputs](Tape<B>& pass, const Tensor& d_loss) {
+  return mean.record(tape, [mean, slopes, inputs](Tape<B>& pass, const Tensor& d_loss) {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (!inputs[i]) continue;
       pass.backend().map(slopes[i].shape(),

@@ -146,12 +146,13 @@ struct NormFromRunning {
   }
 };
 
+template <ActivationFunction A>
 struct NormAddActivate {
   Source x;
   Source residual;  // optional
   Sink y;
   NormRows<const float> norm;
-  Activation activation;
+  A activation;
 
   [[nodiscard]] int streams() const { return residual ? 3 : 2; }
   ENCODING_KERNEL Sink& planar_view() { return y; }
@@ -172,16 +173,18 @@ struct NormAddActivate {
   }
 };
 
-/// Sums the gradient before the activation, and its product with the centred input. After a
-/// residual only `y` knows the activation's sign; that gradient is then kept in `masked`, for the
-/// residual and for the second pass.
+/// Sums the gradient before the activation, and its product with the centred input. That gradient
+/// is kept in `masked` where a residual needs it, or where a curve would be costly in the second
+/// pass.
+template <ActivationFunction A>
 struct NormGradientSums {
   Source x;
   Source dy;
-  Source y;     // optional
-  Sink masked;  // with y
+  Source y;  // only after a residual: the output, whose sign a slope needs, or for a curve the
+             // residual
+  Sink masked;
   NormRows<const float> norm;
-  Activation activation;
+  A activation;
 
   [[nodiscard]] int streams() const { return y ? 4 : 2; }
   ENCODING_KERNEL Source& planar_view() { return dy; }
@@ -194,8 +197,9 @@ struct NormGradientSums {
   [[nodiscard]] ENCODING_KERNEL Terms<W, 2> apply(Site<W> at, const ChannelNorm<W>& normalize,
                                                   const Terms<W, 3>& in) const {
     const auto& [value, d_output, output] = in.values;
-    const Pack<W> gradient = activation.backward(y ? output : normalize(value), d_output);
-    if (y) masked.store(at, gradient);
+    const Pack<W> input = Curve<A> ? normalize(value) + output : (y ? output : normalize(value));
+    const Pack<W> gradient = activation.backward(input, d_output);
+    if (Curve<A> || y) masked.store(at, gradient);
     return {{gradient, gradient * (value - normalize.mean)}};
   }
   template <int W>

@@ -68,6 +68,18 @@ struct AddActivate {
   }
 };
 
+template <ActivationFunction A>
+struct ActivateInPlace {
+  Sink y;
+  A activation;
+
+  [[nodiscard]] static int streams() { return 2; }
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    y.store(at, activation(y.source().load(at)));
+  }
+};
+
 struct ActivationBackward {
   Source y;
   Source dy;

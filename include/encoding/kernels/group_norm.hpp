@@ -91,13 +91,14 @@ struct Standardized {
   }
 };
 
+template <ActivationFunction A>
 struct GroupNormAddActivate {
   Standardized x;
   const float* weight;
   const float* bias;
   Source residual;  // optional
   Sink y;
-  Activation activation;
+  A activation;
 
   [[nodiscard]] int streams() const { return residual ? 3 : 2; }
   template <int W>
@@ -109,18 +110,25 @@ struct GroupNormAddActivate {
 };
 
 /// Takes the gradient back through the activation, in place, and sums it and its product with x.
+template <ActivationFunction A>
 struct GroupGradientSums {
   Standardized x;
-  Source y;  // absent without an activation
+  const float* weight;
+  const float* bias;
+  Source residual;  // optional
   Sink gradient;
-  Activation activation;
+  A activation;
 
-  [[nodiscard]] int streams() const { return y ? 4 : 2; }
+  [[nodiscard]] int streams() const {
+    return (is_identity(activation) ? 2 : 3) + (residual ? 1 : 0);
+  }
   template <int W>
   ENCODING_KERNEL Terms<W, 2> operator()(Site<W> at) const {
     Pack<W> value = gradient.source().load(at);
-    if (y) {
-      value = activation.backward(y.load(at), value);
+    if (!is_identity(activation)) {
+      Pack<W> input = x.load(at) * at.load(weight) + at.load(bias);
+      if (residual) input += residual.load(at);
+      value = activation.backward(input, value);
       gradient.store(at, value);
     }
     return {{value, value * x.load(at)}};

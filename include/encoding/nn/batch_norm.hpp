@@ -60,8 +60,9 @@ class BasicBatchNorm {
   }
   ENCODING_COPIES_OUT_OF_LINE(BasicBatchNorm);
 
-  template <Backend B>
-  Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) const {
+  template <Backend B, ActivationFunction A = Activation>
+  Variable operator()(Tape<B>& tape, const Variable& x,
+                      const EpilogueWith<A>& epilogue = {}) const {
     return detail::as_layer(tape, *this, [&] {
       return batch_norm(tape, x, state_for(tape), statistics(tape), epilogue);
     });

@@ -53,10 +53,11 @@ template <class M>
 concept Module =
     std::move_constructible<M> && Visitable<M> && detail::MapsVariableToVariableOnAnyTape<M>;
 
-/// A module that can run an `Epilogue` in its own last kernel.
-template <class M>
+/// A module that can run an `Epilogue` in its own last kernel. With `A`, it can run that
+/// activation.
+template <class M, class A = Activation>
 concept FusingModule = Module<M> && requires(M& module, detail::AnyTape& tape, const Variable& x,
-                                             const Epilogue& epilogue) {
+                                             const EpilogueWith<A>& epilogue) {
   { module(tape, x, epilogue) } -> std::same_as<Variable>;
 };
 
@@ -111,11 +112,15 @@ concept Head =
 
 /// Runs a module and then an epilogue, in one kernel if the module can. Errors and summaries then
 /// know the module by its name, also one of your own.
-template <Backend B, Module M>
-Variable run_module(Tape<B>& tape, M& module, const Variable& x, const Epilogue& epilogue = {}) {
+template <Backend B, Module M, ActivationFunction A = Activation>
+Variable run_module(Tape<B>& tape, M& module, const Variable& x,
+                    const EpilogueWith<A>& epilogue = {}) {
   return detail::as_layer(tape, module, [&] {
-    if constexpr (FusingModule<M>) {
+    if constexpr (FusingModule<M, A>) {
       return module(tape, x, epilogue);
+    } else if constexpr (FusingModule<M>) {
+      return detail::with_curve_apart(
+          tape, epilogue, [&](const Epilogue& plain) { return module(tape, x, plain); });
     } else {
       return apply_epilogue(tape, module(tape, x), epilogue);
     }

@@ -36,9 +36,8 @@ class Conv2d {
       : geometry_{options.stride, options.padding.value_or(default_padding(options)),
                   options.dilation, options.groups},
         rectify_(options.rectify),
-        dilated_depthwise_(options.kernel == 3 && options.dilation > 1 && !options.bias &&
-                           options.groups > 1 && options.groups == options.in &&
-                           options.groups == options.out) {
+        is_depthwise_(options.kernel <= detail::largest_depthwise_kernel && options.groups > 1 &&
+                      options.groups == options.in && options.groups == options.out) {
     detail::require(
         options.groups > 0 && options.in % options.groups == 0 && options.out % options.groups == 0,
         "Conv2d: ", options.in, " inputs and ", options.out, " outputs do not divide into ",
@@ -51,13 +50,13 @@ class Conv2d {
   }
   ENCODING_COPIES_OUT_OF_LINE(Conv2d);
 
-  template <Backend B>
-  Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
+  template <Backend B, ActivationFunction A = Activation>
+  Variable operator()(Tape<B>& tape, const Variable& x, const EpilogueWith<A>& epilogue = {}) {
     if (can_fold(tape, x, epilogue)) return folded(tape, x, std::nullopt, epilogue);
     folded_.of(tape.context().cache_owner()) = {};
     return detail::as_layer(tape, *this, [&] {
-      const Variable y = dilated_depthwise_ ? depthwise_conv2d(tape, x, weight_, geometry_)
-                                            : conv2d(tape, x, weight_, bias_, geometry_);
+      const Variable y = is_depthwise_ ? depthwise_conv2d(tape, x, weight_, geometry_, bias_)
+                                       : conv2d(tape, x, weight_, bias_, geometry_);
       const Convolution convolution =
           detail::describe_convolution(x.shape(), weight_.shape(), geometry_);
       return apply_epilogue(tape, rectify(tape, y, convolution, rectify_), epilogue);
@@ -65,16 +64,17 @@ class Conv2d {
   }
 
   /// Whether `folded` may stand for this layer: it is a plain one, and the pass needs no gradient.
-  template <Backend B>
+  template <Backend B, ActivationFunction A = Activation>
   [[nodiscard]] bool can_fold(const Tape<B>& tape, const Variable& x,
-                              const Epilogue& epilogue) const {
-    return rectify_ == Rectify::none && !dilated_depthwise_ && tape.observer() == nullptr &&
+                              const EpilogueWith<A>& epilogue) const {
+    return rectify_ == Rectify::none && !(is_depthwise_ && geometry_.dilation > 1) &&
+           tape.observer() == nullptr &&
            !tape.tracks(x, epilogue.residual, Variable(weight_), Variable(bias_));
   }
   /// This layer, a norm with running statistics and the epilogue, as one convolution.
-  template <Backend B>
+  template <Backend B, ActivationFunction A = Activation>
   Variable folded(Tape<B>& tape, const Variable& x, const std::optional<BatchNormState>& norm,
-                  const Epilogue& epilogue) {
+                  const EpilogueWith<A>& epilogue) {
     return detail::as_layer(tape, *this, [&]() -> Variable {
       detail::FoldedConvolution& own = folded_.of(tape.context().cache_owner());
       return own(tape.context(), x.value(), weight_.value(), bias_.value(), norm, geometry_,
@@ -86,7 +86,7 @@ class Conv2d {
   /// Nothing if it is more than a `conv2d`. It may change as `detail` does.
   template <Backend B>
   [[nodiscard]] std::optional<detail::PlainConvolution> in_training(Tape<B>& tape) {
-    if (rectify_ != Rectify::none || dilated_depthwise_ || !tape.options().gradients ||
+    if (rectify_ != Rectify::none || is_depthwise_ || !tape.options().gradients ||
         !tape.options().parameter_gradients || !weight_.trainable()) {
       return std::nullopt;
     }
@@ -117,7 +117,7 @@ class Conv2d {
 
   ConvolutionOptions geometry_;
   Rectify rectify_;
-  bool dilated_depthwise_;
+  bool is_depthwise_;
   Parameter weight_;
   Parameter bias_;
   detail::PerOwner<detail::FoldedConvolution> folded_;

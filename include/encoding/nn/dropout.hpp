@@ -2,6 +2,7 @@
 
 #include "encoding/nn/concepts.hpp"
 #include "encoding/ops/dropout.hpp"
+#include "encoding/ops/stochastic_depth.hpp"
 
 namespace encoding {
 
@@ -23,6 +24,17 @@ struct Dropout2d {
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) const {
     return dropout(tape, x, {.rate = rate, .whole_channels = true});
+  }
+  static void visit(const Visitor& /*visitor*/) {}
+};
+
+/// Drops whole images of a residual branch.
+struct StochasticDepth {
+  float rate = 0.1F;
+
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Variable& x) const {
+    return stochastic_depth(tape, x, rate);
   }
   static void visit(const Visitor& /*visitor*/) {}
 };

@@ -4,7 +4,7 @@
 //
 //   [Conv2d, FoldingNorm] [activation]   without gradients: one convolution
 //   [FusingModule] [activation]          the activation runs in the module's last kernel
-//   [Conv2d, batch norm] [activation] [pooling] [split attention]
+//   [Conv2d, batch norm] [ReLU] [pooling] [split attention]
 //                                        on a GPU: the norm writes each group as a dense tensor
 //
 // The list's own epilogue (a residual sum, its activation, a destination) goes to its last group.
@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <optional>
 #include <tuple>
+#include <type_traits>
 
 #include "encoding/nn/activation.hpp"
 #include "encoding/nn/batch_norm.hpp"
@@ -26,9 +27,9 @@ template <std::size_t I, class... Layers>
 using LayerAt = std::tuple_element_t<(I < sizeof...(Layers) ? I : sizeof...(Layers)),
                                      std::tuple<Layers..., void>>;
 
-template <Backend B, FoldingNorm N>
+template <Backend B, FoldingNorm N, ActivationFunction A = Activation>
 Variable convolve_and_normalize(Tape<B>& tape, Conv2d& conv, N& norm, const Variable& x,
-                                const Epilogue& epilogue) {
+                                const EpilogueWith<A>& epilogue) {
   if (conv.can_fold(tape, x, epilogue)) {
     // A norm of another width runs by itself, so that the error names it.
     const auto state = norm.foldable_state(tape);
@@ -41,13 +42,14 @@ Variable convolve_and_normalize(Tape<B>& tape, Conv2d& conv, N& norm, const Vari
   return run_module(tape, norm, conv(tape, x), epilogue);
 }
 
-template <std::size_t I, Backend B, Module... Layers>
-Variable run_fused(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x, const Epilogue& last);
+template <std::size_t I, Backend B, ActivationFunction A, Module... Layers>
+Variable run_fused(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x,
+                   const EpilogueWith<A>& last);
 
 /// `run_fused` for an input in planes, which `planes_are_taken` from layer I on.
-template <std::size_t I, Backend B, Module... Layers>
+template <std::size_t I, Backend B, ActivationFunction A, Module... Layers>
 Variable run_fused_on_planes(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x,
-                             const Epilogue& last) {
+                             const EpilogueWith<A>& last) {
   [[maybe_unused]] const PlaneUse use =
       plane_use(tape, std::get<I>(layers), x.shape().channels * two_planes);
   x = run_on_planes(tape, std::get<I>(layers), x);
@@ -63,8 +65,9 @@ Variable run_fused_on_planes(Tape<B>& tape, std::tuple<Layers...>& layers, Varia
 }
 
 /// Runs the layers from I on, group by group, and then the epilogue.
-template <std::size_t I, Backend B, Module... Layers>
-Variable run_fused(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x, const Epilogue& last) {
+template <std::size_t I, Backend B, ActivationFunction A, Module... Layers>
+Variable run_fused(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x,
+                   const EpilogueWith<A>& last) {
   constexpr bool folds =
       std::same_as<LayerAt<I, Layers...>, Conv2d> && FoldingNorm<LayerAt<I + 1, Layers...>>;
   constexpr std::size_t after_core = I + (folds ? 2 : 1);
@@ -74,11 +77,21 @@ Variable run_fused(Tape<B>& tape, std::tuple<Layers...>& layers, Variable x, con
 
   // An epilogue adds before it activates, so it can follow an activation only with its destination.
   const bool takes_last =
-      is_last && (!activates || (!last.residual && last.activation.is_identity()));
-  Epilogue epilogue = takes_last ? last : Epilogue{};
-  if constexpr (activates) epilogue.activation = std::get<after_core>(layers).activation();
+      is_last && (!activates || (!last.residual && is_identity(last.activation)));
+  const auto epilogue = [&] {
+    if constexpr (activates) {
+      const auto activation = std::get<after_core>(layers).activation();
+      return EpilogueWith<std::remove_const_t<decltype(activation)>>{
+          {}, activation, takes_last ? last.destination : Tensor()};
+    } else if constexpr (is_last) {
+      return last;
+    } else {
+      return Epilogue{};
+    }
+  }();
 
-  if constexpr (folds && HasSwitches<B> && MayUsePlanes<LayerAt<next, Layers...>>) {
+  if constexpr (folds && HasSwitches<B> && MayUsePlanes<LayerAt<next, Layers...>> &&
+                std::same_as<decltype(epilogue), const Epilogue>) {
     Conv2d& conv = std::get<I>(layers);
     auto& norm_layer = std::get<I + 1>(layers);
     const std::optional<NormInPass> norm = norm_in_pass(tape, norm_layer);

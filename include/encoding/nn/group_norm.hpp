@@ -15,8 +15,9 @@ class GroupNorm {
         weight_({channels}, Role::norm, Init::constant(1)),
         bias_({channels}, Role::norm, Init::constant(0)) {}
 
-  template <Backend B>
-  Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) const {
+  template <Backend B, ActivationFunction A = Activation>
+  Variable operator()(Tape<B>& tape, const Variable& x,
+                      const EpilogueWith<A>& epilogue = {}) const {
     return detail::as_layer(
         tape, *this, [&] { return group_norm(tape, x, weight_, bias_, options_, epilogue); });
   }

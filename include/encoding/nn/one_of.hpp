@@ -22,8 +22,8 @@ class OneOf {
   OneOf(M module) : chosen_(std::move(module)) {}  // NOLINT(google-explicit-constructor)
   ENCODING_COPIES_OUT_OF_LINE(OneOf);
 
-  template <Backend B>
-  Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
+  template <Backend B, ActivationFunction A = Activation>
+  Variable operator()(Tape<B>& tape, const Variable& x, const EpilogueWith<A>& epilogue = {}) {
     return std::visit([&](auto& module) { return run_module(tape, module, x, epilogue); }, chosen_);
   }
 

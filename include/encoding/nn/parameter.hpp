@@ -94,9 +94,12 @@ class Parameter {
 
   // NOLINTNEXTLINE(google-explicit-constructor): operations take variables
   ENCODING_OUT_OF_LINE operator Variable() const {
-    if (!value() || !trainable()) return value_;
-    return {value_, std::make_shared<detail::GradientNode>(
-                        detail::GradientNode{.shape = shape_, .parameter = value_})};
+    GradientSlot slot;
+    if (value() && trainable()) {
+      slot = std::make_shared<detail::GradientNode>(
+          detail::GradientNode{.shape = shape_, .parameter = value_});
+    }
+    return Variable(value_, slot).shared_as(detail::Sharing::parameters);
   }
 
  private:

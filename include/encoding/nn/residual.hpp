@@ -24,8 +24,8 @@ class Residual {
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) {
     return tape.block([&] {
-      return run_module(tape, body_, x,
-                        {.residual = shortcut_(tape, x), .activation = activation_.activation()});
+      using Tail = EpilogueWith<decltype(activation_.activation())>;
+      return run_module(tape, body_, x, Tail{shortcut_(tape, x), activation_.activation()});
     });
   }
 

@@ -57,8 +57,8 @@ class Sequential {
     return std::move(*this);
   }
 
-  template <Backend B>
-  Variable operator()(Tape<B>& tape, const Variable& x, const Epilogue& epilogue = {}) {
+  template <Backend B, ActivationFunction A = Activation>
+  Variable operator()(Tape<B>& tape, const Variable& x, const EpilogueWith<A>& epilogue = {}) {
     return detail::as_layer(tape, *this,
                             [&] { return detail::run_fused<0>(tape, layers_, x, epilogue); });
   }

@@ -40,9 +40,9 @@ struct NormInPass {
 };
 
 /// Calls `launch(kernel)`, with the kernel's planar view in so many planes of a map of `shape`.
-template <Backend B, StagedKernel K, class Launch>
+template <Backend B, bool MayHavePlanes = true, StagedKernel K, class Launch>
 void launch_in_planes(const K& kernel, const Shape& shape, Index planes, const Launch& launch) {
-  if constexpr (HasSwitches<B>) {
+  if constexpr (HasSwitches<B> && MayHavePlanes) {
     if (planes > 1) return launch(WithPlanes<K>{kernel, Planes::of(shape, planes)});
   }
   launch(kernel);
@@ -136,12 +136,12 @@ Tensor norm_of(Tape<B>& tape, const Tensor& x, const NormInPass& norm, Index pla
   return batch.rows;
 }
 
-template <Backend B>
+template <Backend B, ActivationFunction A>
 struct BatchNormBackward {
   Saved x;
-  Saved y;  // only where a residual hides the activation's sign
+  Saved y;  // as in NormGradientSums
   Tensor rows;
-  Activation activation;
+  A activation;
   CommunicatorRef world;
   GradientSlot input;
   GradientSlot weight;
@@ -158,23 +158,32 @@ struct BatchNormBackward {
     const Source values = x.get().source();
 
     const Tensor sums = context.empty({.width = 2, .channels = shape.channels});
-    const NormGradientSums summing{values,    dy.source(), y.get().source(),
-                                   dy.sink(), norm,        activation};
+    const NormGradientSums<A> summing{values,    dy.source(), y.get().source(),
+                                      dy.sink(), norm,        activation};
     const NormParameterGradients finish{sums.data(), norm, tape.gradient(weight),
                                         tape.gradient(bias)};
-    launch_in_planes<B>(summing, shape, planes, [&](const auto& kernel) {
+    launch_in_planes<B, !Curve<A>>(summing, shape, planes, [&](const auto& kernel) {
       sum_rows_then(backend, shape, 1, kernel, sums.mutable_data(), finish);
     });
     if (input) {
       world.all_reduce({sums.mutable_data(), static_cast<std::size_t>(sums.shape().count())});
       const Tensor dx = place_for_dx(context, dy);
       const NormInputGradient spreading{values,      dy.source(), dx.sink(),
-                                        sums.data(), norm,        y ? Activation{} : activation};
+                                        sums.data(), norm,        still_to_apply()};
       launch_in_planes<B>(spreading, shape, planes,
                           [&](const auto& kernel) { backend.map(shape, kernel); });
       tape.give(input, dx);
     }
     tape.give(residual, dy);
+  }
+
+  /// The activation that the gradient has not gone through when the sums are done.
+  [[nodiscard]] Activation still_to_apply() const {
+    if constexpr (Curve<A>) {
+      return {};
+    } else {
+      return y ? Activation{} : activation;
+    }
   }
 
   /// The input's gradient takes the place of `dy`, unless a residual needs that, or else of `x`.
@@ -185,30 +194,33 @@ struct BatchNormBackward {
   }
 };
 
-/// `batch_norm`, with its result in planes. Above one, the epilogue may only activate.
-template <Backend B>
+/// `batch_norm`, with its result in planes. Above one, the epilogue may only be a slope.
+template <Backend B, ActivationFunction A>
 Variable batch_norm_into_planes(Tape<B>& tape, const Variable& x, const NormInPass& norm,
-                                const Epilogue& epilogue, Index planes) {
+                                const EpilogueWith<A>& epilogue, Index planes) {
   Context<B>& context = tape.context();
   const BatchNormState& state = norm.state;
   check_norm_channels(state, x.shape());
   const Tensor y =
       epilogue.output(context, "batch_norm", Planes::stored(x.shape(), planes), x.type());
   const Tensor rows = norm_of(tape, x.value(), norm, 1);
-  const Activation activation = epilogue.activation;
+  const A activation = epilogue.activation;
   const auto normalize = [&context, rows, activation, planes](
                              const Tensor& input, const Tensor& residual, const Tensor& output) {
-    const NormAddActivate applying{input.source(), residual.source(), output.sink(),
-                                   norm_rows(rows), activation};
-    launch_in_planes<B>(applying, input.shape(), planes,
-                        [&](const auto& kernel) { context.backend().map(input.shape(), kernel); });
+    const NormAddActivate<A> applying{input.source(), residual.source(), output.sink(),
+                                      norm_rows(rows), activation};
+    launch_in_planes<B, !Curve<A>>(applying, input.shape(), planes, [&](const auto& kernel) {
+      context.backend().map(input.shape(), kernel);
+    });
     return output;
   };
   normalize(x.value(), epilogue.residual.value(), y);
-  tape.report(
-      Operator::batch_norm, y,
-      {x, epilogue.residual, state.weight, state.bias, state.running_mean, state.running_variance},
-      {norm.statistics == Statistics::running}, {activation.slope, state.epsilon});
+  if constexpr (!Curve<A>) {
+    tape.report(Operator::batch_norm, y,
+                {x, epilogue.residual, state.weight, state.bias, state.running_mean,
+                 state.running_variance},
+                {norm.statistics == Statistics::running}, {activation.slope, state.epsilon});
+  }
   if (!tape.tracks(x, state.weight, state.bias, epilogue.residual)) return y;
 
   const Saved input = x.save();
@@ -217,12 +229,15 @@ Variable batch_norm_into_planes(Tape<B>& tape, const Variable& x, const NormInPa
     const Tensor added = residual.get();
     return normalize(input.get(), added, context.empty(shape, type));
   });
-  const bool needs_output = epilogue.residual && !activation.is_identity();
+  Saved around_residual;
+  if (epilogue.residual && !is_identity(activation)) {
+    around_residual = Curve<A> ? epilogue.residual.save() : output;
+  }
   return tape.record(
       y,
-      BatchNormBackward<B>{input, needs_output ? output : Saved(), rows, activation,
-                           norm.world(tape), tape.slot(x), tape.slot(state.weight),
-                           tape.slot(state.bias), tape.slot(epilogue.residual), planes},
+      BatchNormBackward<B, A>{input, around_residual, rows, activation, norm.world(tape),
+                              tape.slot(x), tape.slot(state.weight), tape.slot(state.bias),
+                              tape.slot(epilogue.residual), planes},
       output);
 }
 
@@ -231,9 +246,14 @@ Variable batch_norm_into_planes(Tape<B>& tape, const Variable& x, const NormInPa
 /// Batch norm with its epilogue in the same kernel. Over all ranks it gives the result of one norm
 /// on the joined batch, with one collective in each direction. Only the input is kept for the
 /// backward pass; the output is recomputed from it.
-template <Backend B>
+template <Backend B, ActivationFunction A = Activation>
 Variable batch_norm(Tape<B>& tape, const Variable& x, const BatchNormState& state,
-                    Statistics statistics, const Epilogue& epilogue = {}) {
+                    Statistics statistics, const EpilogueWith<A>& epilogue = {}) {
+  if (detail::Curve<A> && tape.observer() != nullptr) {
+    return detail::with_curve_apart(tape, epilogue, [&](const Epilogue& plain) {
+      return batch_norm(tape, x, state, statistics, plain);
+    });
+  }
   return detail::batch_norm_into_planes(tape, x, {state, statistics}, epilogue, 1);
 }
 

@@ -90,11 +90,11 @@ void give_row_sums(Tape<B>& tape, const GradientSlot& bias, const Tensor& dy) {
                 StoreSum{sums.data(), tape.gradient(bias)});
 }
 
-/// The forward pass alone, with the whole epilogue in the back end's convolution.
+/// The forward pass alone, with the whole epilogue in the back end's convolution, and then `curve`.
 template <Backend B>
 Tensor convolve(Context<B>& context, const Convolution& convolution, const Tensor& x,
                 const Tensor& weight, const Tensor& bias, const Epilogue& epilogue,
-                PackedWeights* packed) {
+                PackedWeights* packed, RowActivation curve = {}) {
   require_convolvable("conv2d", x, weight, bias, convolution.out_channels);
   Tensor y = epilogue.output(context, "conv2d", convolution.output(), x.type());
   if (y.shape().count() == 0) return y;
@@ -104,7 +104,7 @@ Tensor convolve(Context<B>& context, const Convolution& convolution, const Tenso
   if (residual && residual.type() != y.type()) residual = context.clone(residual, y.type());
   context.backend().convolve(
       convolution, input.source(), weights_operand(context, weight, y.type(), packed == nullptr),
-      y.sink(), {bias.data(), residual.source(), epilogue.activation}, packed);
+      y.sink(), {bias.data(), residual.source(), epilogue.activation, curve}, packed);
   return y;
 }
 

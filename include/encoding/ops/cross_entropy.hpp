@@ -60,9 +60,9 @@ Variable cross_entropy(Tape<B>& tape, const Logits& logits, const Labels& labels
                          loss.log_divisors(), terms.mutable_data(), factors.mutable_data()});
   if (options.ohem_min_kept > 0) detail::drop_easy_pixels(context, loss, options, terms, factors);
   const detail::GlobalMean mean(tape, terms);
-  if (!tape.tracks(logits.coarse)) return mean.value;
-  return tape.record(mean.value, [loss, mean, factors, target, input = tape.slot(logits.coarse)](
-                                     Tape<B>& pass, const Tensor& d_loss) {
+  if (!tape.tracks(logits.coarse)) return mean.constant();
+  return mean.record(tape, [loss, mean, factors, target, input = tape.slot(logits.coarse)](
+                               Tape<B>& pass, const Tensor& d_loss) {
     const float spread = target.smoothing / static_cast<float>(target.classes);
     loss.backward(pass, detail::CrossEntropyRule{factors.data(), 1 - target.smoothing, spread},
                   mean, d_loss, input);

@@ -19,7 +19,7 @@ class FoldedConvolution {
   template <Backend B>
   Tensor operator()(Context<B>& context, const Tensor& x, const Tensor& weight, const Tensor& bias,
                     const std::optional<BatchNormState>& norm, const ConvolutionOptions& options,
-                    const Epilogue& epilogue) {
+                    const Epilogue& epilogue, RowActivation curve = {}) {
     const Convolution convolution = describe_convolution(x.shape(), weight.shape(), options);
     std::vector<Stamp> stamps{stamp(weight), stamp(bias)};
     if (norm) {
@@ -34,7 +34,26 @@ class FoldedConvolution {
       if (norm) fold(context, *norm);
       stamps_ = std::move(stamps);
     }
-    return convolve(context, convolution, x, weight_, bias_, epilogue, &packed_);
+    return convolve(context, convolution, x, weight_, bias_, epilogue, &packed_, curve);
+  }
+
+  /// With a curve, which the back end applies to each tile of the result if it can.
+  template <Backend B, Curve A>
+  Tensor operator()(Context<B>& context, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                    const std::optional<BatchNormState>& norm, const ConvolutionOptions& options,
+                    const EpilogueWith<A>& epilogue) {
+    const Epilogue plain{.residual = epilogue.residual, .destination = epilogue.destination};
+    if constexpr (RunsCurves<B>) {
+      const ElementType type = plain.destination ? plain.destination.type() : x.type();
+      if (context.backend().runs_curves(describe_convolution(x.shape(), weight.shape(), options),
+                                        type)) {
+        return (*this)(context, x, weight, bias, norm, options, plain,
+                       RowActivation::of<B::pack_width>(epilogue.activation));
+      }
+    }
+    Tensor y = (*this)(context, x, weight, bias, norm, options, plain);
+    context.backend().map(y.shape(), ActivateInPlace<A>{y.sink(), epilogue.activation});
+    return y;
   }
 
  private:

@@ -13,14 +13,15 @@ struct GroupNormOptions {
 
 namespace detail {
 
-template <Backend B>
+template <Backend B, ActivationFunction A>
 struct GroupNormBackward {
   Saved x;
-  Tensor y;  // only with an activation
+  Saved added;  // the residual, if an activation follows it
   Tensor statistics;
   Tensor weights;
+  Tensor biases;
   GroupLayout layout;
-  Activation activation;
+  A activation;
   GradientSlot input;
   GradientSlot weight;
   GradientSlot bias;
@@ -33,7 +34,8 @@ struct GroupNormBackward {
     const Standardized standardized{x.get().source(), {statistics.data(), channels}};
     const Tensor sums = tape.context().empty(statistics.shape());
     backend.sum_rows(shape, shape.batch,
-                     GroupGradientSums{standardized, y.source(), dy.sink(), activation},
+                     GroupGradientSums<A>{standardized, weights.data(), biases.data(),
+                                          added.get().source(), dy.sink(), activation},
                      sums.mutable_data());
     const Tensor totals = tape.context().empty({.channels = 2 * channels});
     backend.sum_rows(sums.shape(), 1, Sum{sums.source()}, totals.mutable_data());
@@ -56,9 +58,14 @@ struct GroupNormBackward {
 
 /// Normalises each group of channels of each image by itself, with the epilogue in the same kernel.
 /// `weight` and `bias` are fp32 vectors.
-template <Backend B>
+template <Backend B, ActivationFunction A = Activation>
 Variable group_norm(Tape<B>& tape, const Variable& x, const Variable& weight, const Variable& bias,
-                    const GroupNormOptions& options, const Epilogue& epilogue = {}) {
+                    const GroupNormOptions& options, const EpilogueWith<A>& epilogue = {}) {
+  if (detail::Curve<A> && tape.observer() != nullptr) {
+    return detail::with_curve_apart(tape, epilogue, [&](const Epilogue& plain) {
+      return group_norm(tape, x, weight, bias, options, plain);
+    });
+  }
   Context<B>& context = tape.context();
   B& backend = tape.backend();
   const Shape shape = x.shape();
@@ -78,19 +85,23 @@ Variable group_norm(Tape<B>& tape, const Variable& x, const Variable& weight, co
   backend.for_each(shape.batch * options.groups,
                    detail::GroupStatistics{
                        x.source(), {statistics.mutable_data(), channels}, layout, options.epsilon});
-  backend.map(shape, detail::GroupNormAddActivate{{x.source(), {statistics.data(), channels}},
-                                                  weight.value().data(),
-                                                  bias.value().data(),
-                                                  epilogue.residual.source(),
-                                                  y.sink(),
-                                                  epilogue.activation});
-  tape.report(detail::Operator::group_norm, y, {x, epilogue.residual, weight, bias},
-              {options.groups}, {epilogue.activation.slope, options.epsilon});
+  backend.map(shape, detail::GroupNormAddActivate<A>{{x.source(), {statistics.data(), channels}},
+                                                     weight.value().data(),
+                                                     bias.value().data(),
+                                                     epilogue.residual.source(),
+                                                     y.sink(),
+                                                     epilogue.activation});
+  if constexpr (!detail::Curve<A>) {
+    tape.report(detail::Operator::group_norm, y, {x, epilogue.residual, weight, bias},
+                {options.groups}, {epilogue.activation.slope, options.epsilon});
+  }
   if (!tape.tracks(x, weight, bias, epilogue.residual)) return y;
-  return tape.record(y, detail::GroupNormBackward<B>{
-                            x.save(), epilogue.activation.is_identity() ? Tensor() : y, statistics,
-                            weight.value(), layout, epilogue.activation, tape.slot(x),
-                            tape.slot(weight), tape.slot(bias), tape.slot(epilogue.residual)});
+  return tape.record(
+      y,
+      detail::GroupNormBackward<B, A>{
+          x.save(), detail::is_identity(epilogue.activation) ? Saved() : epilogue.residual.save(),
+          statistics, weight.value(), bias.value(), layout, epilogue.activation, tape.slot(x),
+          tape.slot(weight), tape.slot(bias), tape.slot(epilogue.residual)});
 }
 
 }  // namespace encoding

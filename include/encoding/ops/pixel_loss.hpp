@@ -2,6 +2,8 @@
 
 // What the losses on upsampled logits have in common.
 
+#include <utility>
+
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/cross_entropy.hpp"
 #include "encoding/kernels/presence.hpp"
@@ -27,6 +29,14 @@ struct GlobalMean {
     tape.world().all_reduce({totals.mutable_data(), 2});
     tape.backend().for_each(1, MeanLoss{totals.data(), value.mutable_data()});
   }
+
+  /// The mean as a loss without a gradient.
+  [[nodiscard]] Variable constant() const { return Variable(value).shared_as(Sharing::reduced); }
+  /// The mean as a loss, with its backward function.
+  template <Backend B, class Backward>
+  Variable record(Tape<B>& tape, Backward backward) const {
+    return tape.record(value, std::move(backward)).shared_as(Sharing::reduced);
+  }
 };
 
 /// The mean of `terms`, as a loss on `logits`. `slopes` are the terms' gradients.
@@ -34,9 +44,9 @@ template <Backend B>
 Variable record_mean_loss(Tape<B>& tape, const Variable& logits, const Tensor& terms,
                           const Tensor& slopes) {
   const GlobalMean mean(tape, terms);
-  if (!tape.tracks(logits)) return mean.value;
-  return tape.record(
-      mean.value, [mean, slopes, input = tape.slot(logits)](Tape<B>& pass, const Tensor& d_loss) {
+  if (!tape.tracks(logits)) return mean.constant();
+  return mean.record(
+      tape, [mean, slopes, input = tape.slot(logits)](Tape<B>& pass, const Tensor& d_loss) {
         pass.backend().map(slopes.shape(), MeanLossGradient{slopes.source(), mean.totals.data(),
                                                             d_loss.data(), pass.gradient(input)});
       });

@@ -27,9 +27,9 @@ template <class Slopes, Backend B>
 Variable record_region_loss(Tape<B>& tape, const Logits& logits, const PixelLoss& loss,
                             const Tensor& terms, const Tensor& slopes) {
   const GlobalMean mean(tape, terms);
-  if (!tape.tracks(logits.coarse)) return mean.value;
-  return tape.record(mean.value, [loss, mean, slopes, input = tape.slot(logits.coarse)](
-                                     Tape<B>& pass, const Tensor& d_loss) {
+  if (!tape.tracks(logits.coarse)) return mean.constant();
+  return mean.record(tape, [loss, mean, slopes, input = tape.slot(logits.coarse)](
+                               Tape<B>& pass, const Tensor& d_loss) {
     const Slopes reader{slopes.data(), loss.input().channels};
     const Tensor expected = pass.context().empty(loss.pixels());
     pass.backend().map(loss.pixels(),

@@ -175,12 +175,12 @@ Variable normalized_split_attention(Tape<B>& tape, const Variable& x, Index plan
       };
       const Source values = saved.get().source();
       const Tensor sums = pass.context().empty({.width = 2, .channels = all.channels});
-      sum_rows_then(
-          pass.backend(), all, 1,
-          behind_splits(NormGradientSums{values, dy.source(), {}, {}, read.norm, read.activation}),
-          sums.mutable_data(),
-          NormParameterGradients{sums.data(), read.norm, pass.gradient(weight),
-                                 pass.gradient(bias)});
+      sum_rows_then(pass.backend(), all, 1,
+                    behind_splits(NormGradientSums<Activation>{
+                        values, dy.source(), {}, {}, read.norm, read.activation}),
+                    sums.mutable_data(),
+                    NormParameterGradients{sums.data(), read.norm, pass.gradient(weight),
+                                           pass.gradient(bias)});
       if (!input) return;
       world.all_reduce({sums.mutable_data(), static_cast<std::size_t>(sums.shape().count())});
       pass.backend().map(all,

@@ -109,6 +109,10 @@ class Cpu {
     const Timed timed = time_convolution(convolution, x.type, Pass::forward);
     convolution_.forward(convolution, x, weights, y, tail, packed);
   }
+  /// Whether that forward pass applies a tail's `curve`. It may change as `detail` does.
+  [[nodiscard]] bool runs_curves(const Convolution& convolution, ElementType type) const {
+    return convolution_.runs_curves(convolution, type);
+  }
   void convolve_backward_data(const Convolution& convolution, Source dy, const float* weights,
                               Sink dx) {
     const Timed timed = time_convolution(convolution, dy.type, Pass::backward_data);
@@ -186,6 +190,7 @@ class Cpu {
   detail::CpuConvolution convolution_;
 };
 
-static_assert(Backend<Cpu> && ScansAndSelects<Cpu> && ConvolvesSparsely<Cpu>);
+static_assert(Backend<Cpu> && ScansAndSelects<Cpu> && ConvolvesSparsely<Cpu> &&
+              detail::RunsCurves<Cpu>);
 
 }  // namespace encoding

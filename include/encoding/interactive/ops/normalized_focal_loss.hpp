@@ -30,13 +30,13 @@ Variable normalized_focal_loss(Tape<B>& tape, const Logits& logits, const Labels
       shape.batch,
       detail::NormalizedFocalImages{sums.data(), factors.mutable_data(), terms.mutable_data()});
   const detail::GlobalMean mean(tape, terms);
-  if (!tape.tracks(full)) return mean.value;
-  return tape.record(mean.value, [mean, slopes, factors, input = tape.slot(full)](
-                                     Tape<B>& pass, const Tensor& d_loss) {
-    pass.backend().map(slopes.shape(), detail::NormalizedFocalGradient{
-                                           slopes.data(), factors.data(), mean.totals.data(),
-                                           d_loss.data(), pass.gradient(input)});
-  });
+  if (!tape.tracks(full)) return mean.constant();
+  return mean.record(
+      tape, [mean, slopes, factors, input = tape.slot(full)](Tape<B>& pass, const Tensor& d_loss) {
+        pass.backend().map(slopes.shape(), detail::NormalizedFocalGradient{
+                                               slopes.data(), factors.data(), mean.totals.data(),
+                                               d_loss.data(), pass.gradient(input)});
+      });
 }
 
 }  // namespace encoding

@@ -104,6 +104,10 @@ class CpuConvolution {
     correlate(algorithm, convolution, x, *filter, y, tail);
   }
 
+  [[nodiscard]] bool runs_curves(const Convolution& convolution, ElementType type) const {
+    return choose(convolution, type, Pass::forward) != Algorithm::onednn;
+  }
+
   void backward_data(const Convolution& convolution, Source dy, const float* weights, Sink dx) {
     const Algorithm algorithm = choose(convolution, dy.type, Pass::backward_data);
     if (algorithm == Algorithm::onednn) {

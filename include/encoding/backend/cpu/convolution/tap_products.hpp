@@ -65,6 +65,9 @@ class TapTask {
             started[tile] = true;
           }
           if (last && !is_empty(problem_->tail)) finish(c, row, channel, columns);
+          for (Index i = 0; last && problem_->tail.curve && i < c.rows; ++i) {
+            problem_->tail.curve(c.data + i * c.stride, columns);
+          }
         }
       }
     }

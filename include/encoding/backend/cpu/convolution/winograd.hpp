@@ -204,6 +204,9 @@ class Forward {
           out[place] = row < 0 ? nullptr : problem_.y.at(row, channels.first);
         });
         method_.to_output(team.products.at_points<Inputs>(tile), out, channels.count, finish);
+        for (Index place = 0; tail.curve && place < std::ssize(out); ++place) {
+          if (out[place] != nullptr) tail.curve(out[place], channels.count);
+        }
       }
     });
   }

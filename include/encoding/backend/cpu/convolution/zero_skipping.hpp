@@ -95,7 +95,8 @@ class SkippingChoice {
   /// skipping saves.
   bool skips(const Correlation& problem) {
     const Shape input = problem.convolution.input;
-    return can_skip_zeros(problem) && input.rows() >= 96 && is_sparse_enough(problem.x, input);
+    return can_skip_zeros(problem) && !problem.tail.curve && input.rows() >= 96 &&
+           is_sparse_enough(problem.x, input);
   }
 
   /// For a weight gradient. With few pixels, transposing the sums costs more than skipping saves.
