@@ -16,6 +16,7 @@ from runs import Runner, Timing, Workload
 HEADLINE = Workload()
 RESNET = Workload("resnet50", 4, 321)
 UNET = Workload("resnet18", 4, 256, model="unet")
+DINOV2 = Workload("dinov2_small", 2, 518, model="light")
 TORCH_MODES = ["eager", "channels-last", "compile"]
 
 
@@ -92,6 +93,16 @@ class Benchmark:
         self.training("U-Net on ResNet-18, 4 × 256 × 256", UNET)
         self.inference("U-Net on ResNet-18, 512 × 512", replace(UNET, batch=1, crop=512), "openvino")
 
+    def efficientnet(self) -> None:
+        self.training("U-Net on EfficientNet-B0, 4 × 256 × 256", replace(UNET, backbone="efficientnet_b0"))
+
+    def convnext(self) -> None:
+        self.training("U-Net on ConvNeXt-T, 4 × 256 × 256", replace(UNET, backbone="convnext_tiny"))
+
+    def dinov2(self) -> None:
+        self.training("DINOv2-S, 2 × 518 × 518", DINOV2)
+        self.inference("DINOv2-S, 518 × 518", replace(DINOV2, batch=1))
+
     def classify(self) -> None:
         work = Workload(batch=16, crop=224, task="classify")
         ours = self.training("ResNeSt-50 classifier, 16 × 224 × 224", work)
@@ -145,7 +156,10 @@ class Benchmark:
         )
 
 
-PARTS = ["fp32", "bf16", "resnet", "unet", "classify", "inference", "ranks", "recompute", "scaling"]
+PARTS = [
+    *("fp32", "bf16", "resnet", "unet", "efficientnet", "convnext", "dinov2"),
+    *("classify", "inference", "ranks", "recompute", "scaling"),
+]
 
 
 def main() -> None:

@@ -7,6 +7,11 @@ from collections.abc import Callable
 
 CLASSES = 21
 TIMM_NAMES = {"resnest50": "resnest50d", "resnet50": "resnet50"}
+SMP_NAMES = {
+    "resnet18": "resnet18",
+    "efficientnet_b0": "tu-efficientnet_b0",
+    "convnext_tiny": "tu-convnext_tiny",
+}
 
 
 def make_network(backbone: str):
@@ -61,7 +66,36 @@ def make_unet(backbone: str):
         def forward(self, x: Tensor) -> list[Tensor]:
             return [super().forward(x)]
 
-    return Unet(backbone, encoder_weights=None, classes=CLASSES)
+    return Unet(SMP_NAMES[backbone], encoder_weights=None, classes=CLASSES)
+
+
+def make_light(_backbone: str):
+    """transformers' DINOv2-S under the head `light`."""
+    import torch
+    from torch import nn
+    from transformers import Dinov2Backbone, Dinov2Config
+
+    class Light(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518, out_indices=[6, 9, 12])
+            self.body = Dinov2Backbone(config)
+            self.head = nn.Sequential(
+                nn.Dropout2d(0.2),
+                nn.Conv2d(3 * 384, 128, 1),
+                nn.GELU(),
+                nn.Conv2d(128, 4 * CLASSES, 3, padding=1),
+                nn.PixelShuffle(2),
+            )
+
+        def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
+            logits = self.head(torch.cat(self.body(images).feature_maps, 1))
+            return [nn.functional.interpolate(logits, images.shape[2:], mode="bilinear")]
+
+    return Light()
+
+
+SEGMENTERS = {"deeplab": make_network, "unet": make_unet, "light": make_light}
 
 
 def make_classifier(backbone: str):
@@ -77,8 +111,7 @@ def torch_step(options: argparse.Namespace) -> Callable[[], object]:
     torch.set_num_threads(options.threads)
     torch.manual_seed(1)
     classifies = options.task == "classify"
-    make_segmenter = make_unet if options.model == "unet" else make_network
-    net = (make_classifier if classifies else make_segmenter)(options.backbone)
+    net = (make_classifier if classifies else SEGMENTERS[options.model])(options.backbone)
     net.train(options.job == "train")
     images = torch.randn(options.batch, 3, options.crop, options.crop)
     labels = torch.randint(CLASSES, (options.batch, options.crop, options.crop))
@@ -142,8 +175,8 @@ def main() -> None:
     parser.add_argument("job", choices=["train", "infer", "export"])
     parser.add_argument("mode", choices=["eager", "channels-last", "compile", "onnxruntime", "openvino"])
     parser.add_argument("--task", choices=["segment", "classify"], default="segment")
-    parser.add_argument("--model", choices=["deeplab", "unet"], default="deeplab")
-    parser.add_argument("--backbone", choices=[*TIMM_NAMES, "resnet18"], default="resnest50")
+    parser.add_argument("--model", choices=[*SEGMENTERS], default="deeplab")
+    parser.add_argument("--backbone", choices=[*TIMM_NAMES, *SMP_NAMES, "dinov2_small"], default="resnest50")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
     parser.add_argument("--onnx", help="the file that export writes and the runtimes read")
     for name, default in (("batch", 2), ("crop", 480), ("steps", 4), ("threads", 2)):

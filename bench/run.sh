@@ -6,7 +6,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 python=${PEER_PYTHON:-$root/.deps/peer/bin/python}
-packages=(torch torchvision timm pillow numpy onnx onnxruntime segmentation-models-pytorch)
+packages=(torch torchvision timm pillow numpy onnx onnxruntime segmentation-models-pytorch transformers)
 
 if [[ -z ${PEER_PYTHON:-} && $(cat "$root/.deps/peer/installed" 2>/dev/null) != "${packages[*]}" ]]; then
   echo "Installing ${packages[*]} into $root/.deps/peer" >&2

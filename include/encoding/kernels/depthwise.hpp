@@ -85,6 +85,7 @@ struct Line {
 template <int K, int S>
 struct Depthwise {
   using Cut = Strips<K, S>;
+  static constexpr bool many_values = true;
 
   Source x;
   const float* taps;
@@ -162,6 +163,7 @@ struct Depthwise {
 template <int K>
 struct DepthwiseInputGradient {
   static constexpr int inputs = K == 0 ? 1 : 8;
+  static constexpr bool many_values = true;
 
   Source dy;
   const float* taps;
@@ -229,6 +231,7 @@ template <int K, int S>
 struct DepthwiseTapGradient {
   using Cut = Strips<K, S>;
   static constexpr int count = K == 0 ? largest_depthwise_kernel : K;
+  static constexpr bool many_values = true;
 
   Source x;
   Source dy;

@@ -63,6 +63,8 @@ struct Compute {
 /// adds up those of the inputs that repeat over the pixels.
 template <Formula F>
 struct ComputeGradientSums {
+  static constexpr bool many_values = F::inputs > 4;
+
   BoundFormula<F> x;
   Broadcast dy;
   float factor;
@@ -84,6 +86,8 @@ struct ComputeGradientSums {
 /// The same where nothing is summed.
 template <Formula F>
 struct ComputeGradient {
+  static constexpr bool many_values = ComputeGradientSums<F>::many_values;
+
   ComputeGradientSums<F> gradients;
 
   template <int W>

@@ -49,6 +49,8 @@ ENCODING_KERNEL void keep_greater(Pack<W> value, Pack<W> position, Pack<W>& best
 /// Along the batch, the height or the width. The launch covers the result.
 template <Formula F>
 struct ReduceAxis {
+  static constexpr bool many_values = true;
+
   BoundFormula<F> x;
   Reduced y;
   Axis axis;

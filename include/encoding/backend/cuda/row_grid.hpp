@@ -42,11 +42,17 @@ bool inputs_are_packs(const K& kernel) {
   });
 }
 
+/// A kernel that holds so many values that eight channels of each would not fit the registers.
+template <class K>
+concept HasManyValues = K::many_values;
+
 /// Calls `use(width)` with the channels of one thread: 128 bits where the kernel and its rows allow
 /// that, else 1.
 template <class K, class Use>
 void with_pack_width(const K& kernel, Index channels, ElementType activations, Use use) {
-  if constexpr (std::invocable<const K, Site<4>>) {
+  if constexpr (HasManyValues<K>) {
+    if (channels % 4 == 0) return use(std::integral_constant<int, 4>{});
+  } else if constexpr (std::invocable<const K, Site<4>>) {
     bool eight = activations == ElementType::bfloat16;
     bool four = true;
     if constexpr (StagedKernel<K>) {
