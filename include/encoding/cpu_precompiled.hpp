@@ -5,20 +5,26 @@
 // where it is used.
 
 #include <optional>
+#include <vector>
 
 #include "encoding/backend/cpu/backend.hpp"
 #include "encoding/models/backbones/resnet_blocks.hpp"
 #include "encoding/nn/conv2d.hpp"
 #include "encoding/nn/initialize.hpp"
+#include "encoding/ops/attention.hpp"
 #include "encoding/ops/batch_norm.hpp"
 #include "encoding/ops/concatenate.hpp"
 #include "encoding/ops/cross_entropy.hpp"
 #include "encoding/ops/dropout.hpp"
+#include "encoding/ops/matmul.hpp"
 #include "encoding/ops/nearest.hpp"
 #include "encoding/ops/pool.hpp"
 #include "encoding/ops/presence_loss.hpp"
 #include "encoding/ops/region_losses.hpp"
+#include "encoding/ops/reshape.hpp"
 #include "encoding/ops/resize.hpp"
+#include "encoding/ops/resize_bicubic.hpp"
+#include "encoding/ops/slice.hpp"
 #include "encoding/ops/split_attention.hpp"
 #include "encoding/train/sgd.hpp"
 
@@ -39,6 +45,10 @@ ENCODING_INSTANCE Variable Conv2d::operator()(Tape<Cpu>&, const Variable&, const
 ENCODING_INSTANCE Variable Conv2d::folded(Tape<Cpu>&, const Variable&,
                                           const std::optional<BatchNormState>&, const Epilogue&);
 ENCODING_INSTANCE Variable resize(Tape<Cpu>&, const Variable&, Size, const ResizeOptions&);
+ENCODING_INSTANCE Variable attend(Tape<Cpu>&, const Variable&, const Variable&, const Variable&,
+                                  const AttentionOptions&);
+ENCODING_INSTANCE Variable slice(Tape<Cpu>&, const Variable&, Axis, Index, Index);
+ENCODING_INSTANCE Variable concatenate(Tape<Cpu>&, const std::vector<Variable>&, Axis);
 
 ENCODING_INSTANCE_OF(reset_parameters<Cpu>);
 ENCODING_INSTANCE_OF(conv2d<Cpu>);
@@ -51,6 +61,9 @@ ENCODING_INSTANCE_OF(max_pool2d<Cpu>);
 ENCODING_INSTANCE_OF(avg_pool2d<Cpu>);
 ENCODING_INSTANCE_OF(global_avg_pool2d<Cpu>);
 ENCODING_INSTANCE_OF(adaptive_avg_pool2d<Cpu>);
+ENCODING_INSTANCE_OF(matmul<Cpu>);
+ENCODING_INSTANCE_OF(permute<Cpu>);
+ENCODING_INSTANCE_OF(resize_bicubic<Cpu>);
 ENCODING_INSTANCE_OF(dropout<Cpu>);
 ENCODING_INSTANCE_OF(argmax<Cpu>);
 ENCODING_INSTANCE_OF(cross_entropy<Cpu>);
@@ -65,6 +78,7 @@ ENCODING_INSTANCE_OF(run_module<Cpu, detail::ResNetBody<BatchNorm>>);
 namespace detail {
 
 ENCODING_INSTANCE_OF(resize_nearest_beside<Cpu>);
+ENCODING_INSTANCE_OF(pad_to<Cpu>);
 ENCODING_INSTANCE_OF(stored_split_attention<Cpu>);
 ENCODING_INSTANCE_OF(make_resnet_block<SyncBatchNorm>);
 ENCODING_INSTANCE_OF(make_resnet_block<BatchNorm>);

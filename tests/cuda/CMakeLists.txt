@@ -36,7 +36,7 @@ endfunction()
 
 file(GLOB shared CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/tests"
   ../ops/*_test.cpp ../*/ops/*_test.cpp)
-list(APPEND shared cuda/backend_test.cpp cuda/switches_test.cpp)
+list(APPEND shared cuda/backend_test.cpp cuda/products_test.cpp cuda/switches_test.cpp)
 
 add_executable(tests-cuda-plans EXCLUDE_FROM_ALL plans_test.cpp $<TARGET_OBJECTS:test-main>)
 target_link_libraries(tests-cuda-plans PRIVATE cuda-test-support encoding::cuda)
@@ -108,6 +108,6 @@ encoding_add_test(cuda/emulated bash tests/cuda/emulate.sh $<TARGET_FILE:tests-c
 # Only listed, for the linter.
 add_library(emulated-sources OBJECT EXCLUDE_FROM_ALL ${emulator} backend_test.cpp emulator_test.cpp)
 target_sources(emulated-sources PRIVATE engines_test.cpp machines_test.cpp step_graphs_test.cpp
-  switches_test.cpp)
+  products_test.cpp switches_test.cpp)
 target_link_libraries(emulated-sources PRIVATE emulation)
 target_compile_options(emulated-sources PRIVATE -O1)

@@ -187,6 +187,14 @@ TEST_CASE("cuDNN fuses bias, residual and ReLU into a convolution") {
   }
 }
 
+// Its engines compile at run time, which needs a driver, so this shows only that the graph is
+// valid.
+TEST_CASE("cuDNN takes the graph of fused attention on slices of one projection") {
+  const cudnn::Target target = h100();
+  const cudnn::AttentionProblem problem{2, 6, 1370, 1370, 64, {1152, 1152, 1152, 384}};
+  CHECK_NOTHROW(cudnn::Candidates(target, problem));
+}
+
 TEST_CASE("cuDNN refuses an output that is one pixel too large") {
   for (const auto pass :
        {cudnn::Pass::forward, cudnn::Pass::backward_data, cudnn::Pass::backward_weights}) {

@@ -6,6 +6,7 @@
 
 #include "encoding/core/convolution.hpp"
 #include "encoding/core/element.hpp"
+#include "encoding/core/matrix_product.hpp"
 #include "encoding/core/shape.hpp"
 #include "encoding/core/view.hpp"
 
@@ -36,6 +37,8 @@ namespace detail {
 /// How many sums a `SumKernel` feeds.
 template <SumKernel K>
 inline constexpr int sum_count = std::invoke_result_t<const K, Site<1>>::count;
+struct Attention;
+struct AttentionGradients;
 struct ExclusiveScan;
 struct SelectMarked;
 struct SortItem;
@@ -79,31 +82,33 @@ struct ProbeRow {
 ///   each image) and writes `sums[segment][term][channel]`, adding in a fixed order.
 /// - `for_each_row(shape, kernel)` calls `kernel(row, team)` on each member of a team of threads
 ///   that share the row, and that can add up their values with `team.sum`.
+/// - `multiply(product)` computes a batch of matrix products, adding in a fixed order.
 /// - Convolutions are never empty. They take fp32 weights, as {out, kernel, kernel, in / groups},
 ///   and activations of one element type. Rows are dense, except in the forward pass's output and
 ///   residual. `convolve_backward_data` honours `Sink::accumulate`; the weight gradient always
 ///   accumulates. `packed` is null unless the weights stay as they are.
 template <class B>
-concept Backend =
-    requires(B& backend, void* to, const void* from, std::size_t bytes, Shape shape, Index count,
-             float* floats, const float* weights, Source source, Sink sink,
-             const Convolution& convolution, const ConvolutionTail& tail, PackedWeights* packed) {
-      typename B::Options;
-      { B::pack_width } -> std::convertible_to<int>;
-      { backend.precision() } -> std::same_as<Precision>;
-      { backend.allocator() } -> std::convertible_to<std::shared_ptr<CachingAllocator>>;
-      backend.upload(to, from, bytes);
-      backend.download(to, from, bytes);
-      backend.zero(to, bytes);
-      backend.synchronize();
-      backend.map(shape, detail::ProbeMap{});
-      backend.sum_rows(shape, count, detail::ProbeSum{}, floats);
-      backend.for_each(count, detail::ProbeIndex{});
-      backend.for_each_row(shape, detail::ProbeRow{});
-      backend.convolve(convolution, source, weights, sink, tail, packed);
-      backend.convolve_backward_data(convolution, source, weights, sink);
-      backend.convolve_backward_weights(convolution, source, source, floats);
-    };
+concept Backend = requires(B& backend, void* to, const void* from, std::size_t bytes, Shape shape,
+                           Index count, float* floats, const float* weights, Source source,
+                           Sink sink, const Convolution& convolution, const ConvolutionTail& tail,
+                           PackedWeights* packed, const MatrixProduct& product) {
+  typename B::Options;
+  { B::pack_width } -> std::convertible_to<int>;
+  { backend.precision() } -> std::same_as<Precision>;
+  { backend.allocator() } -> std::convertible_to<std::shared_ptr<CachingAllocator>>;
+  backend.upload(to, from, bytes);
+  backend.download(to, from, bytes);
+  backend.zero(to, bytes);
+  backend.synchronize();
+  backend.map(shape, detail::ProbeMap{});
+  backend.sum_rows(shape, count, detail::ProbeSum{}, floats);
+  backend.for_each(count, detail::ProbeIndex{});
+  backend.for_each_row(shape, detail::ProbeRow{});
+  backend.multiply(product);
+  backend.convolve(convolution, source, weights, sink, tail, packed);
+  backend.convolve_backward_data(convolution, source, weights, sink);
+  backend.convolve_backward_weights(convolution, source, source, floats);
+};
 
 // What a back end may offer besides. Without an ability, the library does the same work in a slower
 // way and says nothing, so a back end should `static_assert` each one that it means to have.
@@ -153,7 +158,22 @@ concept ConvolvesSparsely =
       backend.convolve_sparse_backward_weights(convolution, in, in, out);
     };
 
+/// Attention has an algorithm of the back end's own, in place of matrix products over blocks of
+/// queries. It is never empty.
+template <class B>
+concept AttendsInTiles = requires(B& backend, const detail::Attention& problem, Sink y,
+                                  float* log_sums, const detail::AttentionGradients& gradients) {
+  backend.attend(problem, y, log_sums);
+  backend.attend_backward(problem, gradients);
+};
+
 namespace detail {
+
+/// `try_to_attend` runs attention's forward pass with natural log-sums, or returns false.
+template <class B>
+concept TriesFusedAttention = requires(B& backend, const Attention& problem, Sink y, float* sums) {
+  { backend.try_to_attend(problem, y, sums) } -> std::same_as<bool>;
+};
 
 /// A GPU's back end, for which layers have paths of their own. Besides its `switches()`, it has
 /// `for_each_team`, and convolutions that take bf16 weights and give bf16 weight gradients.
@@ -186,6 +206,7 @@ struct AnyBackend {
   static void sum_rows(Shape /*unused*/, const auto&... /*unused*/) {}
   static void for_each(const auto&... /*unused*/) {}
   static void for_each_row(Shape /*unused*/, const auto&... /*unused*/) {}
+  static void multiply(const MatrixProduct& /*unused*/) {}
   static void convolve(const Convolution& /*unused*/, Source /*unused*/, const float* /*unused*/,
                        Sink /*unused*/, const ConvolutionTail& /*unused*/,
                        PackedWeights* /*unused*/) {}

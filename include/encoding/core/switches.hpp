@@ -25,6 +25,7 @@ struct Switches {
   bool one_launch_sums = true;        ///< the last block of a sum adds up the blocks' pieces
   bool overlapped_buckets = false;    ///< NCCL sums gradients on a stream of its own
   bool captured_collectives = false;  ///< a step's graph holds its collectives
+  bool cudnn_attention = false;       ///< attention's forward pass in bf16 is cuDNN's fused kernel
 };
 
 struct NamedSwitch {
@@ -34,7 +35,7 @@ struct NamedSwitch {
   Member value;
 };
 
-inline constexpr std::array<NamedSwitch, 9> named_switches{
+inline constexpr std::array<NamedSwitch, 10> named_switches{
     {{"space_to_batch", &Switches::space_to_batch},
      {"fused_gates", &Switches::fused_gates},
      {"dense_groups", &Switches::dense_groups},
@@ -43,7 +44,8 @@ inline constexpr std::array<NamedSwitch, 9> named_switches{
      {"norm_in_attention", &Switches::norm_in_attention},
      {"one_launch_sums", &Switches::one_launch_sums},
      {"overlapped_buckets", &Switches::overlapped_buckets},
-     {"captured_collectives", &Switches::captured_collectives}}};
+     {"captured_collectives", &Switches::captured_collectives},
+     {"cudnn_attention", &Switches::cudnn_attention}}};
 
 /// The defaults with changes such as "space_to_batch=1,fused_gates=0". "all" names every switch.
 inline Switches parse_switches(const std::string& changes) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Kernels that take a whole row for each index, in packs of W, and the transposition of rows.
+// Kernels that take a whole row for each index, in packs of W.
 
 #include <cmath>
 
@@ -85,17 +85,6 @@ struct RowSoftmaxBackward {
       (Pack<W>::load(p + i) * (Pack<W>::load(own + i) - expected) * factor).store(own + i);
     }
     for (; i < columns; ++i) own[i] = p[i] * (own[i] - expected) * factor;
-  }
-};
-
-/// Swaps width and channels. The launch covers the output.
-struct Transpose {
-  Source from;
-  Sink to;
-  Shape input;
-
-  ENCODING_KERNEL void operator()(Site<1> at) const {
-    to.store(at, from.load<1>(input.row(at.image, at.y, at.channel), at.x));
   }
 };
 

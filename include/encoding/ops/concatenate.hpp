@@ -1,9 +1,11 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/ops/elementwise.hpp"
+#include "encoding/ops/slice.hpp"
 
 namespace encoding {
 
@@ -71,6 +73,37 @@ Variable concatenate(Tape<B>& tape, const std::vector<Variable>& parts) {
   Concatenation joined(tape, parts[0].shape().with_channels(channels), parts[0].type());
   for (const Variable& part : parts) joined.add(part);
   return joined.result();
+}
+
+/// All parts in order along one axis, with the first one's element type. Their other sides must be
+/// equal.
+template <Backend B>
+Variable concatenate(Tape<B>& tape, const std::vector<Variable>& parts, Axis axis) {
+  if (axis == Axis::channels || parts.empty()) return concatenate(tape, parts);
+  const Shape first = parts[0].shape();
+  Index side = 0;
+  for (const Variable& part : parts) {
+    detail::require(detail::with_side(part.shape(), axis, 0) == detail::with_side(first, axis, 0),
+                    "concatenate: the parts ", first, " and ", part.shape(),
+                    " may differ only in their ", detail::axis_name(axis));
+    side += detail::side_of(part.shape(), axis);
+  }
+  const Tensor y = tape.context().empty(detail::with_side(first, axis, side), parts[0].type());
+  std::vector<std::pair<GradientSlot, detail::Position>> tracked;
+  Index filled = 0;
+  for (const Variable& part : parts) {
+    const detail::Position corner = detail::position_along(axis, filled);
+    tape.backend().map(part.shape(), detail::WriteBox{part.source(), y.sink(), y.shape(), corner});
+    if (tape.tracks(part)) tracked.emplace_back(tape.slot(part), corner);
+    filled += detail::side_of(part.shape(), axis);
+  }
+  if (tracked.empty()) return y;
+  return tape.record(y, [tracked](Tape<B>& pass, const Tensor& dy) {
+    for (const auto& [input, corner] : tracked) {
+      pass.backend().map(input->shape,
+                         detail::ReadBox{dy.source(), pass.gradient(input), dy.shape(), corner});
+    }
+  });
 }
 
 }  // namespace encoding

@@ -1,7 +1,8 @@
 #pragma once
 
 // Matrix products in fp32, as the three passes of a back end's pointwise convolution. A matrix is
-// any tensor: its rows by its channels.
+// any tensor: its rows by its channels. They serve operations that take one large matrix at a time;
+// ops/matmul.hpp has batches and strides.
 
 #include <cstdint>
 

@@ -1,7 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
 #include "encoding/autograd/tape.hpp"
-#include "encoding/kernels/rows.hpp"
+#include "encoding/core/axis.hpp"
+#include "encoding/kernels/axes.hpp"
 
 namespace encoding {
 
@@ -20,19 +25,47 @@ Variable reshape(Tape<B>& tape, const Variable& x, Shape shape) {
   });
 }
 
-/// {N, H, W, C} to {N, H, C, W}. It is meant for small tensors.
+namespace detail {
+
+inline Permute permutation(const Tensor& from, Sink to, const std::array<Axis, 4>& order) {
+  const Shape shape = from.shape();
+  const Shape steps{shape.size().area() * from.stride(), shape.width * from.stride(), from.stride(),
+                    1};
+  return {from.source(),
+          to,
+          {side_of(steps, order[0]), side_of(steps, order[1]), side_of(steps, order[2]),
+           side_of(steps, order[3])}};
+}
+
+}  // namespace detail
+
+/// A copy whose axis i is the input's axis `order[i]`. It is fastest if the channels stay last.
+template <Backend B>
+Variable permute(Tape<B>& tape, const Variable& x, const std::array<Axis, 4>& order) {
+  detail::require(std::ranges::is_permutation(order, detail::all_axes),
+                  "permute: the order must name each of the four axes once");
+  if (order == detail::all_axes) return x;
+  Shape shape;
+  std::array<Axis, 4> inverse{};
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    shape = detail::with_side(shape, detail::all_axes[i], detail::side_of(x.shape(), order[i]));
+    inverse[static_cast<std::size_t>(order[i])] = detail::all_axes[i];
+  }
+  const Tensor y = tape.context().empty(shape, x.type());
+  tape.backend().map(shape, detail::permutation(x.value(), y.sink(), order));
+  if (!tape.tracks(x)) return y;
+  return tape.record(y, [inverse, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
+    pass.backend().map(input->shape, detail::permutation(dy, pass.gradient(input), inverse));
+  });
+}
+
+/// {N, H, W, C} to {N, H, C, W}.
 template <Backend B>
 Variable transpose(Tape<B>& tape, const Variable& x) {
-  const Shape shape = x.shape();
-  const Tensor y =
-      tape.context().empty({shape.batch, shape.height, shape.channels, shape.width}, x.type());
-  tape.backend().map(y.shape(), detail::Transpose{x.source(), y.sink(), shape});
+  Variable result = permute(tape, x, {Axis::batch, Axis::height, Axis::channels, Axis::width});
+  const Tensor& y = result.value();
   tape.report(detail::Operator::transpose, y, {x});
-  if (!tape.tracks(x)) return y;
-  return tape.record(y, [input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
-    pass.backend().map(input->shape,
-                       detail::Transpose{dy.source(), pass.gradient(input), dy.shape()});
-  });
+  return result;
 }
 
 }  // namespace encoding

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "cuda/emulator/cudnn_attention.hpp"
 #include "cuda/emulator/cudnn_graph.hpp"
 #include "cuda/emulator/machine.hpp"
 
@@ -52,7 +53,7 @@ std::int64_t count_engines(const Graph& graph) {
 void finalize(Descriptor& descriptor) {
   demand(!descriptor.finalized, "a descriptor is finalised twice");
   if (descriptor.kind == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
-    graph_of(descriptor);
+    if (!is_attention(descriptor)) graph_of(descriptor);
   } else if (descriptor.kind == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
     demand(descriptor.attributes.contains(CUDNN_ATTR_EXECUTION_PLAN_HANDLE),
            "a plan has no handle");
@@ -82,7 +83,10 @@ std::int64_t get(const Descriptor& from, Descriptor::Name name, std::int64_t mos
       const auto mode =
           from.all<cudnnBackendHeurMode_t>(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE)[0];
       if (engines.only_fallbacks && mode != CUDNN_HEUR_MODE_FALLBACK) return 0;
-      const std::int64_t count = count_engines(graph_of(graph));
+      // Attention's last engine is the one that compiles at run time.
+      const std::int64_t for_attention = engines.attention ? compiled_at_run_time + 1 : 0;
+      const std::int64_t count =
+          is_attention(graph) ? for_attention : count_engines(graph_of(graph));
       for (std::int64_t i = 0; i < std::min(most, count); ++i) fill(i, &graph, i);
       return most == 0 ? count : std::min(most, count);
     }
@@ -104,7 +108,8 @@ std::int64_t get(const Descriptor& from, Descriptor::Name name, std::int64_t mos
 
 void execute(cudaStream_t stream, const Descriptor& plan, const Descriptor& pack) {
   demand(plan.finalized && pack.finalized, "a descriptor is not finalised");
-  demand(plan.engine != compiled_at_run_time, "this engine is not emulated");
+  demand((plan.engine == compiled_at_run_time) == is_attention(*plan.graph),
+         "this engine is not emulated");
   demand(plan.engine != fails_to_execute, "not for these tensors", CUDNN_STATUS_NOT_SUPPORTED);
   const auto ids = pack.all<std::int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64);
   const auto data = pack.all<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR);
@@ -114,6 +119,13 @@ void execute(cudaStream_t stream, const Descriptor& plan, const Descriptor& pack
   for (std::size_t i = 0; i < ids.size(); ++i) addresses[ids[i]] = data.at(i);
 
   const Lock lock;
+  if (is_attention(*plan.graph)) {
+    const cudaError_t status = submit(stream, [attention = AttentionGraph(*plan.graph, addresses)] {
+      if (machine().computes) attention.run();
+      return true;
+    });
+    return demand(status == cudaSuccess, "the handle has no stream of this device");
+  }
   const Graph graph = graph_of(*plan.graph);
   std::size_t used = 0;
   for (const GraphTensor& tensor : graph.tensors()) {

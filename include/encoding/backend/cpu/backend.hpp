@@ -9,8 +9,11 @@
 #include <string>
 #include <string_view>
 
+#include "encoding/backend/cpu/attention/backward.hpp"
+#include "encoding/backend/cpu/attention/forward.hpp"
 #include "encoding/backend/cpu/convolution/convolution.hpp"
 #include "encoding/backend/cpu/convolution/sparse_convolution.hpp"
+#include "encoding/backend/cpu/matrix_product.hpp"
 #include "encoding/backend/cpu/memory.hpp"
 #include "encoding/backend/cpu/processor_check.hpp"
 #include "encoding/backend/cpu/skeletons.hpp"
@@ -104,6 +107,21 @@ class Cpu {
     detail::run_on_host(work);
   }
 
+  void multiply(const MatrixProduct& product) {
+    const Timed timed = time_products("MatrixProduct", product.flop());
+    detail::BlockedProduct::run({threads_, allocator_}, product);
+  }
+  void attend(const detail::Attention& problem, Sink y, float* log_sums) {
+    const Timed timed = time_products("Attention", problem.flop());
+    detail::attention::ForwardPass::run({threads_, allocator_}, problem, y, log_sums);
+  }
+  void attend_backward(const detail::Attention& problem,
+                       const detail::AttentionGradients& gradients) {
+    // Four products give the gradients, and a fifth gives the scores again.
+    const Timed timed = time_products("AttentionBackward", 2.5 * problem.flop());
+    detail::attention::BackwardPass::run({threads_, allocator_}, problem, gradients);
+  }
+
   void convolve(const Convolution& convolution, Source x, const float* weights, Sink y,
                 const ConvolutionTail& tail, PackedWeights* packed) {
     const Timed timed = time_convolution(convolution, x.type, Pass::forward);
@@ -172,6 +190,10 @@ class Cpu {
         static_cast<double>(elements) * static_cast<double>(size_of(activation_type(precision_)));
     return {(*profile_)[std::string(name())], 0, bytes};
   }
+  ENCODING_OUT_OF_LINE Timed time_products(const char* name, double flop) {
+    if (profile_ == nullptr) return {};
+    return {(*profile_)[name], flop, 0};
+  }
   ENCODING_OUT_OF_LINE Timed time_convolution(const Convolution& convolution, ElementType type,
                                               Pass pass) {
     if (profile_ == nullptr) return {};
@@ -186,6 +208,7 @@ class Cpu {
   detail::CpuConvolution convolution_;
 };
 
-static_assert(Backend<Cpu> && ScansAndSelects<Cpu> && ConvolvesSparsely<Cpu>);
+static_assert(Backend<Cpu> && ScansAndSelects<Cpu> && ConvolvesSparsely<Cpu> &&
+              AttendsInTiles<Cpu>);
 
 }  // namespace encoding

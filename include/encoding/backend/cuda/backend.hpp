@@ -10,8 +10,11 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/backend/cuda/cudnn/attention.hpp"
 #include "encoding/backend/cuda/cudnn/convolution.hpp"
+#include "encoding/backend/cuda/cudnn/dense_product.hpp"
 #include "encoding/backend/cuda/devices.hpp"
+#include "encoding/backend/cuda/matrix_product.hpp"
 #include "encoding/backend/cuda/memory.hpp"
 #include "encoding/backend/cuda/scan.hpp"
 #include "encoding/backend/cuda/sort.hpp"
@@ -60,7 +63,8 @@ class Cuda {
         uploads_(stream_),
         aside_(stream_, allocator_),
         arrivals_(*stream_),
-        convolutions_(stream_, aside_, options.precision, options.autotune) {}
+        convolutions_(stream_, aside_, options.precision, options.autotune),
+        attention_(stream_, aside_) {}
   Cuda(const Cuda&) = delete;
   Cuda& operator=(const Cuda&) = delete;
   ~Cuda() {
@@ -158,6 +162,26 @@ class Cuda {
                [&] { detail::gpu::select_marked(*stream_, aside_, work); });
   }
 
+  template <std::same_as<MatrixProduct> Product>
+  void multiply(const Product& product) {
+    run_products("MatrixProduct", product.flop(), [&] {
+      if (detail::gpu::suits_convolutions(product)) {
+        detail::gpu::multiply_by_convolutions(convolutions_, product);
+      } else {
+        detail::gpu::multiply(*stream_, product);
+      }
+    });
+  }
+
+  /// Runs attention's forward pass in one kernel of cuDNN's, if it can.
+  bool try_to_attend(const detail::Attention& problem, Sink y, const float* log_sums) {
+    if (!switches().cudnn_attention) return false;
+    bool has_run = false;
+    run_products("Attention", problem.flop(),
+                 [&] { has_run = attention_.try_to_run(problem, y, log_sums); });
+    return has_run;
+  }
+
   void convolve(const Convolution& convolution, Source x, const float* weights, Sink y,
                 const ConvolutionTail& tail, PackedWeights* packed) {
     convolve(convolution, x, Source{weights, convolution.weights().channels}, y, tail, packed);
@@ -216,6 +240,11 @@ class Cuda {
     profiler_.measure(*stream_, (*options_.profile)[name], 0, bytes, launch);
   }
   template <class Launch>
+  void run_products(const char* name, double flop, Launch launch) {
+    if (options_.profile == nullptr) return launch();
+    profiler_.measure(*stream_, (*options_.profile)[name], flop, 0, launch);
+  }
+  template <class Launch>
   void run_convolution(const Convolution& convolution, std::string_view pass, Launch launch) {
     if (options_.profile == nullptr) return launch();
     const auto [input, out, kernel, stride, padding, dilation, groups] = convolution;
@@ -236,10 +265,11 @@ class Cuda {
   detail::gpu::Aside aside_;
   detail::gpu::ArrivalCounters arrivals_;
   detail::gpu::Convolutions convolutions_;
+  detail::cudnn::FusedAttention attention_;
 };
 
 static_assert(Backend<Cuda> && FinishesSums<Cuda> && DownloadsLater<Cuda> && RunsWorkAside<Cuda> &&
-              SortsSegments<Cuda> && ScansAndSelects<Cuda>);
+              SortsSegments<Cuda> && ScansAndSelects<Cuda> && detail::TriesFusedAttention<Cuda>);
 
 namespace detail::gpu {
 struct StreamAccess {

@@ -18,12 +18,18 @@
 
 namespace encoding::detail::cudnn {
 
+/// A call of cuDNN did not succeed.
+class Failure : public Error {
+ public:
+  using Error::Error;
+};
+
 inline void check(cudnnStatus_t status, std::string_view doing) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   std::array<char, 512> reason{};
   cudnnGetLastErrorString(reason.data(), reason.size());
-  throw Error(text("cuDNN failed while ", doing, ": ", cudnnGetErrorString(status),
-                   reason[0] != 0 ? ": " : "", reason.data()));
+  throw Failure(text("cuDNN failed while ", doing, ": ", cudnnGetErrorString(status),
+                     reason[0] != 0 ? ": " : "", reason.data()));
 }
 
 template <class T>

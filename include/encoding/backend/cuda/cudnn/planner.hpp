@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "encoding/backend/cuda/cudnn/attention_graph.hpp"
 #include "encoding/backend/cuda/cudnn/graph.hpp"
 
 static_assert(CUDNN_VERSION >= 90800, "the CUDA back end needs cuDNN 9.8 or later");
@@ -41,6 +42,8 @@ class Target {
 struct Policy {
   Precision precision = Precision::fp32;
   bool deterministic = true;
+  /// Compiling takes about a second for each shape, and evaluation meets new shapes all the time.
+  bool compiles = false;
 
   [[nodiscard]] bool allows(cudnnBackendNumericalNote_t note, ElementType type) const {
     const bool exact = precision == Precision::fp32 && type == ElementType::float32;
@@ -70,16 +73,27 @@ struct Plan {
 class Candidates {
  public:
   Candidates(const Target& target, const Policy& policy, const Problem& problem)
-      : target_(&target), policy_(policy), problem_(problem) {
-    const std::vector<Descriptor> operations = operations_of(problem);
-    graph_.set_all<Descriptor>(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations);
-    target.set_handle(graph_, CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
-    graph_.finalized("making a graph of " + problem.name());
+      : target_(&target), policy_(policy), type_(problem.type) {
+    // Some engines copy both activations, with channels padded.
+    workspace_limit_ +=
+        2 * (problem.bytes_of(problem.geometry.input) + problem.bytes_of(problem.geometry.output));
+    make_graph(operations_of(problem), problem.name());
     // With a bias to fuse, cuDNN's fallback engines are slower than a plain convolution followed by
     // our own kernel.
     if (!problem.bias) modes_.push_back(CUDNN_HEUR_MODE_FALLBACK);
     // Mode B is slower to ask, but has engines for some wide dilated layers where mode A has none.
     modes_.push_back(CUDNN_HEUR_MODE_B);
+    modes_.push_back(CUDNN_HEUR_MODE_A);
+  }
+
+  /// Attention has only engines that compile at run time.
+  Candidates(const Target& target, const AttentionProblem& problem)
+      : target_(&target),
+        policy_{.precision = Precision::bf16, .compiles = true},
+        type_(ElementType::bfloat16) {
+    const std::vector<Descriptor> operations = operations_of(problem);
+    if (operations.empty()) return;
+    make_graph(operations, "attention");
     modes_.push_back(CUDNN_HEUR_MODE_A);
   }
 
@@ -98,6 +112,12 @@ class Candidates {
   }
 
  private:
+  void make_graph(const std::vector<Descriptor>& operations, std::string_view name) {
+    graph_.set_all<Descriptor>(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations);
+    target_->set_handle(graph_, CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
+    graph_.finalized(text("making a graph of ", name));
+  }
+
   void ask_next_mode() {
     mode_ = modes_.back();
     modes_.pop_back();
@@ -120,9 +140,9 @@ class Candidates {
             .at(0);
     for (const auto note : engine.read<cudnnBackendNumericalNote_t>(
              CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT)) {
-      if (!policy_.allows(note, problem_.type)) return false;
+      if (!policy_.allows(note, type_)) return false;
     }
-    // Compiling takes about a second for each shape, and evaluation meets new shapes all the time.
+    if (policy_.compiles) return true;
     const auto behaviour = engine.read<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
                                                                    CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
     return std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0;
@@ -136,21 +156,15 @@ class Candidates {
     if (plan.try_to_finalize() != CUDNN_STATUS_SUCCESS) return std::nullopt;
     const auto bytes = static_cast<std::size_t>(
         plan.read<std::int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE).at(0));
-    if (bytes > workspace_limit()) return std::nullopt;
+    if (bytes > workspace_limit_) return std::nullopt;
     return Plan{plan, bytes, mode_ == CUDNN_HEUR_MODE_FALLBACK};
-  }
-
-  /// It depends on the shapes and not on the memory that is free, so the choice repeats. Some
-  /// engines copy both activations, with channels padded.
-  [[nodiscard]] std::size_t workspace_limit() const {
-    const Geometry& geometry = problem_.geometry;
-    return (std::size_t{512} << 20U) +
-           2 * (problem_.bytes_of(geometry.input) + problem_.bytes_of(geometry.output));
   }
 
   const Target* target_;
   Policy policy_;
-  Problem problem_;
+  ElementType type_;
+  // It depends on the shapes and not on the memory that is free, so the choice repeats.
+  std::size_t workspace_limit_ = std::size_t{512} << 20U;
   Descriptor graph_{CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR};
   // The heuristic modes and the engines that are still to try, the next one last.
   std::vector<cudnnBackendHeurMode_t> modes_;

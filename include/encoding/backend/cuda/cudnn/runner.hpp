@@ -12,6 +12,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -29,6 +30,36 @@ inline bool is_aligned(const void* address) {
 
 /// The tensors' addresses in the order of `Id`; null for those that the problem lacks.
 using Addresses = std::array<const void*, 5>;
+
+/// The addresses are those of the tensors with ids from 1 on.
+inline cudnnStatus_t execute(cudnnHandle_t handle, const Plan& plan,
+                             std::span<const void* const> addresses, const void* workspace) {
+  std::vector<std::int64_t> ids;
+  std::vector<const void*> pointers;
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    if (addresses[i] == nullptr) continue;
+    ids.push_back(static_cast<std::int64_t>(Id::x) + static_cast<std::int64_t>(i));
+    pointers.push_back(addresses[i]);
+  }
+  const Descriptor pack = Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+                              .set_all<const void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, pointers)
+                              .set_all<std::int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
+                              .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, workspace)
+                              .finalized("listing a graph's tensors");
+  return cudnnBackendExecute(handle, plan.descriptor.get(), pack.get());
+}
+
+using Handle = gpu::Owned<cudnnHandle_t, cudnnDestroy>;
+
+/// A handle that is bound to one queue for good. Making it loads large libraries.
+inline Handle make_handle(gpu::Stream& stream, gpu::Lane lane) {
+  stream.flush();
+  cudnnHandle_t made = nullptr;
+  check(cudnnCreate(&made), "starting");
+  Handle handle(made);
+  check(cudnnSetStream(made, stream.queue_of(lane)), "choosing its stream");
+  return handle;
+}
 
 class Runner {
  public:
@@ -82,24 +113,6 @@ class Runner {
 
   /// Enough for a step and several sizes of image; ever new sizes must not add to it without end.
   static constexpr std::size_t most_plans = 1024;
-
-  static cudnnStatus_t execute(cudnnHandle_t handle, const Plan& plan, const Addresses& addresses,
-                               const void* workspace) {
-    std::vector<std::int64_t> ids;
-    std::vector<const void*> pointers;
-    for (std::size_t i = 0; i < addresses.size(); ++i) {
-      if (addresses[i] == nullptr) continue;
-      ids.push_back(static_cast<std::int64_t>(Id::x) + static_cast<std::int64_t>(i));
-      pointers.push_back(addresses[i]);
-    }
-    const Descriptor pack =
-        Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
-            .set_all<const void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, pointers)
-            .set_all<std::int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
-            .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, workspace)
-            .finalized("listing a convolution's tensors");
-    return cudnnBackendExecute(handle, plan.descriptor.get(), pack.get());
-  }
 
   /// A plan whose workspace had room when it was chosen may have none now. It then gives way, for
   /// good, to one that needs less.
@@ -207,17 +220,10 @@ class Runner {
              autotune_ ? "" : "; `autotune` also allows engines whose results do not repeat"));
   }
 
-  /// Made on first use: it loads large libraries. Each queue has its own, for good.
+  /// Each queue has its own, made on first use.
   cudnnHandle_t handle(gpu::Lane lane) {
     auto& handle = handles_[static_cast<std::size_t>(lane)];
-    if (!handle) {
-      stream_->flush();
-      cudnnHandle_t made = nullptr;
-      check(cudnnCreate(&made), "starting");
-      gpu::Owned<cudnnHandle_t, cudnnDestroy> owner(made);
-      check(cudnnSetStream(made, stream_->queue_of(lane)), "choosing its stream");
-      handle = std::move(owner);
-    }
+    if (!handle) handle = make_handle(*stream_, lane);
     return handle.get();
   }
 
@@ -225,7 +231,7 @@ class Runner {
   gpu::Aside* aside_;
   Policy policy_;
   bool autotune_;
-  std::array<gpu::Owned<cudnnHandle_t, cudnnDestroy>, 2> handles_;
+  std::array<Handle, 2> handles_;
   std::list<Known> known_;  // the latest used first
   std::uint64_t plans_made_ = 0;
 };
