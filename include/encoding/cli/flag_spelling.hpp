@@ -76,6 +76,7 @@ inline constexpr auto fields_named_as_flags = std::to_array<std::string_view>({
     "skip_bad",
     "split",
     "start_epoch",
+    "stochastic_depth",
     "threshold",
     "train_split",
     "val_epochs",

@@ -6,6 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "encoding/models/backbones/convnext.hpp"
+#include "encoding/models/backbones/dinov2.hpp"
+#include "encoding/models/backbones/efficientnet.hpp"
 #include "encoding/models/backbones/resnet.hpp"
 #include "encoding/models/backbones/wide_resnet.hpp"
 #include "encoding/models/backbones/xception.hpp"
@@ -14,6 +17,7 @@
 #include "encoding/models/heads/encnet.hpp"
 #include "encoding/models/heads/fcn.hpp"
 #include "encoding/models/heads/fpn.hpp"
+#include "encoding/models/heads/light.hpp"
 #include "encoding/models/heads/mmseg_aspp.hpp"
 #include "encoding/models/heads/mmseg_fcn.hpp"
 #include "encoding/models/heads/mmseg_psp.hpp"
@@ -41,10 +45,12 @@ struct FamilyList {
 };
 
 // A new backbone or head joins one of these two lists.
-using BuiltInBackbones = FamilyList<ResNetFamily, WideResNetFamily, XceptionFamily>;
-using BuiltInHeads = FamilyList<EncNetFamily, FcnFamily, PspFamily, DeepLabFamily, AttenFamily,
-                                FpnFamily<false>, FpnFamily<true>, MmsegFcnFamily, MmsegPspFamily,
-                                MmsegAsppFamily<false>, MmsegAsppFamily<true>, UNetFamily>;
+using BuiltInBackbones = FamilyList<ResNetFamily, WideResNetFamily, XceptionFamily,
+                                    EfficientNetFamily, ConvNextFamily, Dinov2Family>;
+using BuiltInHeads =
+    FamilyList<EncNetFamily, FcnFamily, PspFamily, DeepLabFamily, AttenFamily, FpnFamily<false>,
+               FpnFamily<true>, MmsegFcnFamily, MmsegPspFamily, MmsegAsppFamily<false>,
+               MmsegAsppFamily<true>, UNetFamily, LightFamily>;
 
 }  // namespace detail
 
@@ -84,6 +90,15 @@ inline std::vector<std::string> backbone_names() { return built_in_catalog().bac
 /// A built-in model with the backbone, output stride and corner alignment that its authors give it.
 inline SegmenterSpec default_segmenter_spec(std::string_view model) {
   return built_in_catalog().model(model).defaults;
+}
+
+/// The same on another built-in backbone, at an output stride that this one has.
+inline SegmenterSpec default_segmenter_spec(std::string_view model, std::string_view backbone) {
+  static_cast<void>(built_in_catalog().backbone(backbone));  // Refuses an unknown name.
+  SegmenterSpec spec = default_segmenter_spec(model);
+  spec.backbone = detail::lower_case(backbone);
+  built_in_catalog().suit_to_backbone(spec);
+  return spec;
 }
 
 /// Throws InputError unless the spec describes a built-in network.

@@ -32,6 +32,7 @@ struct ClassifierRegularizers {
   bool zero_last_gamma = false;   ///< each residual block starts as its shortcut
   float final_dropout = 0;        ///< before the last linear layer
   DropBlockOptions drop_block{};  ///< in the last two stages
+  float stochastic_depth = 0;     ///< the rate at which residual blocks are skipped
 };
 
 /// Throws InputError unless the catalog has such a network.
@@ -47,10 +48,13 @@ inline void validate(const ClassifierSpec& spec, const ClassifierRegularizers& r
   only_resnet(spec.rectify || spec.rectify_avg, "`rectify`");
   only_resnet(regularizers.zero_last_gamma, "`zero_last_gamma`");
   only_resnet(regularizers.drop_block.rate > 0, "`drop_block`");
+  detail::require_stochastic_depth(catalog.backbone(spec.backbone), spec.backbone,
+                                   regularizers.stochastic_depth);
 }
 
-/// Renames a classifier of PyTorch-Encoding, torchvision, timm or mmpretrain for `load_state_dict`.
-/// DeepTen's files also hold the backbone's own last layer, which nothing reads; that is dropped.
+/// Renames a classifier of PyTorch-Encoding, torchvision, timm, transformers or mmpretrain for
+/// `load_state_dict`. DeepTen's files also hold the backbone's own last layer, which nothing reads;
+/// that is dropped.
 inline void to_own_classifier_names(StateDict& state,
                                     const ModelCatalog& catalog = built_in_catalog()) {
   catalog.to_own_names(state);
@@ -62,9 +66,13 @@ inline void to_own_classifier_names(StateDict& state,
 }
 
 /// The reverse, for `strict=True`. DeepTen's unread layer comes back as zeros.
-inline void to_original_classifier_names(StateDict& state) {
+inline void to_original_classifier_names(StateDict& state,
+                                         const ModelCatalog& catalog = built_in_catalog()) {
   if (!detail::has_prefix(state, "head.3.codewords")) {
     detail::rename_prefixes(state, std::array{detail::Renaming{"pretrained.", ""}});
+    for (const BackboneInfo& family : catalog.backbones()) {
+      if (family.to_original_classifier_names) family.to_original_classifier_names(state);
+    }
     return;
   }
   constexpr Index classes = 1000;

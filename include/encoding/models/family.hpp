@@ -19,8 +19,13 @@ namespace encoding {
 struct BackboneInfo {
   std::vector<std::string> names{};  ///< In lower case. Weights record them, so keep them.
   std::vector<Index> output_strides{8, 16, 32};
-  bool has_fine_features = true;    ///< Whether it gives c1 and c2.
-  bool has_resnet_options = false;  ///< Rectified convolutions, DropBlock and a last gamma of 0.
+  bool has_fine_features = true;      ///< Whether it gives c1 and c2.
+  bool has_resnet_options = false;    ///< Rectified convolutions, DropBlock and a last gamma of 0.
+  bool has_stochastic_depth = false;  ///< Whether it heeds `BackboneSpec::stochastic_depth`.
+  /// Whether each pixel of its maps stands for a patch, and so lies at that patch's centre. Models
+  /// then resize without aligning corners by default.
+  bool cuts_patches = false;
+  bool has_maps_of_one_size = false;  ///< At every output stride, as a vision transformer has.
   /// The names that its first convolution can have. They tell a file's input channels, and that a
   /// file holds this backbone alone.
   std::vector<std::string> first_layers{};
@@ -28,7 +33,11 @@ struct BackboneInfo {
   std::function<bool(const std::string& name, const StateDict&)> recognize{};
   /// Gives another library's tensors our names. It is shown every file, and must leave others be.
   std::function<void(StateDict&)> to_own_names{};
-  /// For each name that has some, its ImageNet weights on the hub: `pretrained = "imagenet"`.
+  /// Gives a classifier the names with which the library that it comes from loads it. It is shown
+  /// every classifier, with no prefix on the backbone and a last layer `fc`, and must leave others
+  /// be.
+  std::function<void(StateDict&)> to_original_classifier_names{};
+  /// For each name that has some, its usual weights on the hub: `pretrained = "imagenet"`.
   std::map<std::string, std::string> imagenet_weights{};
 };
 
@@ -37,7 +46,8 @@ struct HeadSignature {
   std::string prefix{};  ///< Some tensor's name begins with it.
   /// The layer that has one output for each class, such as `head.conv6`.
   std::string classifier{};
-  std::string unless{};  ///< No tensor's name begins with it; empty for no such condition.
+  std::string unless{};         ///< No tensor's name begins with it; empty for no such condition.
+  Index outputs_per_class = 1;  ///< The classifier's, side by side, as before a pixel shuffle.
 };
 
 /// A segmentation model: a head for any backbone, or a whole network.

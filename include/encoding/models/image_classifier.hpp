@@ -80,7 +80,9 @@ AnyClassifier<B> make_classifier(const ModelRegistry<B>& models, const Classifie
                             .in_channels = spec.in_channels,
                             .rectify = detail::rectify_of(spec.rectify, spec.rectify_avg),
                             .zero_last_gamma = regularizers.zero_last_gamma,
-                            .drop_block = regularizers.drop_block});
+                            .drop_block = regularizers.drop_block,
+                            .stochastic_depth = regularizers.stochastic_depth,
+                            .for_classifier = !spec.deepten});
   const Index features = backbone.channels()[3];
   const float dropout = regularizers.final_dropout;
   if (spec.deepten) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,6 +13,17 @@
 #include "encoding/models/recognition/library_names.hpp"
 
 namespace encoding {
+
+namespace detail {
+
+inline void require_stochastic_depth(const BackboneInfo& family, const std::string& backbone,
+                                     float rate) {
+  require(rate == 0 || family.has_stochastic_depth, "the backbone ", backbone,
+          " does not take `stochastic_depth`; drop that, or use an EfficientNet, a ConvNeXt or "
+          "DINOv2");
+}
+
+}  // namespace detail
 
 /// The backbones and models that a program has, by name. It needs no back end, and makes nothing:
 /// `ModelRegistry` does. Names are looked up in any case, and an unknown one is an InputError.
@@ -54,10 +66,15 @@ class ModelCatalog {
 
   /// The family of the backbone of that name.
   [[nodiscard]] const BackboneInfo& backbone(std::string_view name) const {
-    for (const BackboneInfo& family : backbones_) {
-      if (std::ranges::count(family.names, detail::lower_case(name)) > 0) return family;
-    }
+    if (const BackboneInfo* const family = find_backbone(name)) return *family;
     detail::refuse("unknown backbone '", name, "'; `backbone` takes ", choices(backbone_names()));
+  }
+  /// The same, or null if there is none.
+  [[nodiscard]] const BackboneInfo* find_backbone(std::string_view name) const {
+    for (const BackboneInfo& family : backbones_) {
+      if (std::ranges::count(family.names, detail::lower_case(name)) > 0) return &family;
+    }
+    return nullptr;
   }
   [[nodiscard]] const Model& model(std::string_view name) const {
     const auto found = std::ranges::find(models_, detail::lower_case(name), &Model::name);
@@ -81,6 +98,18 @@ class ModelCatalog {
     require_among("backbone", backbone, backbone_names());
   }
 
+  /// Changes those of a model's defaults that do not suit the spec's backbone. An output stride
+  /// that it lacks becomes its next larger one, or else its largest. An unknown backbone changes
+  /// nothing.
+  void suit_to_backbone(SegmenterSpec& spec) const {
+    const BackboneInfo* const family = find_backbone(spec.backbone);
+    if (family == nullptr || family->output_strides.empty()) return;
+    const std::set<Index> strides(family->output_strides.begin(), family->output_strides.end());
+    const auto larger = strides.lower_bound(spec.output_stride);
+    spec.output_stride = larger != strides.end() ? *larger : *strides.rbegin();
+    if (family->cuts_patches) spec.align_corners = false;
+  }
+
   /// Throws InputError unless the spec describes a network that can be made.
   void validate(const SegmenterSpec& spec) const {
     using detail::require;
@@ -93,7 +122,9 @@ class ModelCatalog {
         " has no Encoding layer to take an SE loss from; drop `se_loss`, or use `model = encnet`");
     require(!spec.lateral || known.has_lateral, "the model ", name,
             " has no lateral connections; only encnet and atten take `lateral`");
-    require(!spec.lateral || spec.output_stride == 8,
+    const BackboneInfo* const family = find_backbone(spec.backbone);
+    require(!spec.lateral || spec.output_stride == 8 ||
+                (family != nullptr && family->has_maps_of_one_size),
             "lateral connections join maps of one size, which takes `output_stride = 8`, not ",
             spec.output_stride, "; or give `lateral = false`");
     std::vector<std::string> options;
@@ -109,6 +140,8 @@ class ModelCatalog {
                   !spec.rectify && !spec.rectify_avg,
               "the model ", name,
               " is a whole network; drop `backbone`, `output_stride` and `rectify`");
+      require(spec.stochastic_depth == 0, "the model ", name,
+              " is a whole network; drop `stochastic_depth`");
       require(!spec.aux || known.has_aux, "the model ", name, " has no auxiliary head; drop `aux`");
     }
     if (known.validate) known.validate(spec);
@@ -173,7 +206,8 @@ class ModelCatalog {
     if (known == nullptr) return std::nullopt;
     SegmenterSpec spec = known->defaults;
     if (known->takes_backbone) spec.backbone = infer_backbone(state).value_or("");
-    spec.classes = detail::side_of(state, head->classifier + ".weight");
+    suit_to_backbone(spec);
+    spec.classes = detail::side_of(state, head->classifier + ".weight") / head->outputs_per_class;
     spec.in_channels = input_channels(state);
     spec.aux = detail::has_prefix(state, "auxlayer.");
     if (known->infer_options) known->infer_options(state, spec);
@@ -212,6 +246,7 @@ class ModelCatalog {
     require(!(spec.rectify || spec.rectify_avg) || family.has_resnet_options, "the backbone ",
             spec.backbone,
             " has no rectified convolutions; drop `rectify`, or use a ResNet or ResNeSt");
+    detail::require_stochastic_depth(family, spec.backbone, spec.stochastic_depth);
     if (family.has_fine_features) return;
     require(!known.reads_fine_features, "the model ", known.name,
             " reads the fine feature maps, which the backbone ", spec.backbone,

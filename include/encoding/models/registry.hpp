@@ -84,7 +84,8 @@ class ModelRegistry {
                        .output_stride = spec.output_stride,
                        .in_channels = spec.in_channels,
                        .rectify = detail::rectify_of(spec.rectify, spec.rectify_avg),
-                       .mmseg_stages = detail::is_mmseg(model.name)});
+                       .mmseg_stages = detail::is_mmseg(model.name),
+                       .stochastic_depth = spec.stochastic_depth});
     const FeatureShapes features{backbone.channels(), backbone.strides(), backbone.stem_channels()};
     const HeadMakers& makers = heads_.at(model.name);
     std::optional<AnyHead<B>> aux;

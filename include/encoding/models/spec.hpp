@@ -27,6 +27,8 @@ struct SegmenterSpec {
   bool lateral = false;       ///< encnet and atten: c2 and c3 join c4
   bool rectify = false;       ///< rectified convolutions in the backbone
   bool rectify_avg = false;   ///< those, in their average mode
+  /// The rate at which training skips the backbone's residual blocks, where it can.
+  float stochastic_depth = 0;
 
   bool fcn_global = false;  ///< fcn: the global context joins the features
   bool atten_global = true;
@@ -51,7 +53,11 @@ struct BackboneSpec {
   Rectify rectify = Rectify::none;
   bool zero_last_gamma = false;
   DropBlockOptions drop_block{};
-  bool mmseg_stages = false;  ///< The head is one of mmsegmentation's; see `ResNetOptions`.
+  bool mmseg_stages = false;   ///< The head is one of mmsegmentation's; see `ResNetOptions`.
+  float stochastic_depth = 0;  ///< Only for a family with `BackboneInfo::has_stochastic_depth`.
+  /// A mean of c4 and a linear layer follow, so c4 should be what the family's own classifier
+  /// reads.
+  bool for_classifier = false;
 };
 
 namespace detail {
@@ -84,6 +90,7 @@ void for_each_field(Spec& spec, Field field) {
   field("lateral", spec.lateral);
   field("rectify", spec.rectify);
   field("rectify_avg", spec.rectify_avg);
+  field("stochastic_depth", spec.stochastic_depth);
   field("fcn_global", spec.fcn_global);
   field("atten_global", spec.atten_global);
   field("atten_encoding", spec.atten_encoding);

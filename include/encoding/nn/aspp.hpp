@@ -42,8 +42,8 @@ namespace detail {
 
 /// DeepLabV3's dilations, which span the same part of the image at any output stride.
 inline std::vector<Index> atrous_rates(Index output_stride) {
-  require(output_stride > 0 && 96 % output_stride == 0, "ASPP: the output stride is ",
-          output_stride, ", and must be 8, 16 or 32");
+  require(output_stride == 14 || (output_stride > 0 && 96 % output_stride == 0),
+          "ASPP: the output stride is ", output_stride, ", and must be 8, 14, 16 or 32");
   const Index rate = 96 / output_stride;
   return {rate, 2 * rate, 3 * rate};
 }

@@ -48,10 +48,12 @@ inline void match_classes(StateDict& state, const std::vector<std::string>& own,
                           const ModelCatalog& catalog = built_in_catalog()) {
   if (own == wanted || !std::ranges::is_permutation(own, wanted)) return;
   const std::vector<std::string> layers = detail::class_layers(std::ssize(own), state, catalog);
+  const HeadSignature* const head = catalog.find_head(state).second;
   for (NamedArray& array : state) {
     const auto is_in = [&](std::string_view layer) { return array.name.starts_with(layer); };
+    const Index outputs = head != nullptr && is_in(head->classifier) ? head->outputs_per_class : 1;
     if (std::ranges::none_of(layers, is_in) || array.shape.empty() ||
-        array.shape.front() != std::ssize(own)) {
+        array.shape.front() != outputs * std::ssize(own)) {
       continue;
     }
     const Index width = std::ssize(array.values) / std::ssize(own);

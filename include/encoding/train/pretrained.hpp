@@ -81,6 +81,11 @@ inline PretrainedBackbone recognize_backbone(const std::filesystem::path& file, 
                            .hub = read_hub_config(file)};
   if (found.hub) {
     const std::string& named = found.hub->backbone;
+    // Of two backbones with the same tensors, the config tells which is meant.
+    const BackboneInfo* const family = catalog.find_backbone(named);
+    if (family != nullptr && family->recognize && family->recognize(named, weights.state)) {
+      found.name = named;
+    }
     detail::require(named.empty() || found.name.empty() || named == found.name,
                     found.hub->file.string(), " describes ", named, ", but ", file.string(),
                     " has the tensors of ", found.name, "; fetch both again, or mend the config");

@@ -96,6 +96,7 @@ inline RecognizedClassifier recognize_classifier(const std::filesystem::path& fi
       {*spec, backbone.normalization.value_or(Normalization::imagenet(spec->in_channels)),
        options.fallback}};
   if (backbone.hub) {
+    if (!backbone.name.empty()) found.card.spec.backbone = backbone.name;
     detail::apply_hub_config(*backbone.hub, options, found.card);
   } else {
     found.assumed =

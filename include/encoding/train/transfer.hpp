@@ -25,9 +25,16 @@ struct WeightMatch {
 
 namespace detail {
 
+/// The layers that an EfficientNet or a ConvNeXt has only as part of a classifier.
+inline bool is_only_for_classifier(std::string_view name) {
+  return name.starts_with("pretrained.conv_head.") || name.starts_with("pretrained.bn2.") ||
+         name.starts_with("pretrained.head.norm.");
+}
+
 /// A backbone's own ImageNet classifier, which segmentation has no use for.
 inline bool is_image_classifier(std::string_view name) {
-  return name.starts_with("pretrained.fc.") || name.starts_with("pretrained.classifier.");
+  return name.starts_with("pretrained.fc.") || name.starts_with("pretrained.classifier.") ||
+         is_only_for_classifier(name);
 }
 
 }  // namespace detail
@@ -42,9 +49,11 @@ inline WeightMatch match_weights(const Parameters& parameters, const StateDict& 
   std::set<std::string_view> wanted;
   for (const NamedParameter& entry : parameters) {
     const NamedArray* const given = find_array(state, entry.name);
+    const bool may_be_fresh =
+        given == nullptr && !required.empty() && detail::is_only_for_classifier(entry.name);
     if (given != nullptr && given->shape == entry.parameter.dimensions()) {
       match.loaded.push_back(entry);
-    } else if (entry.name.starts_with(required)) {
+    } else if (entry.name.starts_with(required) && !may_be_fresh) {
       misfits.push_back(detail::text(
           entry.name, ": the model wants ", dimensions_text(entry.parameter.dimensions()),
           ", the weights have ", given != nullptr ? dimensions_text(given->shape) : "none"));
@@ -71,9 +80,15 @@ inline WeightMatch match_weights(const Parameters& parameters, const StateDict& 
 /// fewer, the filters add up; more repeat them, scaled to keep the response. Says whether it did.
 inline bool adapt_input_channels(StateDict& state, Index channels,
                                  std::string_view prefix = detail::backbone_prefix, Index own = 3) {
-  const auto first = std::ranges::find_if(state, [&](const NamedArray& array) {
+  const auto takes_own = [&](const NamedArray& array) {
     return array.name.starts_with(prefix) && array.shape.size() == 4 && array.shape[1] == own;
+  };
+  // A file may be sorted by name, and a depthwise or narrow layer may have as few inputs.
+  auto first = std::ranges::find_if(state, [&](const NamedArray& array) {
+    return takes_own(array) &&
+           (array.name.ends_with("conv_stem.weight") || array.name.ends_with(".stem.0.weight"));
   });
+  if (first == state.end()) first = std::ranges::find_if(state, takes_own);
   if (first == state.end() || channels == own) return false;
   const Index area = first->shape[2] * first->shape[3];
   const Index spread = max_of(channels, own);

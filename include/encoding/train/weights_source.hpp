@@ -143,6 +143,9 @@ inline BackboneSource read_backbone(const std::string& name, const ModelCatalog&
   }
   std::vector<Assumption> assumed;
   if (!source.backbone.normalization) assumed.push_back(assumed_normalization());
+  if (!source.backbone.hub && !weights.metadata.contains(format_key)) {
+    add_assumed_padding(source.backbone.name, "", assumed);
+  }
   add_assumed_of_wrappers(weights.metadata, assumed);
   say_assumed(weights.file, assumed, {}, process);
   return source;

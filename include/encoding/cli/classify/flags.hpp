@@ -71,6 +71,8 @@ inline void add_recipe_flags(CLI::App& app, TrainOptions& command) {
   app.add_flag("--rand-aug", options.rand_augment, "RandAugment: 2 operations at magnitude 12");
   add("--dropblock-prob", regularizers.drop_block.rate, 0.99,
       "DropBlock in the last two stages, rising to this from the end of the warm-up");
+  add("--stochastic-depth", regularizers.stochastic_depth, 0.99,
+      "EfficientNet, ConvNeXt, DINOv2: the rate at which training skips blocks");
   add("--final-drop", regularizers.final_dropout, 0.99, "Dropout before the last layer");
   app.add_flag("--last-gamma", regularizers.zero_last_gamma,
                "Start each block's last norm at the scale 0");

@@ -32,7 +32,7 @@ inline void add_model_flags(CLI::App& app, CommandOptions& command, SegmenterCho
                  "The options of a PyTorch-Encoding model, such as deeplab_resnest50_ade")
       ->transform(one_of(published));
   app.add_option("--output-stride", options.output_stride, "Default: the model's, mostly 8")
-      ->check(CLI::IsMember({8, 16, 32}));
+      ->check(CLI::IsMember({8, 14, 16, 32}));
   add_switch(app, "--aux,!--no-aux", options.aux, "The auxiliary head and its loss");
   add_switch(app, "--se-loss,!--no-se-loss", options.se_loss,
              "encnet, atten: the SE head and loss");
@@ -40,6 +40,9 @@ inline void add_model_flags(CLI::App& app, CommandOptions& command, SegmenterCho
   add_rectify_flags(app, options.rectify, options.rectify_avg);
   add_switch(app, "--align-corners,!--no-align-corners", options.align_corners,
              "How logits are resized");
+  app.add_option("--stochastic-depth", options.stochastic_depth,
+                 "EfficientNet, ConvNeXt, DINOv2: the rate at which training skips blocks")
+      ->check(within(0, 0.99));
   const auto set_options = [&options](const std::string& list) {
     for (const std::string_view entry : split(list, ",")) {
       const std::vector<std::string_view> sides = split(entry, "=");

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "encoding/models/backbones/block_parts.hpp"
 #include "encoding/models/family.hpp"
 #include "encoding/models/recognition/smp_names.hpp"
 #include "encoding/nn/sequential.hpp"
@@ -54,7 +55,11 @@ class UNetHead {
     for (std::size_t level = 0; level < blocks_.size(); ++level) {
       Block& block = blocks_[level];
       Size size{x.shape().height * block.factor, x.shape().width * block.factor};
-      if (level + 1 == blocks_.size() && features.image_size.area() > 0) size = features.image_size;
+      if (const Size image = features.image_size; image.area() > 0) {
+        // smp gives a backbone that begins at c1 an empty map of half the images' size.
+        if (level == 3 && features[0]) size = {half_of(image.height), half_of(image.width)};
+        if (level + 1 == blocks_.size()) size = image;
+      }
       x = block.has_skip ? upsample_and_concatenate(tape, x, skips[level])
                          : resize_nearest(tape, x, size);
       x = block.units(tape, x);
@@ -77,6 +82,8 @@ class UNetHead {
     Index factor;  // by which it upsamples where no map gives the size
   };
 
+  static Index half_of(Index side) { return max_of<Index>(side / 2, 1); }
+
   /// He's uniform rule for the units, and Glorot's for the classifier, as the original has them.
   static Init uniform_for(Index connections) {
     const float bound = std::sqrt(6 / static_cast<float>(9 * connections));
@@ -86,12 +93,8 @@ class UNetHead {
     return conv_unit<N>({.in = in, .out = out, .kernel = 3, .init = uniform_for(in)});
   }
   static Conv2d make_classifier(Index in, Index classes) {
-    Conv2d conv(
-        {.in = in, .out = classes, .kernel = 3, .bias = true, .init = uniform_for(in + classes)});
-    conv.visit(Visitor([](const std::string& name, Parameter& parameter) {
-      if (name == "bias") parameter.set_init(Init::constant(0));
-    }));
-    return conv;
+    return detail::with_zero_bias(Conv2d(
+        {.in = in, .out = classes, .kernel = 3, .bias = true, .init = uniform_for(in + classes)}));
   }
 
   std::vector<Block> blocks_;

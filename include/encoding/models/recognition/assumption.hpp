@@ -19,7 +19,15 @@ namespace detail {
 
 inline Assumption assumed_normalization() { return {"ImageNet's normalisation"}; }
 
-/// The variants of PyTorch-Encoding's backbone that have the same tensors.
+/// Only a config tells timm's EfficientNets from its ports of TensorFlow's.
+inline void add_assumed_padding(const std::string& backbone, const char* name_flag,
+                                std::vector<Assumption>& assumed) {
+  if (backbone.starts_with("efficientnet_")) {
+    assumed.push_back({text(backbone, " and not tf_", backbone), name_flag});
+  }
+}
+
+/// The variants of a backbone that have the same tensors.
 inline std::vector<Assumption> assumed_variant(const std::string& backbone, const char* name_flag) {
   std::vector<Assumption> assumed;
   if (resnet_named(backbone)) {
@@ -28,6 +36,7 @@ inline std::vector<Assumption> assumed_variant(const std::string& backbone, cons
   if (backbone == "resnest50" || backbone == "resnest101") {
     assumed.push_back({text(backbone, " and not ", backbone, "_fast"), name_flag});
   }
+  add_assumed_padding(backbone, name_flag, assumed);
   return assumed;
 }
 

@@ -63,7 +63,7 @@ inline bool is_absent_or(const ConfigJson& value, const std::vector<ConfigJson>&
 [[noreturn]] inline void refuse_setting(std::string_view key, const ConfigJson& value) {
   refuse("it has ", config_setting(key, value),
          ", which Encoding cannot compute; choose a model on one of ",
-         one_of_names(backbone_names()), ", with ReLU and batch norm");
+         one_of_names(backbone_names()), ", with its usual layers");
 }
 
 /// One number serves all channels.
@@ -115,11 +115,17 @@ inline std::string backbone_of_timm(std::string_view architecture) {
   for (const std::string_view other : {"resnest50d", "resnest101e", "resnest200e", "resnest269e"}) {
     if (name == other) return name.substr(0, name.size() - 1);
   }
-  return {};
+  for (const std::string_view size : {"small", "base"}) {
+    if (name == text("vit_", size, "_patch14_dinov2")) return text("dinov2_", size);
+  }
+  const bool keeps_name = name.starts_with("efficientnet_") ||
+                          name.starts_with("tf_efficientnet_") || name.starts_with("convnext_");
+  return keeps_name && built_in_catalog().find_backbone(name) != nullptr ? name : "";
 }
 
 /// One of the arguments that timm passes to the architecture's constructor.
-inline void take_timm_argument(const std::string& key, const ConfigJson& value, HubConfig& config) {
+inline void take_timm_argument(const std::string& backbone, const std::string& key,
+                               const ConfigJson& value, HubConfig& config) {
   constexpr std::array<std::string_view, 8> without_effect{
       "num_classes",     "in_chans",       "drop_rate", "drop_path_rate",
       "drop_block_rate", "zero_init_last", "device",    "dtype"};
@@ -127,11 +133,19 @@ inline void take_timm_argument(const std::string& key, const ConfigJson& value, 
       "layers",    "channels", "cardinality",      "base_width",         "stem_width",
       "stem_type", "avg_down", "down_kernel_size", "block_reduce_first", "replace_stem_pool"};
   if (value.is_null() || std::ranges::count(without_effect, key) > 0) return;
-  if (std::ranges::count(shown_by_tensors, key) > 0) {
+  const bool is_resnet = resnet_named(backbone).has_value();
+  if (is_resnet && std::ranges::count(shown_by_tensors, key) > 0) {
     config.backbone.clear();
   } else if (key == "global_pool" || key == "output_stride") {
-    if (is_absent_or(value, {"avg", "fast", "fastavg", 32})) return;
-    config.other_classifier = config_setting(key, value);
+    const bool is_usual = backbone.starts_with("dinov2_")
+                              ? is_absent_or(value, {"token"})
+                              : is_absent_or(value, {"avg", "fast", "fastavg", 32});
+    if (!is_usual) config.other_classifier = config_setting(key, value);
+  } else if (!is_resnet) {
+    // The first is shown by the tensors, and the others matter only to timm.
+    if (key != "img_size" && key != "dynamic_img_size" && key != "bn_momentum") {
+      refuse_setting("model_args." + key, value);
+    }
   } else if (!(key == "act_layer" && is_absent_or(value, {"relu"})) &&
              !(key == "norm_layer" && is_absent_or(value, {"batchnorm", "batchnorm2d"})) &&
              !(key == "aa_layer" && is_absent_or(value, {""})) &&
@@ -142,11 +156,12 @@ inline void take_timm_argument(const std::string& key, const ConfigJson& value, 
 
 inline void take_timm_config(const ConfigJson& json, HubConfig& config) {
   const ConfigJson& architecture = json.at("architecture");
-  config.backbone = backbone_of_timm(architecture.get<std::string>());
-  if (config.backbone.empty()) refuse_setting("architecture", architecture);
-  take_timm_argument("global_pool", config_value(json, "global_pool"), config);
+  const std::string backbone = backbone_of_timm(architecture.get<std::string>());
+  if (backbone.empty()) refuse_setting("architecture", architecture);
+  config.backbone = backbone;
+  take_timm_argument(backbone, "global_pool", config_value(json, "global_pool"), config);
   for (const auto& argument : config_value(json, "model_args").items()) {
-    take_timm_argument(argument.key(), argument.value(), config);
+    take_timm_argument(backbone, argument.key(), argument.value(), config);
   }
 
   // Before timm 0.8 these were at the top level.
@@ -170,15 +185,35 @@ inline void take_timm_config(const ConfigJson& json, HubConfig& config) {
   }
 }
 
-inline void take_transformers_config(const ConfigJson& json, HubConfig& config) {
-  const auto expect = [&](const char* key, const std::vector<ConfigJson>& values) {
-    if (!is_absent_or(config_value(json, key), values)) refuse_setting(key, json[key]);
-  };
-  expect("model_type", {"resnet"});
-  expect("hidden_act", {"relu"});
-  expect("downsample_in_first_stage", {false});
+inline void expect_setting(const ConfigJson& json, const char* key,
+                           const std::vector<ConfigJson>& values) {
+  if (!is_absent_or(config_value(json, key), values)) refuse_setting(key, json[key]);
+}
+
+/// Its size is left to the tensors.
+inline void check_transformers_convnext(const ConfigJson& json) {
+  expect_setting(json, "hidden_act", {"gelu"});
+  // It is that of the classifier's norm alone, where we have the 1e-6 of the original.
+  expect_setting(json, "layer_norm_eps", {1e-12, 1e-6});
+}
+
+inline void take_transformers_dinov2(const ConfigJson& json, HubConfig& config) {
+  expect_setting(json, "hidden_size", {384, 768});
+  config.backbone = config_value(json, "hidden_size") == 384 ? "dinov2_small" : "dinov2_base";
+  const Dinov2Options options = Dinov2Family::options_of(config.backbone);
+  expect_setting(json, "num_attention_heads", {options.heads});
+  expect_setting(json, "num_hidden_layers", {options.blocks});
+  expect_setting(json, "patch_size", {dinov2_patch});
+  expect_setting(json, "hidden_act", {"gelu"});
+  expect_setting(json, "layer_norm_eps", {1e-6});
+  expect_setting(json, "use_swiglu_ffn", {false});
+}
+
+inline void take_transformers_resnet(const ConfigJson& json, HubConfig& config) {
+  expect_setting(json, "hidden_act", {"relu"});
+  expect_setting(json, "downsample_in_first_stage", {false});
   const bool basic = config_value(json, "layer_type") == "basic";
-  if (!basic) expect("downsample_in_bottleneck", {false});
+  if (!basic) expect_setting(json, "downsample_in_bottleneck", {false});
   if (const ConfigJson& depths = config_value(json, "depths"); !depths.is_null()) {
     for (const Index depth : {18, 34, 50, 101, 152}) {
       const ResNetOptions options = resnet_options(depth);
@@ -188,6 +223,18 @@ inline void take_transformers_config(const ConfigJson& json, HubConfig& config) 
     }
     if (config.backbone.empty()) refuse_setting("depths", depths);
   }
+}
+
+inline void take_transformers_config(const ConfigJson& json, HubConfig& config) {
+  expect_setting(json, "model_type", {"resnet", "convnext", "dinov2"});
+  const ConfigJson& type = config_value(json, "model_type");
+  if (is_absent_or(type, {"resnet"})) {
+    take_transformers_resnet(json, config);
+  } else if (is_absent_or(type, {"convnext"})) {
+    check_transformers_convnext(json);
+  } else {
+    take_transformers_dinov2(json, config);
+  }
   const ConfigJson& problem = config_value(json, "problem_type");
   if (!is_absent_or(problem, {"single_label_classification"})) {
     config.other_classifier = config_setting("problem_type", problem);
@@ -195,16 +242,39 @@ inline void take_transformers_config(const ConfigJson& json, HubConfig& config) 
   config.class_names = config_class_names(config_value(json, "id2label"));
 }
 
-/// The settings of ConvNextImageProcessor, which transformers gives its ResNets.
+/// BitImageProcessor resizes the short side to `side`, and then cuts out `crop_size`.
+inline void take_bit_crop(const ConfigJson& json, Index side, HubConfig& config) {
+  const ConfigJson& given = config_value(json, "crop_size");
+  const ConfigJson& crop = given.is_object() ? config_value(given, "height") : given;
+  if (config_value(json, "do_center_crop") == false) {
+    config.other_crop = "do_center_crop = false";
+  } else if (given.is_object() && crop != config_value(given, "width")) {
+    config.other_crop = config_setting("crop_size", given);
+  } else {
+    const Index kept = crop.is_null() ? 224 : crop.get<Index>();
+    // A little more than the side, because it is found again from the share by rounding down.
+    take_crop(kept, static_cast<double>(kept) / (static_cast<double>(side) + 1e-6), config);
+  }
+}
+
+/// The settings of ConvNextImageProcessor, which transformers also gives its ResNets, or of
+/// BitImageProcessor, which it gives DINOv2.
 inline void take_transformers_preprocessor(const ConfigJson& json, HubConfig& config) {
   const auto is_off = [&](const char* key) { return config_value(json, key) == false; };
+  const ConfigJson& kind = config_value(json, "image_processor_type");
+  const bool is_bit = kind.is_string() && kind.get<std::string>().starts_with("Bit");
   // The processor's defaults; it computes (factor * pixel - mean) / std of pixels from 0 to 255.
-  const auto values = [&](const char* key) {
-    const std::vector<float> given = channel_values(config_value(json, key));
-    return given.empty() ? std::vector{0.5F} : given;
+  const auto values = [&](const char* key, const std::vector<float>& of_bit) {
+    std::vector<float> given = channel_values(config_value(json, key));
+    if (given.empty()) given = is_bit ? of_bit : std::vector{0.5F};
+    return given;
   };
-  config.mean = is_off("do_normalize") ? std::vector{0.F} : values("image_mean");
-  config.deviation = is_off("do_normalize") ? std::vector{1.F} : values("image_std");
+  config.mean = is_off("do_normalize")
+                    ? std::vector{0.F}
+                    : values("image_mean", {0.48145466F, 0.4578275F, 0.40821073F});
+  config.deviation = is_off("do_normalize")
+                         ? std::vector{1.F}
+                         : values("image_std", {0.26862954F, 0.26130258F, 0.27577711F});
   const double factor = is_off("do_rescale") ? 1 : json.value("rescale_factor", 1. / 255);
   for (std::vector<float>* list : {&config.mean, &config.deviation}) {
     for (float& value : *list) value = static_cast<float>(value / (255 * factor));
@@ -219,6 +289,8 @@ inline void take_transformers_preprocessor(const ConfigJson& json, HubConfig& co
   constexpr Index squashed_from = 384;
   if (is_off("do_resize")) {
     config.other_crop = "do_resize = false";
+  } else if (is_bit && !side.is_null()) {
+    take_bit_crop(json, side.get<Index>(), config);
   } else if (side.is_null() || side.get<Index>() >= squashed_from) {
     config.other_crop = config_setting("size", size);
   } else {

@@ -4,7 +4,6 @@
 // PyTorch-Encoding's, and within a head of mmsegmentation's, that library's.
 
 #include <array>
-#include <span>
 
 #include "encoding/models/recognition/tensor_names.hpp"
 
@@ -56,10 +55,6 @@ inline constexpr std::array<Renaming, 11> torchvision_deeplab_prefixes{{
 /// Whether these are the weights of one of torchvision's segmentation networks.
 inline bool has_torchvision_names(const StateDict& state) {
   return has_prefix(state, "backbone.") && has_prefix(state, "classifier.4.");
-}
-
-inline void rename_back(StateDict& state, std::span<const Renaming> table) {
-  rename_prefixes(state, table, &Renaming::ours, &Renaming::theirs);
 }
 
 /// For tensors whose backbone is under `backbone.`, as those three libraries have it.

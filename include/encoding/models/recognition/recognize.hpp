@@ -131,8 +131,13 @@ inline void apply_given_names(const RecognizeOptions& given, SegmenterSpec& spec
   const bool mmseg = is_mmseg(spec.model);
   const std::string model = lower_case(given.model);
   const std::string backbone = lower_case(given.backbone);
-  if (!backbone.empty() && !(mmseg && spec.backbone == backbone + "_v1c")) spec.backbone = backbone;
-  if (model.empty() || model == spec.model || spec.model.starts_with("mmseg_" + model)) return;
+  const bool changes_backbone = !backbone.empty() && spec.backbone != backbone &&
+                                !(mmseg && spec.backbone == backbone + "_v1c");
+  if (changes_backbone) spec.backbone = backbone;
+  if (model.empty() || model == spec.model || spec.model.starts_with("mmseg_" + model)) {
+    if (changes_backbone) catalog.suit_to_backbone(spec);
+    return;
+  }
   SegmenterSpec other = catalog.model(model).defaults;
   const bool keeps_backbone = catalog.model(model).takes_backbone && !spec.backbone.empty();
   if (keeps_backbone || !backbone.empty()) other.backbone = spec.backbone;
@@ -140,6 +145,7 @@ inline void apply_given_names(const RecognizeOptions& given, SegmenterSpec& spec
   other.in_channels = spec.in_channels;
   other.aux = spec.aux && (catalog.model(model).takes_backbone || catalog.model(model).has_aux);
   spec = other;
+  catalog.suit_to_backbone(spec);
 }
 
 inline std::vector<Assumption> assumed_of(const RecognizedSegmenter& found,
@@ -149,7 +155,11 @@ inline std::vector<Assumption> assumed_of(const RecognizedSegmenter& found,
   const bool smp = spec.model == "unet";
   const bool is_pytorch_encoding = !mmseg && !smp && !spec.torchvision_names;
   std::vector<Assumption> assumed;
-  if (is_pytorch_encoding) assumed = assumed_variant(spec.backbone, "--backbone");
+  if (is_pytorch_encoding) {
+    assumed = assumed_variant(spec.backbone, "--backbone");
+  } else {
+    add_assumed_padding(spec.backbone, "--backbone", assumed);
+  }
   if (is_pytorch_encoding || !found.corners_known) {
     assumed.insert(
         assumed.begin(),

@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 
+#include "encoding/models/recognition/convnext_names.hpp"
 #include "encoding/models/recognition/tensor_names.hpp"
 #include "encoding/models/spec.hpp"
 
@@ -65,8 +66,16 @@ inline void rename_to_smp(StateDict& state, const SegmenterSpec& spec) {
     array.values.resize(half);
     array.shape[0] = 1;
   }
-  rename_prefixes(state, std::span(smp_prefixes).subspan(is_set(smp_timm_encoder) ? 0 : 1),
-                  &Renaming::ours, &Renaming::theirs);
+  const std::string backbone = lower_case(spec.backbone);
+  const bool is_convnext = backbone.starts_with("convnext_");
+  if (is_convnext) {
+    rename_parts(state, backbone_prefix, convnext_flattened_parts, &Renaming::ours,
+                 &Renaming::theirs);
+  }
+  const bool is_only_in_timm = is_convnext || backbone.starts_with("efficientnet_") ||
+                               backbone.starts_with("tf_efficientnet_");
+  rename_back(state,
+              std::span(smp_prefixes).subspan(is_only_in_timm || is_set(smp_timm_encoder) ? 0 : 1));
 }
 
 }  // namespace encoding::detail

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -37,6 +39,22 @@ inline void rename_prefixes(StateDict& state, std::span<const Renaming> table,
       if (!array.name.starts_with(entry.*from)) continue;
       array.name.replace(0, (entry.*from).size(), entry.*to);
       break;
+    }
+  }
+}
+
+inline void rename_back(StateDict& state, std::span<const Renaming> table) {
+  rename_prefixes(state, table, &Renaming::ours, &Renaming::theirs);
+}
+
+/// In the names that begin with `root`, every entry of the table counts, wherever it fits first.
+inline void rename_parts(StateDict& state, std::string_view root, std::span<const Renaming> table,
+                         NameSide from = &Renaming::theirs, NameSide to = &Renaming::ours) {
+  for (NamedArray& array : state) {
+    if (!array.name.starts_with(root)) continue;
+    for (const Renaming& entry : table) {
+      const std::size_t place = array.name.find(entry.*from, root.size());
+      if (place != std::string::npos) array.name.replace(place, (entry.*from).size(), entry.*to);
     }
   }
 }

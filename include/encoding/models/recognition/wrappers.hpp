@@ -185,6 +185,13 @@ inline void note_normalization(const NamedArray& array, Metadata& metadata) {
   }
 }
 
+/// A vision transformer's own parameters, which timm keeps beside its layers.
+inline bool is_token_table(const NamedArray& array) {
+  constexpr auto names =
+      std::to_array<std::string_view>({"cls_token", "pos_embed", "reg_token", "register_tokens"});
+  return std::ranges::count(names, split(array.name, ".").back()) > 0;
+}
+
 /// Leaves the one network's tensors, under their own names, and notes in the metadata what else
 /// there was. Encoding's own files, and those in which `score` finds nothing, stay as they are.
 inline void remove_wrappers(Weights& weights, const NetworkScore& score) {
@@ -203,8 +210,8 @@ inline void remove_wrappers(Weights& weights, const NetworkScore& score) {
   std::set<std::string> layers;
   for (const NamedArray& array : state) {
     const std::string entry = entry_of(array.name, root);
-    const bool is_layer =
-        (has_leaf(array.name, "weight") && array.shape.size() > 1) || has_leaf(array.name, "bias");
+    const bool is_layer = (has_leaf(array.name, "weight") && array.shape.size() > 1) ||
+                          has_leaf(array.name, "bias") || is_token_table(array);
     if (is_layer && !is_training_aid(split(entry, ".").back())) layers.insert(entry);
   }
   std::size_t kept = 0;

@@ -30,6 +30,7 @@ struct SegmenterChoice {
   std::map<std::string, double> options{};
   /// An entry of `zoo_entries`, whose options come before the model's defaults.
   std::string zoo{};
+  std::optional<float> stochastic_depth{};
 };
 
 namespace detail {
@@ -49,6 +50,7 @@ inline SegmenterSpec with_choice(SegmenterSpec spec, const SegmenterChoice& choi
   spec.rectify = choice.rectify.value_or(spec.rectify);
   spec.rectify_avg = choice.rectify_avg.value_or(spec.rectify_avg);
   spec.align_corners = choice.align_corners.value_or(spec.align_corners);
+  spec.stochastic_depth = choice.stochastic_depth.value_or(spec.stochastic_depth);
   for (const auto& [name, value] : choice.options) spec.options[name] = value;
   catalog.validate(spec);
   return spec;
@@ -62,8 +64,10 @@ inline SegmenterSpec new_spec(const SegmenterChoice& choice, const std::string& 
   const ModelCatalog::Model& model =
       choice.name.empty() ? catalog.models().front() : catalog.model(choice.name);
   SegmenterSpec spec = model.defaults;
-  if (!backbone.empty() && choice.backbone.empty() && model.takes_backbone)
+  if (!backbone.empty() && choice.backbone.empty() && model.takes_backbone) {
     spec.backbone = backbone;
+    catalog.suit_to_backbone(spec);
+  }
   if (spec.model == "encnet")
     spec.lateral = lateral_by_default(dataset) && choice.output_stride.value_or(8) == 8;
   if (!choice.zoo.empty()) spec = zoo_entry(choice.zoo).spec;
