@@ -18,6 +18,15 @@
 
 namespace encoding::detail {
 
+/// The floats in the widest vector register that the host's compiler may use.
+#if defined(__AVX512F__)
+inline constexpr int simd_width = 16;
+#elif defined(__AVX__)
+inline constexpr int simd_width = 8;
+#else
+inline constexpr int simd_width = 4;
+#endif
+
 template <class To, class From>
 ENCODING_KERNEL To same_bits(From from) {
   static_assert(sizeof(To) == sizeof(From));
@@ -99,6 +108,7 @@ struct ArrayLanes {
 
   [[nodiscard]] ENCODING_KERNEL float get(int i) const { return chunk.values[i]; }
   ENCODING_KERNEL void set(int i, float value) { chunk.values[i] = value; }
+  ENCODING_KERNEL static void keep_in_register() {}
   ENCODING_KERNEL void store(float* to) const { chunk.store(to); }
   ENCODING_KERNEL void store_bfloat16(std::uint16_t* to) const {
     Chunk<std::uint16_t, W> halves;
@@ -167,6 +177,11 @@ struct SimdLanes {
 
   [[nodiscard]] ENCODING_KERNEL float get(int i) const { return values[i]; }
   ENCODING_KERNEL void set(int i, float value) { values[i] = value; }
+  ENCODING_KERNEL void keep_in_register() {
+#ifdef __x86_64__  // Elsewhere, arithmetic takes no operand from memory.
+    if constexpr (W >= 4 && W <= simd_width) asm("" : "+v"(values));
+#endif
+  }
   ENCODING_KERNEL void store(float* to) const {
     // A typed store, unlike memcpy, tells the compiler that pointers and sizes did not change.
     // NOLINTNEXTLINE(modernize-use-using)

@@ -30,6 +30,13 @@ class Pack {
   ENCODING_KERNEL float operator[](int lane) const { return lanes_.get(lane); }
 
   ENCODING_KERNEL static Pack load(const float* from) { return Pack(Lanes::load(from)); }
+  /// For a loaded pack that several products use. Left to itself, GCC reads it from memory again
+  /// for each of them, and the loads then take longer than the arithmetic.
+  [[nodiscard]] ENCODING_KERNEL Pack in_register() const {
+    Lanes held = lanes_;
+    held.keep_in_register();
+    return Pack(held);
+  }
   ENCODING_KERNEL void store(float* to) const { lanes_.store(to); }
   ENCODING_KERNEL static Pack load_bfloat16(const std::uint16_t* from) {
     return Pack(Lanes::load_bfloat16(from));

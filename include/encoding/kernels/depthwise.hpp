@@ -135,14 +135,14 @@ struct Depthwise {
       Terms<W, K> weights;
       ENCODING_UNROLL
       for (int k = 0; k < K; ++k) {
-        weights.values[k] = at.load(taps + (ky * K + k) * grid.input.channels);
+        weights.values[k] = at.load(taps + (ky * K + k) * grid.input.channels).in_register();
       }
       const Line<Element> inputs(x, grid.input.row(at.image, line, 0), at.channel);
       ENCODING_UNROLL
       for (int j = 0; j < Cut::inputs; ++j) {
         const Index from = grid.source(first, j);
         if (!is_within(from, grid.input.width)) continue;
-        const Pack<W> value = inputs.template load<W>(from);
+        const Pack<W> value = inputs.template load<W>(from).in_register();
         ENCODING_UNROLL
         for (int k = 0; k < K; ++k) {
           if (Cut::meets(j, k)) sums.values[(j - k) / S] += value * weights.values[k];
@@ -312,7 +312,7 @@ struct DepthwiseTapGradient {
     for (int j = 0; j < Cut::inputs; ++j) {
       const Index from = grid.source(first, j);
       if (!is_within(from, grid.input.width)) continue;
-      const Pack<W> value = inputs.template load<W>(from);
+      const Pack<W> value = inputs.template load<W>(from).in_register();
       ENCODING_UNROLL
       for (int k = 0; k < K; ++k) {
         if (Cut::meets(j, k)) sums.values[k] += value * gradients.values[(j - k) / S];

@@ -5,18 +5,10 @@
 #include <algorithm>
 
 #include "encoding/backend/cpu/team.hpp"
+#include "encoding/core/lanes.hpp"
 #include "encoding/core/portable.hpp"
 
 namespace encoding::detail {
-
-/// The floats in the widest vector register that the compiler may use.
-#if defined(__AVX512F__)
-inline constexpr int simd_width = 16;
-#elif defined(__AVX__)
-inline constexpr int simd_width = 8;
-#else
-inline constexpr int simd_width = 4;
-#endif
 
 /// Keeps the compiler from vectorising the loop around it, which for a few turns gains nothing and
 /// takes long to compile. It emits no instruction.

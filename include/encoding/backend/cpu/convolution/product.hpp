@@ -136,7 +136,7 @@ __attribute__((flatten, noinline)) void multiply_tile(const A& shared_a, const P
     }
     Vector row[Packs];  // NOLINT(modernize-avoid-c-arrays)
     ENCODING_UNROLL
-    for (Index j = 0; j < Packs; ++j) row[j] = Vector::load(b + j * simd_width);
+    for (Index j = 0; j < Packs; ++j) row[j] = Vector::load(b + j * simd_width).in_register();
     ENCODING_UNROLL
     for (int i = 0; i < tile_rows; ++i) {
       const float factor = a.at(i, k);
