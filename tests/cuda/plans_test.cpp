@@ -192,7 +192,7 @@ TEST_CASE("cuDNN fuses bias, residual and ReLU into a convolution") {
 TEST_CASE("cuDNN takes the graph of fused attention on slices of one projection") {
   const cudnn::Target target = h100();
   const cudnn::AttentionProblem problem{2, 6, 1370, 1370, 64, {1152, 1152, 1152, 384}};
-  CHECK_NOTHROW(cudnn::Candidates(target, problem));
+  CHECK_NOTHROW(cudnn::Candidates(target, problem).next());
 }
 
 TEST_CASE("cuDNN refuses an output that is one pixel too large") {

@@ -3,17 +3,28 @@
 // Moves blocks of a matrix between a tensor of any element type and a thread's fp32 scratch memory.
 
 #include <algorithm>
-#include <cstring>
+#include <cstddef>
 
 #include "encoding/backend/cpu/convolution/product.hpp"
 #include "encoding/core/matrix_product.hpp"
 
 namespace encoding::detail {
 
+/// The processor does not foresee short rows that lie far apart, as those of one head do.
+inline constexpr Index rows_ahead = 8;
+ENCODING_INLINE void fetch_row(const Source& from, Index row, Index columns) {
+  const char* const first = static_cast<const char*>(advanced(from, row * from.stride).data);
+  const auto bytes = std::min<std::size_t>(columns * size_of(from.type), 512);
+  for (std::size_t at = 0; at < bytes; at += line_floats * sizeof(float)) {
+    __builtin_prefetch(first + at);
+  }
+}
+
 /// Stores `factor` times the first rows and columns of `from`.
 ENCODING_OUT_OF_LINE inline void copy_block(const Source from, Index rows, Index columns,
                                             const Sink to, float factor = 1) {
   for (Index row = 0; row < rows; ++row) {
+    if (row + rows_ahead < rows) fetch_row(from, row + rows_ahead, columns);
     Index column = 0;
     for (; column + simd_width <= columns; column += simd_width) {
       to.store(row, column, from.load<simd_width>(row, column) * factor);
@@ -59,6 +70,9 @@ __attribute__((flatten, noinline)) inline void copy_transposed(const Source from
   const Index whole_rows = rows / 4 * 4;
   const Index whole_columns = columns / 4 * 4;
   for (Index row = 0; row < whole_rows; row += 4) {
+    for (Index i = row + rows_ahead; i < std::min(row + rows_ahead + 4, rows); ++i) {
+      fetch_row(from, i, columns);
+    }
     for (Index column = 0; column < whole_columns; column += 4) {
       transpose_square(from, row, column, to, factor);
     }

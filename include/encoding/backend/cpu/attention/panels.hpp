@@ -5,7 +5,6 @@
 // units of log 2, which saves two steps of each exponential.
 
 #include <algorithm>
-#include <array>
 #include <numbers>
 
 #include "encoding/backend/cpu/convolution/correlation.hpp"
@@ -30,7 +29,9 @@ ENCODING_INLINE Vector power_of_two(Vector x) {
 #else
   // Adding this leaves the biased exponent of the nearest integer in the low bits.
   constexpr float rounder = 0x1.8p23F + 127;
-  const Vector kept = where_greater(-60, x, -127, x);
+  using Words = SimdLanes<simd_width>::Words;
+  const auto is_kept = ~same_bits<Words>(same_bits<SimdLanes<simd_width>::Floats>(x) < -60);
+  const auto kept = __builtin_bit_cast(Vector, same_bits<Words>(x) & is_kept);
   const Vector shifted = kept + rounder;
   const Vector r = kept - (shifted - rounder);
   Vector series = r * 1.3264727e-3F + 9.6715129e-3F;  // a minimax fit on [-1/2, 1/2]
@@ -38,8 +39,19 @@ ENCODING_INLINE Vector power_of_two(Vector x) {
   series = series * r + 2.4022242e-1F;
   series = series * r + 6.9314698e-1F;
   series = series * r + 1.0F;
-  using Words = SimdLanes<simd_width>::Words;
-  return series * __builtin_bit_cast(Vector, same_bits<Words>(shifted) << 23U);
+  return series * __builtin_bit_cast(Vector, (same_bits<Words>(shifted) << 23U) & is_kept);
+#endif
+}
+
+/// Loads a pack that several products use. Left to itself, GCC reads it from memory again for each
+/// of them, and the loads then take longer than the arithmetic.
+ENCODING_INLINE Vector load_into_register(const float* from) {
+#if defined(__x86_64__) && !defined(__CUDACC__) && !defined(ENCODING_EMULATED_DEVICE)
+  auto floats = SimdLanes<simd_width>::load(from).values;
+  asm("" : "+v"(floats));
+  return __builtin_bit_cast(Vector, floats);
+#else
+  return Vector::load(from);
 #endif
 }
 
@@ -73,9 +85,9 @@ ENCODING_INLINE void multiply_panel_tile(Factors a, Rows<const float> b, Index d
   Vector sums[Count][panel_packs];  // NOLINT(modernize-avoid-c-arrays): must become registers
   ENCODING_UNROLL
   for (int i = 0; i < Count; ++i) sums[i][0] = sums[i][1] = 0;  // NOLINT(modernize-loop-convert)
-  const auto step = [&] {
-    const Vector left = Vector::load(b.data);
-    const Vector right = Vector::load(b.data + simd_width);
+  for (; depth > 0; --depth) {
+    const Vector left = load_into_register(b.data);
+    const Vector right = load_into_register(b.data + simd_width);
     ENCODING_UNROLL
     for (int i = 0; i < Count; ++i) {
       const float factor = a.data[i * a.row_step];
@@ -84,8 +96,7 @@ ENCODING_INLINE void multiply_panel_tile(Factors a, Rows<const float> b, Index d
     }
     a.data += a.depth_step;
     b.data += b.stride;
-  };
-  for (Index left = depth; left > 0; --left) step();
+  }
   ENCODING_UNROLL
   for (int i = 0; i < Count; ++i) {
     finish(sums[i][0], c.at(i, 0), 0);
@@ -108,6 +119,7 @@ __attribute__((flatten, noinline)) void multiply_panel(Factors a, Index rows, In
   };
   tiles_of.template operator()<simd_width == 16 ? 12 : 6>();
   tiles_of.template operator()<4>();
+  tiles_of.template operator()<2>();
   tiles_of.template operator()<1>();
 }
 
