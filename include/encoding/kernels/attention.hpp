@@ -107,7 +107,8 @@ struct AttentionBiasGradient {
         sum += d_scores.load(at, (image * problem.heads + head) * block.count + at.x);
       }
     }
-    d_bias.store(problem.bias_row({at.image, at.y, 0}, block.first + at.x), at.channel, sum);
+    const Attention::Slice slice{at.image, at.y, 0};
+    d_bias.store(problem.bias_row(slice, block.first + at.x), at.channel, sum);
   }
 };
 
