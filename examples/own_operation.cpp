@@ -45,11 +45,19 @@ struct GateBackward {
   }
 };
 
+/// Lets `export_onnx` write the operation. Its options, if it had any, would be the fields.
+struct GateRecord {
+  static OnnxValue to_onnx(OnnxBuilder& graph, OnnxValue x, OnnxValue gate) {
+    return graph("Mul", {x, graph("Sigmoid", {gate})});
+  }
+};
+
 template <Backend B>
 Variable gated(Tape<B>& tape, const Variable& x, const Variable& gate) {
   if (x.shape() != gate.shape()) throw InputError("gated: the two shapes differ");
   const Tensor y = tape.context().empty(x.shape(), x.type());
   tape.backend().map(y.shape(), Gate{x.source(), gate.source(), y.sink()});
+  tape.report(y, GateRecord{}, x, gate);
   if (!tape.tracks(x, gate)) return y;
   return tape.record(y, [x, gate](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(dy.shape(),

@@ -5,7 +5,7 @@
 Runs exported files through onnx.checker and ONNX Runtime, and compares their results with the
 library's. Files of one size also run in OpenCV.
 `models` exports networks with random weights through the programs; words choose cases
-by name. `layers` reads what tests/io/onnx/export_test.cpp leaves in ENCODING_ONNX_CASES.
+by name. `layers` reads what the tests in tests/io/onnx/ leave in ENCODING_ONNX_CASES.
 It needs onnx, onnxruntime, OpenCV 4, safetensors and Pillow.
 """
 

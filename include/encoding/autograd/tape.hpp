@@ -3,7 +3,6 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -244,16 +243,31 @@ class Tape {
     return options_.first_sample.value_or(world_.rank() * batch);
   }
 
-  // `observe` and `report` serve `export_onnx`. They are internal, and may change.
+  /// Tells `export_onnx` that an operation made `result` of the operands, which are tensors or
+  /// variables and may be absent. Any other pass ignores it. The record holds the operation's
+  /// options, and no tensor. Its `to_onnx` adds the nodes. It may have a `result_shape` with the
+  /// same parameters; without one, each side is an operand's, or is found as `follow` finds it.
+  /// `static constexpr bool is_skippable = true` lets callers leave the operation out for images at
+  /// which it would return its first operand, and its followed fields would be 0.
+  ///
+  ///     tape.report(y, GateRecord{}, x, gate);
+  template <class... Operands, OnnxRecord<Operands...> Record>
+  void report(const Tensor& result, const Record& record, const Operands&... operands) const {
+    if (observer_ == nullptr) return;
+    observer_->see_record<sizeof...(Operands)>(record, result, {detail::Argument(operands)...});
+  }
+  /// As `report`, for a range of operands. The record takes a `std::span<const OnnxValue>`.
+  template <detail::TakesOperandList Record, class Operands>
+  void report_list(const Tensor& result, const Record& record, const Operands& operands) const {
+    if (observer_ == nullptr) return;
+    observer_->see_record<0>(record, result,
+                             std::vector<detail::Argument>(operands.begin(), operands.end()));
+  }
+
+  // `observe` and `observer` serve `export_onnx`. They are internal, and may change.
 
   void observe(detail::Observer& observer) { observer_ = &observer; }
   [[nodiscard]] detail::Observer* observer() const { return observer_; }
-  void report(detail::Operator kind, const Tensor& result,
-              std::initializer_list<detail::Argument> operands,
-              std::initializer_list<Index> settings = {},
-              std::initializer_list<float> numbers = {}) const {
-    if (observer_ != nullptr) observer_->see(kind, result, operands, settings, numbers);
-  }
 
  private:
   struct Step {

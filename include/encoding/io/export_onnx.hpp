@@ -11,7 +11,8 @@ namespace encoding {
 struct OnnxOptions {
   Index channels = 3;  ///< of the images
   Metadata metadata{};
-  /// The model runs at both sizes to show what it does; the file takes any.
+  /// The first sizes at which the model runs to show what it does; the file takes any. They are
+  /// rounded up for a model that takes only multiples of some number.
   Size small_trace{33, 64};
   Size large_trace{96, 97};
   /// Makes the file take one image of this size, and no other. OpenCV 4 loads only such a file.
@@ -31,8 +32,8 @@ inline bool has_input_size(const OnnxOptions& options) {
 }
 
 /// The axes of the file's input: N, C, H and W.
-inline std::vector<onnx::Axis> input_axes(const OnnxOptions& options) {
-  const onnx::Axis channels{options.channels, ""};
+inline std::vector<onnx::DeclaredAxis> input_axes(const OnnxOptions& options) {
+  const onnx::DeclaredAxis channels{options.channels, ""};
   if (!has_input_size(options)) return {{0, "batch"}, channels, {0, "height"}, {0, "width"}};
   return {{1, ""}, channels, {options.input_size.height, ""}, {options.input_size.width, ""}};
 }
@@ -52,9 +53,9 @@ inline void write_onnx(const std::filesystem::path& path, const Traceable& model
                        const OnnxOptions& options) {
   const onnx::TracedModel traced = trace_for_onnx(model, options);
   onnx::Graph graph;
-  graph.declare_input("images", input_axes(options));
-  const onnx::Output logits = traced.add_to(graph, "images");
-  graph.declare_output(logits.name, logits.axes);
+  const OnnxValue images = graph.declare_input("images", input_axes(options));
+  const onnx::Output logits = traced.add_to(graph, images);
+  graph.declare_output(logits.value, logits.axes);
   graph.write(path, options.metadata);
 }
 
@@ -64,7 +65,7 @@ inline void write_onnx(const std::filesystem::path& path, const Traceable& model
 /// N x C x H x W, with any N, H and W unless `input_size` is given. Its output `logits` is a
 /// segmentation model's main logits at that size, or a module's result: N x classes for a
 /// classifier. Throws InputError, naming the layer, for what the graph could not reproduce, such as
-/// a kernel of your own.
+/// a kernel of your own that reports no ONNX form.
 ///
 ///     export_onnx("model.onnx", context, net);
 template <Backend B, class M>

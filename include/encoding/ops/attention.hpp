@@ -6,6 +6,7 @@
 #include "encoding/kernels/random.hpp"
 #include "encoding/kernels/rows.hpp"
 #include "encoding/ops/matrix.hpp"
+#include "encoding/ops/onnx/attention.hpp"
 
 namespace encoding {
 
@@ -178,7 +179,7 @@ Variable attend(Tape<B>& tape, const Variable& queries, const Variable& keys,
   }
   const Tensor y = context.empty(blocks.output(), queries.type());
   blocks.forward(context, y);
-  tape.report(detail::Operator::attend, y, {queries, keys, values}, {options.heads, options.parts});
+  tape.report(y, detail::onnx::AttendRecord{options.heads, options.parts}, queries, keys, values);
   if (!tape.tracks(queries, keys, values)) return y;
   return tape.record(y, [blocks, to_queries = tape.slot(queries), to_keys = tape.slot(keys),
                          to_values = tape.slot(values)](Tape<B>& pass, const Tensor& dy) {

@@ -8,6 +8,7 @@
 #include "encoding/kernels/batch_norm.hpp"
 #include "encoding/kernels/planes.hpp"
 #include "encoding/ops/elementwise.hpp"
+#include "encoding/ops/onnx/batch_norm.hpp"
 
 namespace encoding {
 
@@ -205,10 +206,11 @@ Variable batch_norm_into_planes(Tape<B>& tape, const Variable& x, const NormInPa
     return output;
   };
   normalize(x.value(), epilogue.residual.value(), y);
-  tape.report(
-      Operator::batch_norm, y,
-      {x, epilogue.residual, state.weight, state.bias, state.running_mean, state.running_variance},
-      {norm.statistics == Statistics::running}, {activation.slope, state.epsilon});
+  tape.report(y,
+              onnx::BatchNormRecord{norm.statistics == Statistics::running, state.epsilon,
+                                    activation.slope},
+              x, epilogue.residual, state.weight, state.bias, state.running_mean,
+              state.running_variance);
   if (!tape.tracks(x, state.weight, state.bias, epilogue.residual)) return y;
 
   const Saved input = x.save();

@@ -4,6 +4,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/ops/elementwise.hpp"
+#include "encoding/ops/onnx/layout.hpp"
 
 namespace encoding {
 
@@ -37,10 +38,7 @@ class Concatenation {
   [[nodiscard]] Variable result() const {
     detail::require(filled_ == whole_.shape().channels, "concatenate: the parts have ", filled_,
                     " channels of ", whole_.shape());
-    if (detail::Observer* const observer = tape_->observer()) {
-      const std::vector<detail::Argument> operands(observed_.begin(), observed_.end());
-      observer->see(detail::Operator::concatenate, whole_, operands, {}, {});
-    }
+    tape_->report_list(whole_, detail::onnx::ConcatenateRecord{}, observed_);
     if (parts_.empty()) return whole_;
     return tape_->record(whole_, [parts = parts_](Tape<B>& pass, const Tensor& dy) {
       for (const Part& part : parts) {

@@ -4,6 +4,7 @@
 // own: the back end's three passes change roles.
 
 #include "encoding/ops/convolution.hpp"
+#include "encoding/ops/onnx/convolution.hpp"
 
 namespace encoding {
 
@@ -79,9 +80,10 @@ Variable conv_transpose2d(Tape<B>& tape, const Variable& x, const Variable& weig
     const Tensor input = context.dense(x.value());
     context.backend().convolve_backward_data(back, input.source(), weight.value().data(), sums);
   }
-  tape.report(
-      detail::Operator::conv_transpose2d, y, {x, weight, bias},
-      {options.stride, options.padding, options.dilation, options.groups, options.output_padding});
+  tape.report(y,
+              detail::onnx::ConvTransposeRecord{options.stride, options.padding, options.dilation,
+                                                options.groups, options.output_padding},
+              x, weight, bias);
   if (!tape.tracks(x, weight, bias)) return y;
   return tape.record(y, detail::ConvTransposeBackward<B>{
                             back, tape.tracks(weight) ? x.save() : Saved(), weight.value(),

@@ -5,6 +5,7 @@
 #include "encoding/kernels/elementwise.hpp"
 #include "encoding/kernels/planes.hpp"
 #include "encoding/ops/elementwise.hpp"
+#include "encoding/ops/onnx/convolution.hpp"
 
 namespace encoding {
 
@@ -191,8 +192,9 @@ Variable conv2d_of_planes(Tape<B>& tape, const Variable& x, const PlainConvoluti
     return output;
   };
   const Tensor y = run(x.value());
-  tape.report(Operator::conv2d, y, {x, weight, bias},
-              {options.stride, options.padding, options.dilation, options.groups});
+  tape.report(
+      y, onnx::ConvolutionRecord{options.stride, options.padding, options.dilation, options.groups},
+      x, weight, bias);
   if (!tape.tracks(x, weight, bias)) return y;
 
   const Saved input = x.save();

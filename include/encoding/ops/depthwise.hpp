@@ -3,6 +3,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/depthwise.hpp"
 #include "encoding/ops/convolution.hpp"
+#include "encoding/ops/onnx/convolution.hpp"
 #include "encoding/ops/reshape.hpp"
 
 namespace encoding {
@@ -25,8 +26,10 @@ Variable depthwise_conv2d(Tape<B>& tape, const Variable& x, const Variable& weig
   const Tensor y = tape.context().empty(shape, x.type());
   tape.context().count_flop(2.0 * 9 * static_cast<double>(shape.count()), weight.value().data());
   tape.backend().map(shape, detail::Depthwise{x.source(), taps.value().data(), y.sink(), grid});
-  tape.report(detail::Operator::conv2d, y, {x, weight, Tensor()},
-              {options.stride, options.padding, options.dilation, options.groups});
+  tape.report(y,
+              detail::onnx::ConvolutionRecord{options.stride, options.padding, options.dilation,
+                                              options.groups},
+              x, weight, Tensor());
   if (!tape.tracks(x, taps)) return y;
   return tape.record(y, [grid, weights = taps.value(),
                          saved = tape.tracks(taps) ? x.save() : Saved(), input = tape.slot(x),

@@ -5,6 +5,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/core/activation.hpp"
 #include "encoding/kernels/elementwise.hpp"
+#include "encoding/ops/onnx/elementwise.hpp"
 
 namespace encoding {
 
@@ -41,7 +42,7 @@ Variable apply_epilogue(Tape<B>& tape, const Variable& x, const Epilogue& epilog
   const Tensor y = epilogue.output(tape.context(), "add", x.shape(), x.type());
   tape.backend().map(
       y.shape(), detail::AddActivate{x.source(), epilogue.residual.source(), y.sink(), activation});
-  tape.report(detail::Operator::epilogue, y, {x, epilogue.residual}, {}, {activation.slope});
+  tape.report(y, detail::onnx::EpilogueRecord{activation.slope}, x, epilogue.residual);
   if (!tape.tracks(x, epilogue.residual)) return y;
   return tape.record(
       y, [activation, sign = activation.is_identity() ? Tensor() : y, input = tape.slot(x),
@@ -74,7 +75,7 @@ template <Backend B>
 Variable scale(Tape<B>& tape, const Variable& x, float factor) {
   const Tensor y = tape.context().empty(x.shape(), x.type());
   tape.backend().map(y.shape(), detail::Copy{x.source(), y.sink(), factor});
-  tape.report(detail::Operator::scale, y, {x}, {}, {factor});
+  tape.report(y, detail::onnx::ScaleRecord{factor}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [factor, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(dy.shape(), detail::Copy{dy.source(), pass.gradient(input), factor});

@@ -6,6 +6,7 @@
 #include "encoding/kernels/encode.hpp"
 #include "encoding/kernels/rows.hpp"
 #include "encoding/ops/matrix.hpp"
+#include "encoding/ops/onnx/encode.hpp"
 
 namespace encoding {
 namespace detail {
@@ -121,7 +122,7 @@ Variable encode(Tape<B>& tape, const Variable& x, const Variable& codewords,
                                    detail::rows_of_image(y, image).sink()});
     if (tracked) assignments.push_back(own);
   }
-  tape.report(detail::Operator::encode, y, {x, codewords, scale});
+  tape.report(y, detail::onnx::EncodeRecord{}, x, codewords, scale);
   if (!tracked) return y;
   return tape.record(y,
                      detail::EncodeBackward<B>{x.save(), words, scales, assignments, tape.slot(x),

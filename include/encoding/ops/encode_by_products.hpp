@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "encoding/ops/encode.hpp"
+#include "encoding/ops/onnx/encode.hpp"
 
 namespace encoding {
 namespace detail {
@@ -76,7 +77,7 @@ Variable encode_by_products(Tape<B>& tape, const Variable& x, const Variable& co
                     words.source(), detail::rows_of_image(y, image).sink()});
     assignments.push_back({.shares = shares, .totals = totals});
   }
-  tape.report(detail::Operator::encode, y, {x, codewords, Tensor()});
+  tape.report(y, detail::onnx::EncodeRecord{}, x, codewords, Tensor());
   if (!tape.tracks(x, codewords)) return y;
   return tape.record(y, detail::EncodeByProductsBackward<B>{input, words, assignments, tape.slot(x),
                                                             tape.slot(codewords)});

@@ -2,6 +2,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/excite.hpp"
+#include "encoding/ops/onnx/elementwise.hpp"
 
 namespace encoding {
 
@@ -16,7 +17,7 @@ Variable excite(Tape<B>& tape, const Variable& x, const Variable& scores) {
   tape.backend().map(gains.shape(), detail::ExcitationGain{scores.source(), gains.sink()});
   const Tensor y = context.empty(shape, x.type());
   tape.backend().map(shape, detail::Excite{x.source(), gains.source(), y.sink()});
-  tape.report(detail::Operator::excite, y, {x, scores});
+  tape.report(y, detail::onnx::ExciteRecord{}, x, scores);
   if (!tape.tracks(x, scores)) return y;
   return tape.record(y, [gains, saved = x.save(), input = tape.slot(x),
                          to_scores = tape.slot(scores)](Tape<B>& pass, const Tensor& dy) {

@@ -4,6 +4,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/ops/matrix.hpp"
+#include "encoding/ops/onnx/gram.hpp"
 
 namespace encoding {
 
@@ -23,7 +24,7 @@ Variable gram_matrix(Tape<B>& tape, const Variable& x) {
     tape.backend().map(products.shape(),
                        detail::Copy{products.source(), rows_of_image(y, image).sink(), factor});
   }
-  tape.report(detail::Operator::gram_matrix, y, {x});
+  tape.report(y, detail::onnx::GramRecord{}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(
       y, [input, factor, to_x = tape.slot(x)](Tape<B>& pass, const Tensor& gradient) {
@@ -64,7 +65,7 @@ Variable times_matrix(Tape<B>& tape, const Variable& x, const Variable& matrices
     tape.backend().map(product.shape(),
                        detail::Copy{product.source(), rows_of_image(y, image).sink()});
   }
-  tape.report(detail::Operator::times_matrix, y, {x, matrices});
+  tape.report(y, detail::onnx::TimesMatrixRecord{}, x, matrices);
   if (!tape.tracks(x, matrices)) return y;
   return tape.record(y, [input, right, to_x = tape.slot(x), to_matrices = tape.slot(matrices)](
                             Tape<B>& pass, const Tensor& gradient) {

@@ -3,6 +3,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/group_norm.hpp"
 #include "encoding/ops/elementwise.hpp"
+#include "encoding/ops/onnx/group_norm.hpp"
 
 namespace encoding {
 
@@ -84,8 +85,9 @@ Variable group_norm(Tape<B>& tape, const Variable& x, const Variable& weight, co
                                                   epilogue.residual.source(),
                                                   y.sink(),
                                                   epilogue.activation});
-  tape.report(detail::Operator::group_norm, y, {x, epilogue.residual, weight, bias},
-              {options.groups}, {epilogue.activation.slope, options.epsilon});
+  tape.report(
+      y, detail::onnx::GroupNormRecord{options.groups, options.epsilon, epilogue.activation.slope},
+      x, epilogue.residual, weight, bias);
   if (!tape.tracks(x, weight, bias, epilogue.residual)) return y;
   return tape.record(y, detail::GroupNormBackward<B>{
                             x.save(), epilogue.activation.is_identity() ? Tensor() : y, statistics,

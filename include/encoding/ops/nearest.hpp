@@ -4,6 +4,7 @@
 #include "encoding/kernels/elementwise.hpp"
 #include "encoding/kernels/nearest.hpp"
 #include "encoding/ops/concatenate.hpp"
+#include "encoding/ops/onnx/resize.hpp"
 
 namespace encoding {
 namespace detail {
@@ -29,7 +30,7 @@ Variable resize_nearest_beside(Tape<B>& tape, const Variable& x, Size size, cons
     return joined;
   };
   const Tensor y = join(x.value(), skip.value());
-  tape.report(Operator::resize_nearest, y, {x});
+  tape.report(y, onnx::NearestRecord{}, x);
   if (!tape.tracks(x, skip)) return y;
   return tape.record(
       y,

@@ -2,6 +2,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/pixel_shuffle.hpp"
+#include "encoding/ops/onnx/layout.hpp"
 
 namespace encoding {
 
@@ -17,7 +18,7 @@ Variable pixel_shuffle(Tape<B>& tape, const Variable& x, Index factor) {
                             coarse.channels / (factor * factor)},
                            x.type());
   tape.backend().map(y.shape(), detail::ShufflePixels{x.source(), y.sink(), coarse, factor, false});
-  tape.report(detail::Operator::pixel_shuffle, y, {x}, {factor});
+  tape.report(y, detail::onnx::PixelShuffleRecord{factor}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [factor, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(dy.shape(), detail::ShufflePixels{dy.source(), pass.gradient(input),

@@ -3,6 +3,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/elementwise.hpp"
 #include "encoding/kernels/pool.hpp"
+#include "encoding/ops/onnx/pool.hpp"
 
 namespace encoding {
 
@@ -31,10 +32,10 @@ inline PoolAxis pool_axis(Index inputs, const PoolOptions& options) {
 }
 
 template <Backend B>
-void report_pool(const Tape<B>& tape, Operator kind, const Tensor& y, const Variable& x,
+void report_pool(const Tape<B>& tape, bool averages, const Tensor& y, const Variable& x,
                  const PoolOptions& options) {
   const auto& [kernel, stride, padding, ceil_mode, count_padding] = options;
-  tape.report(kind, y, {x}, {kernel, stride, padding, ceil_mode, count_padding});
+  tape.report(y, onnx::PoolRecord{averages, kernel, stride, padding, ceil_mode, count_padding}, x);
 }
 
 /// Averages over the windows of any kind of axis. The output is recomputed, not kept.
@@ -66,7 +67,7 @@ template <Backend B>
 Variable avg_pool2d(Tape<B>& tape, const Variable& x, const PoolOptions& options) {
   Variable y = detail::average_windows(tape, x, detail::pool_axis(x.shape().height, options),
                                        detail::pool_axis(x.shape().width, options));
-  detail::report_pool(tape, detail::Operator::avg_pool2d, y.value(), x, options);
+  detail::report_pool(tape, /*averages=*/true, y.value(), x, options);
   return y;
 }
 
@@ -85,7 +86,7 @@ Variable max_pool2d(Tape<B>& tape, const Variable& x, const PoolOptions& options
   }
   tape.backend().map(y.shape(), detail::MaxPool{x.source(), y.sink(), winners.sink(), x.shape(),
                                                 vertical, horizontal});
-  detail::report_pool(tape, detail::Operator::max_pool2d, y, x, options);
+  detail::report_pool(tape, /*averages=*/false, y, x, options);
   if (!winners) return y;
   return tape.record(y, [=, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(input->shape,
@@ -102,7 +103,7 @@ Variable global_avg_pool2d(Tape<B>& tape, const Variable& x) {
   const Tensor y = tape.context().empty(shape.with_size({1, 1}));
   tape.backend().sum_rows(shape, shape.batch, detail::Sum{x.source(), inverse_area},
                           y.mutable_data());
-  tape.report(detail::Operator::global_avg_pool2d, y, {x});
+  tape.report(y, detail::onnx::GlobalAveragePoolRecord{}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [inverse_area, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(input->shape,
@@ -125,7 +126,7 @@ Variable adaptive_avg_pool2d(Tape<B>& tape, const Variable& x, Size cells) {
                                                  axis(size.width, cells.width));
   Variable y = detail::average_windows(tape, lines, axis(size.height, cells.height),
                                        axis(cells.width, cells.width));
-  tape.report(detail::Operator::adaptive_avg_pool2d, y.value(), {x}, {cells.height, cells.width});
+  tape.report(y.value(), detail::onnx::AdaptivePoolRecord{cells}, x);
   return y;
 }
 

@@ -4,6 +4,7 @@
 #include "encoding/core/convolution.hpp"
 #include "encoding/core/rectify.hpp"
 #include "encoding/kernels/rectify.hpp"
+#include "encoding/ops/onnx/rectify.hpp"
 #include "encoding/ops/self_adjoint.hpp"
 
 namespace encoding {
@@ -25,7 +26,10 @@ Variable rectify(Tape<B>& tape, const Variable& y, const Convolution& convolutio
   const detail::RectifyBorders kernel{y.source(), result.sink(), axis(convolution.input.height),
                                       axis(convolution.input.width), static_cast<float>(taps)};
   tape.backend().map(y.shape(), kernel);
-  tape.report(detail::Operator::rectify, result, {y}, {taps});
+  tape.report(result,
+              detail::onnx::RectifyRecord{convolution, convolution.input.height,
+                                          convolution.input.width, taps},
+              y);
   return detail::record_self_adjoint(tape, y, result, kernel);
 }
 

@@ -2,6 +2,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/rows.hpp"
+#include "encoding/ops/onnx/layout.hpp"
 
 namespace encoding {
 
@@ -13,7 +14,7 @@ Variable reshape(Tape<B>& tape, const Variable& x, Shape shape) {
   const Tensor y =
       (tape.observer() != nullptr ? context.clone(x.value(), x.type()) : context.dense(x.value()))
           .reshaped(shape);
-  tape.report(detail::Operator::reshape, y, {x});
+  tape.report(y, detail::onnx::ReshapeRecord{}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.give(input, pass.context().dense(dy).reshaped(input->shape));
@@ -27,7 +28,7 @@ Variable transpose(Tape<B>& tape, const Variable& x) {
   const Tensor y =
       tape.context().empty({shape.batch, shape.height, shape.channels, shape.width}, x.type());
   tape.backend().map(y.shape(), detail::Transpose{x.source(), y.sink(), shape});
-  tape.report(detail::Operator::transpose, y, {x});
+  tape.report(y, detail::onnx::TransposeRecord{}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(input->shape,

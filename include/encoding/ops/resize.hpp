@@ -4,6 +4,7 @@
 #include "encoding/kernels/elementwise.hpp"
 #include "encoding/kernels/resize.hpp"
 #include "encoding/ops/elementwise.hpp"
+#include "encoding/ops/onnx/resize.hpp"
 
 namespace encoding {
 
@@ -30,7 +31,7 @@ Variable resize(Tape<B>& tape, const Variable& x, Size size, const ResizeOptions
   } else {
     tape.backend().map(y.shape(), detail::Resize{x.source(), y.sink(), grid});
   }
-  tape.report(detail::Operator::resize, y, {x}, {options.align_corners});
+  tape.report(y, detail::onnx::BilinearRecord{{}, options.align_corners}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [grid, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     const Shape shape = input->shape;

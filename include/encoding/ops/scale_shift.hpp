@@ -2,6 +2,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/scale_shift.hpp"
+#include "encoding/ops/onnx/scale_shift.hpp"
 
 namespace encoding {
 
@@ -17,7 +18,7 @@ Variable scale_shift(Tape<B>& tape, const Variable& x, const Variable& change) {
   const Tensor y = tape.context().empty(x.shape(), x.type());
   tape.backend().map(y.shape(),
                      detail::ScaleShift{x.source(), rows.data(), rows.data() + channels, y.sink()});
-  tape.report(detail::Operator::scale_shift, y, {x, change});
+  tape.report(y, detail::onnx::ScaleShiftRecord{}, x, change);
   if (!tape.tracks(x, change)) return y;
   return tape.record(y, [rows, saved = x.save(), input = tape.slot(x),
                          to_change = tape.slot(change)](Tape<B>& pass, const Tensor& dy) {

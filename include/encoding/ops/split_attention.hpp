@@ -8,6 +8,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/split_attention.hpp"
 #include "encoding/ops/batch_norm.hpp"
+#include "encoding/ops/onnx/split_attention.hpp"
 
 namespace encoding {
 
@@ -111,7 +112,7 @@ Variable attend_to_splits(Tape<B>& tape, const Variable& splits, SplitAttentionP
   tape.backend().sum_rows(shape, shape.batch,
                           SplitMean<Read>{plan.splits(splits.value()), plan.inverse_area()},
                           mean.mutable_data());
-  tape.report(Operator::split_mean, mean, {splits}, {plan.options.radix});
+  tape.report(mean, onnx::SplitMeanRecord{plan.options.radix}, splits);
 
   // The splits' gradient waits for the gate's, so that one kernel writes both of its parts. It is
   // therefore a step of its own, before the gate's, to which the mix hands on its gradient.
@@ -135,7 +136,7 @@ Variable attend_to_splits(Tape<B>& tape, const Variable& splits, SplitAttentionP
     return output;
   };
   mix(splits.value(), y);
-  tape.report(Operator::split_mix, y, {splits, scores}, {plan.options.radix, plan.options.groups});
+  tape.report(y, onnx::SplitMixRecord{plan.options.radix, plan.options.groups}, splits, scores);
   if (!after_gate && !tape.tracks(scores)) return y;
 
   const Saved saved = splits.save();

@@ -3,6 +3,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/unit_length.hpp"
 #include "encoding/ops/matrix.hpp"
+#include "encoding/ops/onnx/unit_length.hpp"
 
 namespace encoding {
 
@@ -14,7 +15,7 @@ Variable unit_length(Tape<B>& tape, const Variable& x) {
   const Tensor squares = detail::row_dots(context, input, input);
   const Tensor y = context.empty(x.shape());
   tape.backend().map(y.shape(), detail::UnitLength{input.source(), squares.data(), y.sink()});
-  tape.report(detail::Operator::unit_length, y, {x});
+  tape.report(y, detail::onnx::UnitLengthRecord{}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [y, squares, to_x = tape.slot(x)](Tape<B>& pass, const Tensor& gradient) {
     const Tensor dy = pass.context().dense(gradient, ElementType::float32);

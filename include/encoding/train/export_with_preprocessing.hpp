@@ -9,6 +9,7 @@
 #include "encoding/inference/classifier_card.hpp"
 #include "encoding/inference/segmenter_card.hpp"
 #include "encoding/io/export_onnx.hpp"
+#include "encoding/ops/onnx/resize.hpp"
 #include "encoding/train/onnx/preprocessing.hpp"
 
 namespace encoding {
@@ -25,7 +26,6 @@ inline const Framing& resizing_of(const ClassifierCard& card) { return card.fram
 template <PictureCard Card>
 void write_onnx_with_preprocessing(const std::filesystem::path& path, const Traceable& model,
                                    const Card& card, OnnxOptions options) {
-  using onnx::Name;
   if constexpr (std::same_as<Card, SegmenterCard>) {
     require(
         !card.takes_deep_images(),
@@ -40,12 +40,12 @@ void write_onnx_with_preprocessing(const std::filesystem::path& path, const Trac
   const Index channels = options.channels = card.spec.in_channels;
   const Size picture = options.input_size;
   const bool is_fixed = has_input_size(options);
-  const std::vector<onnx::Axis> axes = input_axes(options);
+  const std::vector<onnx::DeclaredAxis> axes = input_axes(options);
 
   onnx::Graph graph;
-  const Name pixels = "pixels";
-  graph.declare_input(pixels, {axes[0], axes[2], axes[3], axes[1]}, onnx::DataType::uint8);
-  Name levels;
+  const OnnxValue pixels =
+      graph.declare_input("pixels", {axes[0], axes[2], axes[3], axes[1]}, onnx::DataType::uint8);
+  OnnxValue levels;
   if (is_fixed) {
     const onnx::PictureView view = onnx::view_of(picture, resizing_of(card));
     options.input_size = view.window.size;
@@ -60,19 +60,19 @@ void write_onnx_with_preprocessing(const std::filesystem::path& path, const Trac
   constexpr bool segments = std::same_as<Card, SegmenterCard>;
   require(output.axes.size() == (segments ? 4 : 2), "cannot export to ONNX: the model gives ",
           segments ? "no map" : "a map", " of logits, unlike the network of its card");
-  Name logits = output.name;
-  std::vector<onnx::Axis> result{axes[0]};
+  OnnxValue logits = output.value;
+  std::vector<onnx::DeclaredAxis> result{axes[0]};
   if constexpr (segments) {
     result.insert(result.end(), {axes[2], axes[3]});
     if (is_fixed ? options.input_size != picture : card.scale.resizes()) {
-      const Name target =
+      const OnnxValue target =
           is_fixed ? graph.integers({1, output.axes[1].length, picture.height, picture.width})
                    : onnx::join(graph, {onnx::sides(graph, logits, 0, 2),
                                         onnx::sides(graph, pixels, 1, 3)});
       logits = onnx::resize_nodes(graph, logits, target, /*align_corners=*/false);
     }
   }
-  const Name classes = onnx::class_nodes(graph, logits, segments);
+  const OnnxValue classes = onnx::class_nodes(graph, logits, segments);
   graph.declare_output(classes, result, onnx::DataType::int64);
   graph.write(path, options.metadata);
 }

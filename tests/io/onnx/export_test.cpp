@@ -1,20 +1,13 @@
-// The files' structure, and the refusals. With ENCODING_ONNX_CASES set to a folder, the models are
-// left there with their results, for tests/scripts/check_onnx.py to run.
+// The files' structure, and the refusals.
 
 #include <doctest/doctest.h>
 
-#include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <filesystem>
 #include <functional>
-#include <protozero/pbf_reader.hpp>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "encoding/io/export_onnx.hpp"
-#include "encoding/io/safetensors.hpp"
 #include "encoding/nn/aspp.hpp"
 #include "encoding/nn/conv_transpose2d.hpp"
 #include "encoding/nn/encoding_layer.hpp"
@@ -32,135 +25,11 @@
 #include "encoding/ops/scale_shift.hpp"
 #include "encoding/train/export_with_preprocessing.hpp"
 #include "support/backend.hpp"
+#include "support/onnx_files.hpp"
 #include "support/refusals.hpp"
 #include "support/scratch.hpp"
 
 namespace encoding::testing::onnx_files {
-
-using Texts = std::vector<std::string>;
-
-/// The fields of that number in a message; integers as text.
-Texts fields(const std::string& message, unsigned number) {
-  Texts found;
-  for (protozero::pbf_reader reader(message); reader.next(number);) {
-    const bool is_integer = reader.wire_type() == protozero::pbf_wire_type::varint;
-    found.push_back(is_integer ? std::to_string(reader.get_int64()) : reader.get_string());
-  }
-  return found;
-}
-std::string field(std::string message, std::initializer_list<unsigned> path) {
-  for (const unsigned number : path) message = fields(message, number).at(0);
-  return message;
-}
-
-struct OnnxFile {
-  std::string model;
-  std::string graph = field(model, {7});
-
-  /// Of the nodes, after a check that each reads only what is there, and adds a new name.
-  [[nodiscard]] Texts types() const {
-    std::set<std::string> names{"", field(graph, {11, 1})};
-    for (const std::string& tensor : fields(graph, 5))
-      CHECK(names.insert(field(tensor, {8})).second);
-    Texts all;
-    for (const std::string& node : fields(graph, 1)) {
-      for (const std::string& input : fields(node, 1)) CHECK(names.contains(input));
-      CHECK(names.insert(field(node, {2})).second);
-      all.push_back(field(node, {4}));
-    }
-    CHECK(names.contains(field(graph, {12, 1})));
-    return all;
-  }
-  [[nodiscard]] bool has(const std::string& type) const {
-    return std::ranges::count(types(), type) > 0;
-  }
-
-  /// Of the input (11) or the output (12).
-  [[nodiscard]] Texts axes(unsigned which) const {
-    Texts all;
-    for (const std::string& axis : fields(field(graph, {which, 2, 1, 2}), 1)) {
-      all.push_back(axis.empty() ? "?" : field(axis, {fields(axis, 1).empty() ? 2U : 1U}));
-    }
-    return all;
-  }
-
-  [[nodiscard]] std::vector<float> weights(const std::string& name) const {
-    for (const std::string& tensor : fields(graph, 5)) {
-      if (field(tensor, {8}) != name) continue;
-      const std::string bytes = field(tensor, {9});
-      std::vector<float> values(bytes.size() / sizeof(float));
-      std::memcpy(values.data(), bytes.data(), bytes.size());
-      return values;
-    }
-    return {};
-  }
-};
-
-/// Any function as a module, so that the export is compiled once.
-struct Custom {
-  std::function<Variable(TestTape&, const Variable&)> run;
-  std::function<void(const Visitor&)> show = [](const Visitor&) {};
-
-  template <Backend B>
-  Variable operator()(Tape<B>& tape, const Variable& x) {
-    return run(tape, x);
-  }
-  void visit(const Visitor& visitor) const { show(visitor); }
-};
-
-std::vector<float> draws(Index count, float low, float high) {
-  const RandomKey key(count);
-  std::vector<float> values(count);
-  for (Index i = 0; float& value : values) value = low + (high - low) * key.uniform(i++);
-  return values;
-}
-
-constexpr Index map_channels = 8;
-
-/// Leaves a model's inputs and results, by turns, beside its file.
-void leave_results(const std::filesystem::path& stem, TestContext& context, Custom& net,
-                   std::initializer_list<Shape> shapes) {
-  StateDict results;
-  for (const Shape shape : shapes) {
-    TestTape tape(context, inference);
-    const Tensor x = context.upload(shape, draws(shape.count(), -2, 2));
-    for (const Tensor& tensor : {x, net(tape, x).value()}) {
-      const Shape own = tensor.shape();
-      results.push_back({std::to_string(results.size()),
-                         {own.batch, own.channels, own.height, own.width},
-                         to_channels_first(context.download(tensor), own)});
-    }
-  }
-  write_safetensors(stem.string() + ".safetensors", results);
-}
-
-/// Gives the file for any size, and checks that those for one size compute no shapes.
-OnnxFile exported(const std::string& name, Custom net) {
-  TestContext context;
-  for (const auto& [label, parameter] : initialize(context, net)) {
-    if (parameter.role() != Role::norm && parameter.role() != Role::statistic) continue;
-    context.upload(parameter.value(),
-                   draws(parameter.shape().count(), label.ends_with("mean") ? -0.5F : 0.5F, 1));
-  }
-  const Scratch scratch;
-  const char* const kept = std::getenv("ENCODING_ONNX_CASES");
-  const std::filesystem::path folder = kept != nullptr ? kept : scratch.path();
-  export_onnx(folder / (name + ".onnx"), context, net,
-              {.channels = map_channels, .small_trace = {9, 12}, .large_trace = {16, 21}});
-  if (kept != nullptr) {
-    leave_results(folder / name, context, net,
-                  {{3, 7, 30, map_channels}, {1, 26, 19, map_channels}, {2, 5, 4, map_channels}});
-  }
-  for (const Size size : {Size{7, 30}, {26, 19}}) {
-    const std::string stem = folder / detail::text(name, '_', size);
-    export_onnx(stem + ".onnx", context, net, {.channels = map_channels, .input_size = size});
-    const OnnxFile file{content_of(stem + ".onnx")};
-    CHECK_FALSE((file.has("Shape") || file.has("Range")));
-    if (kept != nullptr)
-      leave_results(stem, context, net, {{1, size.height, size.width, map_channels}});
-  }
-  return {content_of(folder / (name + ".onnx"))};
-}
 
 template <Module M>
 OnnxFile exported_layer(const std::string& name, M layer) {
@@ -327,8 +196,12 @@ TEST_CASE("an exported resize follows the map whose size it was given") {
           return Size{2 * half.height, 2 * half.width};
         }).has("Mul"));
   CHECK_FALSE(resized("to_itself", [](Size, Size half) { return half; }).has("Resize"));
+  CHECK(resized("to_computed", [](Size full, Size) {
+          return Size{full.height + 1, (full.width + 2) / 3 * 3};
+        }).has("Div"));
   check_mentions(refusal([&] {
-                   resized("", [](Size full, Size) { return Size{full.height + 1, full.width}; });
+                   resized("",
+                           [](Size full, Size) { return Size{full.area() % 11 + 1, full.width}; });
                  }),
                  {"a resize goes to a size"});
 }
@@ -358,9 +231,10 @@ TEST_CASE("an export refuses what it could only freeze, and leaves no file") {
                  }),
                  {"stem", "chooses its operations"});
   check_mentions(refusal_of(SumOver{Dimension::width}), {"options change"});
-  // At both sizes this map is one pixel, so a resize to 1x1 may or may not mean its size.
+  // At all sizes that are tried this map is one pixel, so a resize to 1x1 may or may not mean its
+  // size.
   const auto ambiguous = [](TestTape& tape, const Variable& x) {
-    return resize(tape, max_pool2d(tape, x, {.kernel = 128, .stride = 128, .ceil_mode = true}),
+    return resize(tape, max_pool2d(tape, x, {.kernel = 1024, .stride = 1024, .ceil_mode = true}),
                   {1, 1});
   };
   check_mentions(refusal_of(ambiguous), {"larger"});
@@ -368,7 +242,7 @@ TEST_CASE("an export refuses what it could only freeze, and leaves no file") {
   check_mentions(refusal_of(Relu{}, {.large_trace = {33, 97}}), {"97x33"});
 
   detail::onnx::Graph graph;
-  graph.weights({"huge", {Index{1} << 29U}, {}});
+  graph("Identity", {graph.weights({"huge", {Index{1} << 29U}, {}})});
   check_mentions(refusal([&] { graph.write(folder / "a.onnx", {}); }), {"a.onnx", "2 GiB"});
   CHECK(std::filesystem::is_empty(folder.path()));
 }

@@ -40,16 +40,17 @@ template <class Resizing>
 void leave_view(const std::filesystem::path& stem, const Resizing& resizing, Size size,
                 Index channels, const StateDict& results) {
   onnx::Graph graph;
-  const onnx::Axis batch{size == Size{} ? 0 : 1, ""};
-  graph.declare_input("pixels", {batch, {size.height, ""}, {size.width, ""}, {channels, ""}},
-                      onnx::DataType::uint8);
-  const onnx::Name levels =
-      size == Size{} ? onnx::free_view_nodes(graph, "pixels", resizing)
-                     : onnx::fixed_view_nodes(graph, "pixels", size, onnx::view_of(size, resizing));
-  std::vector<onnx::Axis> axes(4);
+  const onnx::DeclaredAxis batch{size == Size{} ? 0 : 1, ""};
+  const OnnxValue pixels =
+      graph.declare_input("pixels", {batch, {size.height, ""}, {size.width, ""}, {channels, ""}},
+                          onnx::DataType::uint8);
+  const OnnxValue levels =
+      size == Size{} ? onnx::free_view_nodes(graph, pixels, resizing)
+                     : onnx::fixed_view_nodes(graph, pixels, size, onnx::view_of(size, resizing));
+  std::vector<onnx::DeclaredAxis> axes(4);
   for (Index i = 0; i < 4 && size != Size{}; ++i) axes[i].length = results[1].shape[i];
   graph.declare_output(
-      graph("Identity", {onnx::permuted(graph, levels, {0, 2, 3, 1})}, {}, "levels"), axes);
+      graph.named("levels", "Identity", {onnx::permuted(graph, levels, {0, 2, 3, 1})}), axes);
   graph.write(stem.string() + ".onnx", {});
   write_safetensors(stem.string() + ".safetensors", results);
 }

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <map>
 #include <protozero/pbf_writer.hpp>
 #include <set>
@@ -14,114 +13,71 @@
 #include <utility>
 #include <vector>
 
+#include "encoding/autograd/onnx_builder.hpp"
 #include "encoding/io/atomic_file.hpp"
 #include "encoding/io/weights.hpp"
 
 namespace encoding::detail::onnx {
 
-/// The name of a tensor in the graph. An empty one stands for an absent input.
-using Name = std::string;
-
-enum class DataType : std::uint8_t { float32 = 1, uint8 = 2, int32 = 6, int64 = 7, float64 = 11 };
-
-/// An AttributeProto.
-class Attribute {
- public:
-  static Attribute real(const char* name, float value) {
-    return {name, 1, [&](Writer& out) { out.add_float(2, value); }};
-  }
-  static Attribute integer(const char* name, Index value) {
-    return {name, 2, [&](Writer& out) { out.add_int64(3, value); }};
-  }
-  static Attribute word(const char* name, const char* value) {
-    return {name, 3, [&](Writer& out) { out.add_string(4, value); }};
-  }
-  static Attribute integers(const char* name, const std::vector<Index>& values) {
-    return {name, 7, [&](Writer& out) {
-              for (const Index value : values) out.add_int64(8, value);
-            }};
-  }
-
-  [[nodiscard]] const std::string& message() const { return message_; }
-
- private:
-  using Writer = protozero::pbf_writer;
-
-  Attribute(const char* name, int type, const std::function<void(Writer&)>& add_value) {
-    Writer out(message_);
-    out.add_string(1, name);
-    add_value(out);
-    out.add_enum(20, type);
-  }
-
-  std::string message_;
-};
-
 /// A side of an input or an output: a fixed length, a name, or neither.
-struct Axis {
+struct DeclaredAxis {
   Index length = 0;
   std::string name;
 };
 
 /// A model in the making. Equal nodes and constants are added once, and weights are fetched one by
 /// one as the file is written.
-class Graph {
+class Graph final : public OnnxNodes {
  public:
   static constexpr Index opset = 17;
 
   /// Begins the names of the nodes that follow.
   void set_scope(std::string scope) { scope_ = std::move(scope); }
 
-  /// Adds a node, and gives its only output.
-  Name operator()(const char* type, const std::vector<Name>& inputs,
-                  const std::vector<Attribute>& attributes = {}, Name output = "") {
-    std::string node;
-    protozero::pbf_writer out(node);
-    for (const Name& input : inputs) out.add_string(1, input);
-    out.add_string(4, type);
-    for (const Attribute& attribute : attributes) out.add_message(5, attribute.message());
-    if (output.empty()) {
-      const auto [entry, is_new] = made_.emplace(node, text(scope_, '/', type, '_', made_.size()));
-      if (!is_new) return entry->second;
-      output = entry->second;
+  OnnxValue add_node(const char* type, std::span<const OnnxValue> inputs,
+                     std::span<const OnnxAttribute> attributes) override {
+    const std::string node = node_fields(type, inputs, attributes);
+    const auto [entry, is_new] = made_.emplace(node, OnnxValue());
+    if (is_new) entry->second = finish_node(node, text(scope_, '/', type, '_', made_.size()));
+    return entry->second;
+  }
+  /// Adds a node whose output has this name.
+  OnnxValue named(const std::string& name, const char* type, ListView<OnnxValue> inputs,
+                  ListView<OnnxAttribute> attributes = {}) {
+    return finish_node(node_fields(type, inputs, attributes), name);
+  }
+
+  OnnxValue add_constant(DataType type, ListView<Index> sides,
+                         std::span<const std::byte> bytes) override {
+    const std::string data(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    const auto [entry, is_new] =
+        made_.emplace(opening("", type, sides, data.size()) + data, OnnxValue());
+    if (is_new) {
+      entry->second = add_name(text("/constant_", made_.size()));
+      body_ += opening(names_.back(), type, sides, data.size()) + data;
     }
-    out.add_string(2, output);
-    out.add_string(3, output);
-    protozero::pbf_writer(body_).add_message(1, node);
-    return output;
+    return entry->second;
   }
 
-  Name integers(const std::vector<Index>& values) {
-    return constant(DataType::int64, {std::ssize(values)}, std::as_bytes(std::span(values)));
-  }
-  Name reals(const std::vector<float>& values) { return reals({std::ssize(values)}, values); }
-  Name reals(const std::vector<Index>& sides, const std::vector<float>& values) {
-    return constant(DataType::float32, sides, std::as_bytes(std::span(values)));
-  }
-  Name doubles(const std::vector<double>& values) {
-    return constant(DataType::float64, {std::ssize(values)}, std::as_bytes(std::span(values)));
-  }
-  Name integer(Index value) {
-    return constant(DataType::int64, {}, std::as_bytes(std::span(&value, 1)));
-  }
-  Name real(float value) {
-    return constant(DataType::float32, {}, std::as_bytes(std::span(&value, 1)));
-  }
-  Name weights(LazyArray array) {
-    const auto [entry, is_new] = weight_names_.emplace(std::pair(array.name, array.shape), "");
-    if (!is_new) return entry->second;
-    while (!taken_.insert(array.name).second) array.name += '_';
-    weights_.push_back(std::move(array));
-    return entry->second = weights_.back().name;
+  /// Weights, which the file holds only if a node reads them.
+  OnnxValue weights(LazyArray array) {
+    const auto [entry, is_new] =
+        weight_values_.emplace(std::pair(array.name, array.shape), OnnxValue());
+    if (is_new) {
+      entry->second = add_name("");
+      unread_.emplace(entry->second.number, std::move(array));
+    }
+    return entry->second;
   }
 
-  void declare_input(const Name& name, const std::vector<Axis>& axes,
-                     DataType type = DataType::float32) {
+  OnnxValue declare_input(const std::string& name, const std::vector<DeclaredAxis>& axes,
+                          onnx::DataType type = onnx::DataType::float32) {
     declare(11, name, axes, type);
+    return add_name(name);
   }
-  void declare_output(const Name& name, const std::vector<Axis>& axes,
-                      DataType type = DataType::float32) {
-    declare(12, name, axes, type);
+  void declare_output(OnnxValue value, const std::vector<DeclaredAxis>& axes,
+                      onnx::DataType type = onnx::DataType::float32) {
+    declare(12, name_of(value), axes, type);
   }
 
   void write(const std::filesystem::path& path, const Metadata& metadata) const {
@@ -160,7 +116,7 @@ class Graph {
   }
 
   /// An initializer of the graph, up to its raw data.
-  static std::string opening(const Name& name, DataType type, const std::vector<Index>& sides,
+  static std::string opening(const std::string& name, DataType type, ListView<Index> sides,
                              std::size_t bytes) {
     std::string tensor;
     protozero::pbf_writer out(tensor);
@@ -192,15 +148,50 @@ class Graph {
     return model;
   }
 
-  Name constant(DataType type, const std::vector<Index>& sides, std::span<const std::byte> bytes) {
-    const std::string data(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-    const auto [entry, is_new] = made_.emplace(opening("", type, sides, data.size()) + data,
-                                               text("/constant_", made_.size()));
-    if (is_new) body_ += opening(entry->second, type, sides, data.size()) + data;
-    return entry->second;
+  OnnxValue add_name(std::string name) {
+    names_.push_back(std::move(name));
+    return {std::ssize(names_) - 1};
   }
 
-  void declare(std::uint32_t field, const Name& name, const std::vector<Axis>& axes,
+  const std::string& name_of(OnnxValue value) {
+    if (auto unread = unread_.extract(value.number)) {
+      LazyArray& array = unread.mapped();
+      while (!taken_.insert(array.name).second) array.name += '_';
+      names_[value.number] = array.name;
+      weights_.push_back(std::move(array));
+    }
+    return names_.at(value.number);
+  }
+
+  /// A NodeProto without its output.
+  std::string node_fields(const char* type, std::span<const OnnxValue> inputs,
+                          std::span<const OnnxAttribute> attributes) {
+    using Kind = OnnxAttribute::Kind;
+    std::string node;
+    protozero::pbf_writer out(node);
+    for (const OnnxValue input : inputs) out.add_string(1, name_of(input));
+    out.add_string(4, type);
+    for (const OnnxAttribute& attribute : attributes) {
+      protozero::pbf_writer field(out, 5);
+      field.add_string(1, attribute.name);
+      if (attribute.kind == Kind::real) field.add_float(2, attribute.real);
+      if (attribute.kind == Kind::integer) field.add_int64(3, attribute.integer);
+      if (attribute.kind == Kind::word) field.add_string(4, attribute.word);
+      for (const Index value : attribute.integers) field.add_int64(8, value);
+      field.add_enum(20, static_cast<int>(attribute.kind));
+    }
+    return node;
+  }
+
+  OnnxValue finish_node(std::string node, const std::string& output) {
+    protozero::pbf_writer out(node);
+    out.add_string(2, output);
+    out.add_string(3, output);
+    protozero::pbf_writer(body_).add_message(1, node);
+    return add_name(output);
+  }
+
+  void declare(std::uint32_t field, const std::string& name, const std::vector<DeclaredAxis>& axes,
                DataType elements) {
     taken_.insert(name);
     protozero::pbf_writer graph(body_);
@@ -210,7 +201,7 @@ class Graph {
     protozero::pbf_writer tensor(type, 1);
     tensor.add_int32(1, static_cast<int>(elements));
     protozero::pbf_writer shape(tensor, 2);
-    for (const Axis& axis : axes) {
+    for (const DeclaredAxis& axis : axes) {
       std::string dimension;
       if (axis.length > 0) protozero::pbf_writer(dimension).add_int64(1, axis.length);
       if (!axis.name.empty()) protozero::pbf_writer(dimension).add_string(2, axis.name);
@@ -219,11 +210,13 @@ class Graph {
   }
 
   std::string scope_;
-  std::string body_;  // the GraphProto, but for its name and its weights
-  std::map<std::string, Name> made_;
+  std::string body_;                    // the GraphProto, but for its name and its weights
+  std::vector<std::string> names_{""};  // of each `OnnxValue`
+  std::map<std::string, OnnxValue> made_;
+  std::map<Index, LazyArray> unread_;
   LazyStateDict weights_;
-  std::map<std::pair<std::string, std::vector<Index>>, Name> weight_names_;
-  std::set<Name> taken_;
+  std::map<std::pair<std::string, std::vector<Index>>, OnnxValue> weight_values_;
+  std::set<std::string> taken_;
 };
 
 }  // namespace encoding::detail::onnx

@@ -34,11 +34,9 @@ class Trace final : public Observer {
   };
 
   struct Step {
-    Operator kind;
+    std::unique_ptr<const AnyRecord> record;
     std::vector<Index> operands;
     Index result;
-    std::vector<Index> settings;
-    std::vector<float> numbers;
   };
 
   Trace(const Traceable& model, Shape images, TraceOptions options)
@@ -58,14 +56,12 @@ class Trace final : public Observer {
   [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
   [[nodiscard]] Index output() const { return output_; }
 
-  void see(Operator kind, const Tensor& result, std::span<const Argument> operands,
-           std::span<const Index> settings, std::span<const float> numbers) override {
-    Step step{
-        kind, {}, absent, {settings.begin(), settings.end()}, {numbers.begin(), numbers.end()}};
+  void see(std::unique_ptr<const AnyRecord> record, const Tensor& result,
+           ListView<Argument> operands) override {
+    Step step{std::move(record), {}, absent};
     for (const Argument& operand : operands) step.operands.push_back(number_of(*operand.tensor));
     const auto is_constant = [&](Index i) { return i == absent || values_[i].step == absent; };
-    if (folds_constants_ && kind != Operator::input &&
-        std::ranges::all_of(step.operands, is_constant)) {
+    if (folds_constants_ && step.record && std::ranges::all_of(step.operands, is_constant)) {
       add(result, {.shape = result.shape(), .content = model_->download(result)});
       return;
     }

@@ -26,7 +26,7 @@ Traceable traceable(Context<B>& context, M& model) {
     Tape<B> tape(context, inference);
     tape.observe(observer);
     const Tensor images = context.upload_images(shape, values);
-    tape.report(Operator::input, images, {});
+    observer.see(nullptr, images, {});
     if constexpr (SegmentationModel<M>) {
       return upsample(tape, model(tape, images).main).value();
     } else {

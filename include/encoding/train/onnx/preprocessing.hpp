@@ -9,6 +9,7 @@
 #include "encoding/data/batch.hpp"
 #include "encoding/data/classification/recipe.hpp"
 #include "encoding/inference/input_scale.hpp"
+#include "encoding/io/onnx/graph.hpp"
 #include "encoding/train/onnx/resampling.hpp"
 
 namespace encoding::detail::onnx {
@@ -41,15 +42,15 @@ inline PictureView view_of(Size picture, const Framing& framing) {
 }
 
 /// The levels of a view, as floats, 1 x C x H x W.
-inline Name fixed_view_nodes(Graph& graph, const Name& pixels, Size picture,
-                             const PictureView& view) {
+inline OnnxValue fixed_view_nodes(OnnxNodes& graph, OnnxValue pixels, Size picture,
+                                  const PictureView& view) {
   const auto& [part, resized, window, filter] = view;
-  Name planes = permuted(graph, to_real(graph, pixels), {0, 3, 1, 2});
+  const OnnxValue planes = permuted(graph, to_real(graph, pixels), {0, 3, 1, 2});
   if (part.size == picture && resized == picture && window.size == picture) return planes;
-  const Name across = fixed_resampling_nodes(
+  const OnnxValue across = fixed_resampling_nodes(
       graph, planes, picture.width, part.left,
       {part.size.width, resized.width, window.left, window.size.width}, filter);
-  const Name down = fixed_resampling_nodes(
+  const OnnxValue down = fixed_resampling_nodes(
       graph, mirrored_diagonally(graph, across), picture.height, part.top,
       {part.size.height, resized.height, window.top, window.size.height}, filter);
   return mirrored_diagonally(graph, down);
@@ -57,12 +58,13 @@ inline Name fixed_view_nodes(Graph& graph, const Name& pixels, Size picture,
 
 /// `axis_of(side, shorter side, longer side)` says how each axis of a picture is resampled.
 template <class AxisOf>
-Name free_view_nodes(Graph& graph, const Name& pixels, Filter filter, const AxisOf& axis_of) {
+OnnxValue free_view_nodes(OnnxNodes& graph, OnnxValue pixels, Filter filter,
+                          const AxisOf& axis_of) {
   const Doubles height = Doubles::side(graph, pixels, 1);
   const Doubles width = Doubles::side(graph, pixels, 2);
   const Doubles shorter = height.apply("Min", width);
   const Doubles longer = height.apply("Max", width);
-  Name levels = cast(graph, permuted(graph, pixels, {0, 3, 1, 2}), DataType::int32);
+  OnnxValue levels = cast(graph, permuted(graph, pixels, {0, 3, 1, 2}), DataType::int32);
   for (const Doubles& side : {width, height}) {
     levels = mirrored_diagonally(
         graph, free_resampling_nodes(levels, axis_of(side, shorter, longer), filter));
@@ -71,7 +73,7 @@ Name free_view_nodes(Graph& graph, const Name& pixels, Filter filter, const Axis
 }
 
 /// The levels of `view_of` pictures of any size, as floats, N x C x H x W.
-inline Name free_view_nodes(Graph& graph, const Name& pixels, const InputScale& scale) {
+inline OnnxValue free_view_nodes(OnnxNodes& graph, OnnxValue pixels, const InputScale& scale) {
   if (!scale.resizes()) return permuted(graph, to_real(graph, pixels), {0, 3, 1, 2});
   const auto axis_of = [&](const Doubles& side, const Doubles& shorter, const Doubles& longer) {
     const auto [narrow, wide] = std::minmax(scale.frame.height, scale.frame.width);
@@ -83,7 +85,7 @@ inline Name free_view_nodes(Graph& graph, const Name& pixels, const InputScale& 
   return free_view_nodes(graph, pixels, scale.filter, axis_of);
 }
 
-inline Name free_view_nodes(Graph& graph, const Name& pixels, const Framing& framing) {
+inline OnnxValue free_view_nodes(OnnxNodes& graph, OnnxValue pixels, const Framing& framing) {
   const auto axis_of = [&](const Doubles& side, const Doubles& shorter, const Doubles& /*longer*/) {
     const Doubles zero = side.constant(0);
     const Doubles crop = side.constant(static_cast<double>(framing.crop));
@@ -101,8 +103,8 @@ inline Name free_view_nodes(Graph& graph, const Name& pixels, const Framing& fra
 
 /// Normalises float levels. The line through each channel's levels is asked of `normalize`, so that
 /// the graph cannot disagree with it.
-inline Name normalizing_nodes(Graph& graph, const Name& levels, const Normalization& normalization,
-                              Index channels) {
+inline OnnxValue normalizing_nodes(OnnxNodes& graph, OnnxValue levels,
+                                   const Normalization& normalization, Index channels) {
   constexpr int white = 255;
   Image ends({1, 2}, channels);
   std::fill_n(ends.at(0, 1), channels, white);
@@ -115,13 +117,11 @@ inline Name normalizing_nodes(Graph& graph, const Name& levels, const Normalizat
 }
 
 /// The tensor `classes`, from a map or a row of logits for each image.
-inline Name class_nodes(Graph& graph, const Name& logits, bool is_map) {
-  const Attribute axis = Attribute::integer("axis", 1);
-  if (is_map)
-    return graph("ArgMax", {logits}, {axis, Attribute::integer("keepdims", 0)}, "classes");
+inline OnnxValue class_nodes(Graph& graph, OnnxValue logits, bool is_map) {
+  if (is_map) return graph.named("classes", "ArgMax", {logits}, {{"axis", 1}, {"keepdims", 0}});
   // OpenCV 4.14 leaves an ArgMax with only one axis unwritten.
-  const Name column = graph("ArgMax", {logits}, {axis, Attribute::integer("keepdims", 1)});
-  return graph("Reshape", {column, graph.integers({-1})}, {}, "classes");
+  const OnnxValue column = graph("ArgMax", {logits}, {{"axis", 1}, {"keepdims", 1}});
+  return graph.named("classes", "Reshape", {column, graph.integers({-1})});
 }
 
 }  // namespace encoding::detail::onnx

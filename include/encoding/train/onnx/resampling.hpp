@@ -5,19 +5,18 @@
 
 #include <cstdint>
 #include <cstdlib>
-#include <utility>
 #include <vector>
 
 #include "encoding/data/resample.hpp"
-#include "encoding/io/onnx/fixed_operations.hpp"
+#include "encoding/ops/onnx/fixed_nodes.hpp"
 
 namespace encoding::detail::onnx {
 
 /// Resamples the last axis of float levels, 1 x C x H x W, of which `axis` begins at `offset` and
 /// the whole has `length`. A float cannot hold the fixed-point sums of `resize`, so the weights'
 /// high and low bits are summed apart, each exactly.
-inline Name fixed_resampling_nodes(Graph& graph, const Name& x, Index length, Index offset,
-                                   const detail::ResampledAxis& axis, Filter filter) {
+inline OnnxValue fixed_resampling_nodes(OnnxNodes& graph, OnnxValue x, Index length, Index offset,
+                                        const detail::ResampledAxis& axis, Filter filter) {
   if (axis.inputs == axis.outputs) {
     return axis.count == length ? x : slice(graph, x, 3, offset + axis.first, axis.count);
   }
@@ -34,37 +33,39 @@ inline Name fixed_resampling_nodes(Graph& graph, const Name& x, Index length, In
       low.back().weights.push_back(static_cast<float>(parts.rem) / unit);
     }
   }
-  const Name carry = graph("Floor", {sums_along_width(graph, x, length, low)});
-  const Name rest =
+  const OnnxValue carry = graph("Floor", {sums_along_width(graph, x, length, low)});
+  const OnnxValue rest =
       graph("Add", {graph("Mul", {carry, graph.real(1.0F / unit)}), graph.real(0.5F)});
   // OpenCV takes a sum that follows a product for its bias, and can then fail; it leaves Sub alone.
-  const Name sums = graph("Sub", {rest, sums_along_width(graph, x, length, high)});
-  Name levels = graph("Floor", {sums});
+  const OnnxValue sums = graph("Sub", {rest, sums_along_width(graph, x, length, high)});
+  const OnnxValue levels = graph("Floor", {sums});
   if (filter != Filter::bicubic) return levels;
   // Bicubic weights overshoot, and OpenCV 4.6 cannot read this opset's Clip.
-  const Name excess = graph("Relu", {graph("Sub", {levels, graph.real(255)})});
+  const OnnxValue excess = graph("Relu", {graph("Sub", {levels, graph.real(255)})});
   return graph("Sub", {graph("Relu", {levels}), excess});
 }
 
 /// Numbers in double precision that the graph computes as it runs, such as a picture's width.
 class Doubles {
  public:
-  Doubles(Graph& graph, Name name) : graph_(&graph), name_(std::move(name)) {}
+  Doubles(OnnxNodes& graph, OnnxValue value) : graph_(&graph), value_(value) {}
 
   /// The length of one of a tensor's axes.
-  static Doubles side(Graph& graph, const Name& x, Index axis) {
+  static Doubles side(OnnxNodes& graph, OnnxValue x, Index axis) {
     return {graph, cast(graph, sides(graph, x, axis, axis + 1), DataType::float64)};
   }
 
-  [[nodiscard]] Graph& graph() const { return *graph_; }
-  [[nodiscard]] const Name& name() const { return name_; }
-  [[nodiscard]] Name as(DataType type) const { return cast(*graph_, name_, type); }
-  [[nodiscard]] Doubles constant(double value) const { return {*graph_, graph_->doubles({value})}; }
+  [[nodiscard]] OnnxNodes& graph() const { return *graph_; }
+  [[nodiscard]] OnnxValue value() const { return value_; }
+  [[nodiscard]] OnnxValue as(DataType type) const { return cast(*graph_, value_, type); }
+  [[nodiscard]] Doubles constant(double number) const {
+    return {*graph_, graph_->doubles({number})};
+  }
   [[nodiscard]] Doubles apply(const char* type) const {
-    return {*graph_, (*graph_)(type, {name_})};
+    return {*graph_, (*graph_)(type, {value_})};
   }
   [[nodiscard]] Doubles apply(const char* type, const Doubles& other) const {
-    return {*graph_, (*graph_)(type, {name_, other.name_})};
+    return {*graph_, (*graph_)(type, {value_, other.value_})};
   }
   [[nodiscard]] Doubles apply(const char* type, double other) const {
     return apply(type, constant(other));
@@ -75,8 +76,8 @@ class Doubles {
   }
   /// 0, 1, ... up to before this one number.
   [[nodiscard]] Doubles counted_up() const {
-    const Name end = (*graph_)("Squeeze", {as(DataType::int64)});
-    const Name range = (*graph_)("Range", {graph_->integer(0), end, graph_->integer(1)});
+    const OnnxValue end = (*graph_)("Squeeze", {as(DataType::int64)});
+    const OnnxValue range = (*graph_)("Range", {graph_->integer(0), end, graph_->integer(1)});
     return {*graph_, cast(*graph_, range, DataType::float64)};
   }
   /// 1 where these are below `limit`, and else 0.
@@ -90,8 +91,8 @@ class Doubles {
   Doubles operator/(const auto& other) const { return apply("Div", other); }
 
  private:
-  Graph* graph_;
-  Name name_;
+  OnnxNodes* graph_;
+  OnnxValue value_;
 };
 
 /// As `detail::ResampledAxis`, in a picture of any size, where the axis begins at `offset`.
@@ -115,12 +116,12 @@ inline Doubles filter_weight_nodes(Filter filter, const Doubles& offset) {
 
 /// Resamples the last axis of int32 levels, N x C x H x W. The graph computes the fixed-point
 /// weights of `Taps`, so the levels are those of `resize`.
-inline Name free_resampling_nodes(const Name& x, const FreeAxis& axis, Filter filter) {
-  Graph& graph = axis.inputs.graph();
+inline OnnxValue free_resampling_nodes(OnnxValue x, const FreeAxis& axis, Filter filter) {
+  OnnxNodes& graph = axis.inputs.graph();
   const Doubles step = axis.inputs / axis.outputs;
   const Doubles stretch = filter == Filter::opencv ? step.constant(1) : step.apply("Max", 1);
   const Doubles reach = stretch * (filter == Filter::bicubic ? 2 : 1);
-  const Doubles outputs(graph, reshaped(graph, axis.count.counted_up().name(), {-1, 1}));
+  const Doubles outputs(graph, reshaped(graph, axis.count.counted_up().value(), {-1, 1}));
   const Doubles centres = (outputs + axis.first + 0.5) * step;
   const Doubles starts = (centres - reach + 0.5).whole().apply("Max", 0);
   const Doubles ends = (centres + reach + 0.5).whole().apply("Min", axis.inputs);
@@ -128,19 +129,18 @@ inline Name free_resampling_nodes(const Name& x, const FreeAxis& axis, Filter fi
 
   const Doubles distances = (taps - centres + 0.5) * (step.constant(1) / stretch);
   const Doubles exact = filter_weight_nodes(filter, distances) * taps.below(ends);
-  const Doubles totals(graph, graph("ReduceSum", {exact.name(), graph.integers({1})}));
+  const Doubles totals(graph, graph("ReduceSum", {exact.value(), graph.integers({1})}));
   const Doubles weights = exact / totals * (1 << Taps::bits) + exact.apply("Sign") * 0.5;
 
   const Doubles places = taps.apply("Min", axis.inputs - 1) + axis.offset;
-  const Name read =
-      graph("Gather", {x, places.as(DataType::int64)}, {Attribute::integer("axis", 3)});
-  const Name sums =
+  const OnnxValue read = graph("Gather", {x, places.as(DataType::int64)}, {{"axis", 3}});
+  const OnnxValue sums =
       graph("ReduceSum", {graph("Mul", {read, weights.as(DataType::int32)}), graph.integers({4})},
-            {Attribute::integer("keepdims", 0)});
+            {{"keepdims", 0}});
   const auto level = [&](Index value) {
     return cast(graph, graph.integer(value), DataType::int32);
   };
-  const Name levels =
+  const OnnxValue levels =
       graph("Div", {graph("Add", {sums, level(Taps::half)}), level(1 << Taps::bits)});
   return graph("Clip", {levels, level(0), level(255)});
 }
