@@ -125,7 +125,8 @@ class SizeExpression {
   }
 
   void add(const Product& product, Index coefficient) {
-    if ((terms_[product] += coefficient) == 0) terms_.erase(product);
+    terms_[product] += coefficient;
+    if (terms_[product] == 0) terms_.erase(product);
   }
 
   /// Multiples of the divisor leave the quotient, so what stays inside is never negative.
