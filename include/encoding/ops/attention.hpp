@@ -4,6 +4,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/ops/attention_by_products.hpp"
+#include "encoding/ops/onnx/attention.hpp"
 
 namespace encoding {
 
@@ -151,7 +152,7 @@ Variable attend(Tape<B>& tape, const Variable& queries, const Variable& keys,
   const Tensor log_sums =
       context.empty({problem.images, options.heads, options.parts, problem.query_count});
   detail::run_attention(context, problem, options.block_elements, y, log_sums);
-  tape.report(detail::Operator::attend, y, {queries, keys, values}, {options.heads, options.parts});
+  tape.report(y, detail::onnx::AttendRecord{options.heads, options.parts}, queries, keys, values);
   if (!tape.tracks(queries, keys, values, options.bias)) return y;
   return tape.record(y, detail::AttentionBackward<B>{
                             problem, options.block_elements, queries.save(), keys.save(),

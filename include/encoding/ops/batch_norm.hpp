@@ -8,6 +8,7 @@
 #include "encoding/kernels/batch_norm.hpp"
 #include "encoding/kernels/planes.hpp"
 #include "encoding/ops/elementwise.hpp"
+#include "encoding/ops/onnx/batch_norm.hpp"
 
 namespace encoding {
 
@@ -216,10 +217,11 @@ Variable batch_norm_into_planes(Tape<B>& tape, const Variable& x, const NormInPa
   };
   normalize(x.value(), epilogue.residual.value(), y);
   if constexpr (!Curve<A>) {
-    tape.report(Operator::batch_norm, y,
-                {x, epilogue.residual, state.weight, state.bias, state.running_mean,
-                 state.running_variance},
-                {norm.statistics == Statistics::running}, {activation.slope, state.epsilon});
+    tape.report(y,
+                onnx::BatchNormRecord{norm.statistics == Statistics::running, state.epsilon,
+                                      activation.slope},
+                x, epilogue.residual, state.weight, state.bias, state.running_mean,
+                state.running_variance);
   }
   if (!tape.tracks(x, state.weight, state.bias, epilogue.residual)) return y;
 

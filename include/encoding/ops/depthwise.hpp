@@ -3,6 +3,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/depthwise.hpp"
 #include "encoding/ops/convolution.hpp"
+#include "encoding/ops/onnx/convolution.hpp"
 
 namespace encoding {
 namespace detail {
@@ -107,8 +108,9 @@ Variable depthwise(Tape<B>& tape, const Variable& x, const PlainConvolution& lay
   run_depthwise(tape.backend(), grid, x.source(),
                 depthwise_taps(tape.context(), weight.value(), false), bias.value().data(),
                 y.sink());
-  tape.report(detail::Operator::conv2d, y, {x, weight, bias},
-              {options.stride, options.padding, options.dilation, options.groups});
+  tape.report(
+      y, onnx::ConvolutionRecord{options.stride, options.padding, options.dilation, options.groups},
+      x, weight, bias);
   if (!tape.tracks(x, weight, bias)) return y;
   return tape.record(
       y, DepthwiseBackward<B>{grid, tape.tracks(weight) ? x.save() : Saved(), weight.value(),

@@ -4,6 +4,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/ops/matmul.hpp"
+#include "encoding/ops/onnx/gram.hpp"
 
 namespace encoding {
 
@@ -18,7 +19,7 @@ Variable gram_matrix(Tape<B>& tape, const Variable& x) {
   const detail::Factor pixels{x.source(), detail::pixels_as_rows(shape), false};
   detail::multiply(context, pixels.flipped(), pixels, y.sink(), y.shape());
   tape.backend().map(y.shape(), detail::Copy{y.source(), y.sink(), factor});
-  tape.report(detail::Operator::gram_matrix, y, {x});
+  tape.report(y, detail::onnx::GramRecord{}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(
       y, [input = x.save(), factor, to_x = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
@@ -43,7 +44,7 @@ Variable times_matrix(Tape<B>& tape, const Variable& x, const Variable& matrices
                   "times_matrix: the input ", shape, " does not go with the matrices ", stack);
   const Tensor y = context.empty(shape.with_channels(stack.channels));
   Variable result = detail::matmul_into(tape, x, matrices, {}, y);
-  tape.report(detail::Operator::times_matrix, y, {x, matrices});
+  tape.report(y, detail::onnx::TimesMatrixRecord{}, x, matrices);
   return result;
 }
 

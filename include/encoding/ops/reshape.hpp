@@ -7,6 +7,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/core/axis.hpp"
 #include "encoding/kernels/axes.hpp"
+#include "encoding/ops/onnx/layout.hpp"
 
 namespace encoding {
 
@@ -18,7 +19,7 @@ Variable reshape(Tape<B>& tape, const Variable& x, Shape shape) {
   const Tensor y =
       (tape.observer() != nullptr ? context.clone(x.value(), x.type()) : context.dense(x.value()))
           .reshaped(shape);
-  tape.report(detail::Operator::reshape, y, {x});
+  tape.report(y, detail::onnx::ReshapeRecord{}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.give(input, pass.context().dense(dy).reshaped(input->shape));
@@ -64,7 +65,7 @@ template <Backend B>
 Variable transpose(Tape<B>& tape, const Variable& x) {
   Variable result = permute(tape, x, {Axis::batch, Axis::height, Axis::channels, Axis::width});
   const Tensor& y = result.value();
-  tape.report(detail::Operator::transpose, y, {x});
+  tape.report(y, detail::onnx::TransposeRecord{}, x);
   return result;
 }
 

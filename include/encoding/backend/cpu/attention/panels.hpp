@@ -43,18 +43,6 @@ ENCODING_INLINE Vector power_of_two(Vector x) {
 #endif
 }
 
-/// Loads a pack that several products use. Left to itself, GCC reads it from memory again for each
-/// of them, and the loads then take longer than the arithmetic.
-ENCODING_INLINE Vector load_into_register(const float* from) {
-#if defined(__x86_64__) && !defined(__CUDACC__) && !defined(ENCODING_EMULATED_DEVICE)
-  auto floats = SimdLanes<simd_width>::load(from).values;
-  asm("" : "+v"(floats));
-  return __builtin_bit_cast(Vector, floats);
-#else
-  return Vector::load(from);
-#endif
-}
-
 /// The left operand of a product, whose elements are read one by one: rows or their transpose.
 struct Factors {
   const float* data;
@@ -86,8 +74,8 @@ ENCODING_INLINE void multiply_panel_tile(Factors a, Rows<const float> b, Index d
   ENCODING_UNROLL
   for (int i = 0; i < Count; ++i) sums[i][0] = sums[i][1] = 0;  // NOLINT(modernize-loop-convert)
   for (; depth > 0; --depth) {
-    const Vector left = load_into_register(b.data);
-    const Vector right = load_into_register(b.data + simd_width);
+    const Vector left = Vector::load(b.data).in_register();
+    const Vector right = Vector::load(b.data + simd_width).in_register();
     ENCODING_UNROLL
     for (int i = 0; i < Count; ++i) {
       const float factor = a.data[i * a.row_step];
