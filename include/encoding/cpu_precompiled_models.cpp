@@ -8,6 +8,6 @@ namespace encoding {
 
 template ModelRegistry<Cpu> built_in_models<Cpu>();
 template detail::program::ProgramBackend detail::program::segment_backend(
-    const ModelRegistry<Cpu>&);
+    const ModelRegistry<Cpu>&, const detail::OwnLoss<Cpu>&);
 
 }  // namespace encoding

@@ -3,6 +3,7 @@
 // Tensors, layers, networks, losses, optimisers and thread ranks. It needs no outside library, and
 // reads no file. A back end comes from cpu.hpp or cuda.hpp; runs and scores from train.hpp.
 
+#include "encoding/autograd/inspect.hpp"
 #include "encoding/autograd/tape.hpp"
 #include "encoding/comm/host_limits.hpp"
 #include "encoding/comm/single_rank.hpp"
@@ -24,9 +25,12 @@
 #include "encoding/nn/conv2d.hpp"
 #include "encoding/nn/conv_bn_act.hpp"
 #include "encoding/nn/conv_transpose2d.hpp"
+#include "encoding/nn/deep_copy.hpp"
 #include "encoding/nn/dropout.hpp"
 #include "encoding/nn/encoding_layer.hpp"
 #include "encoding/nn/encoding_variants.hpp"
+#include "encoding/nn/forward_hook.hpp"
+#include "encoding/nn/gradcheck.hpp"
 #include "encoding/nn/group_norm.hpp"
 #include "encoding/nn/initialize.hpp"
 #include "encoding/nn/inspiration.hpp"
@@ -50,6 +54,8 @@
 #include "encoding/ops/scale_shift.hpp"
 #include "encoding/ops/soft_cross_entropy.hpp"
 #include "encoding/train/adamw.hpp"
+#include "encoding/train/averaged_model.hpp"
+#include "encoding/train/layer_decay.hpp"
 #include "encoding/train/schedule.hpp"
 #include "encoding/train/segmentation_loss.hpp"
 #include "encoding/train/sgd.hpp"

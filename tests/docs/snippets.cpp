@@ -10,6 +10,7 @@
 #include "encoding/encoding.hpp"
 #include "encoding/interactive.hpp"
 #include "encoding/io.hpp"
+#include "encoding/train.hpp"
 
 #ifdef ENCODING_EMULATED_DEVICE
 #include "encoding/cuda.hpp"
@@ -168,6 +169,73 @@ void print(Context<Device>& context, AnySegmenter<Device>& net) {
 }
 
 }  // namespace models
+
+namespace debugging {
+
+struct Net {
+  Conv2d conv{{.in = 3, .out = 2}};
+
+  template <Backend B>
+  Segmentation operator()(Tape<B>& tape, const Variable& images) {
+    return {.main = {conv(tape, images), images.shape().size()}};
+  }
+  void visit(const Visitor& visitor) { visitor("conv", conv); }
+};
+
+void look(Context<Device>& context, AnySegmenter<Device>& net, const Tensor& images,
+          const Tensor& x) {
+  std::cout << inspect(context, x) << '\n';
+  const Tensor map = layer_output(context, net, images, "pretrained.layer1.0.bn1");
+  if (const auto layer = first_non_finite(context, net, images, {.training = true})) {
+    std::cout << *layer << '\n';
+  }
+  const ForwardHook hook(context, net, [&](const std::string& name, const Variable& output) {
+    std::cout << name << ": std " << inspect(context, output).deviation << '\n';
+  });
+  Tape tape(context);
+  net(tape, images);
+}
+
+void check_all(Context<Device>& context, Conv2d& block, Net& net, const Tensor& x, const Tensor& y,
+               const Tensor& images, const Labels& labels) {
+  const GradientCheck check = gradcheck(context, block, {x});
+  if (!check) std::cout << check << '\n';
+  const auto sum = [](auto& tape, const Variable& a, const Variable& b) { return add(tape, a, b); };
+  std::cout << gradcheck(context, sum, {x, y}) << '\n';
+
+  const auto loss = [&](auto& tape) { return segmentation_loss(tape, net(tape, images), labels); };
+  std::cout << gradcheck(context, loss, {.parameters = parameters_of(net)}) << '\n';
+}
+
+void copy(Context<Device>& context, Net& net, const Tensor& images, Index step) {
+  auto best = deep_copy(context, net);
+
+  AveragedModel ema(context, net, 0.999F);
+  ema.update(step);  // after each train step
+  Tape tape(context, inference);
+  const Tensor classes = argmax(context, ema(tape, images).main);
+  write_safetensors("ema.safetensors", state_dict(context, parameters_of(ema)));
+}
+
+void load(Context<Device>& context, Net& net, const StateDict& state) {
+  load_state_dict(context, allocate(context, net), state, Loading::strict);
+  std::cout << load_state_dict(context, initialize(context, net), state, Loading::lenient) << '\n';
+}
+
+}  // namespace debugging
+
+void decay_by_layer(Context<Device>& context, const Parameters& parameters) {
+  AdamW adamw(context, parameters, {.groups = layer_decay_groups(parameters, 0.75F)});
+}
+
+// A template that is never instantiated, since a whole `Trainer` takes long to compile.
+template <Backend B, SegmentationModel M>
+void own_loss(Context<B>& context, CommunicatorRef world, M& net) {
+  const auto loss = [](auto& tape, const Segmentation& output, const Labels& labels) {
+    return add(tape, dice_loss(tape, output.main, labels), lovasz_loss(tape, output.main, labels));
+  };
+  Trainer trainer(context, world, net, {.data = {.root = "shapes"}}, {.out = "run"}, loss);
+}
 
 void own_transform() {
   const auto invert = [share = 0.1](Sample sample, Random& random) {

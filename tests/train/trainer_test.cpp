@@ -106,6 +106,47 @@ TEST_CASE("Trainer: an own network learns, and its weights say what it is") {
                  {"model_best", "needs the model 'stripenet'"});
 }
 
+template <Backend B>
+Variable only_dice(Tape<B>& tape, const Segmentation& output, const Labels& labels) {
+  return dice_loss(tape, output.main, labels);
+}
+
+TEST_CASE("Trainer: an own loss replaces the task's") {
+  const Stripes set;
+  SegmentationTask dice = set.task();
+  dice.loss = {.cross_entropy_weight = 0, .dice_weight = 1};
+  fit_stripes(StripeNet(), dice, set.options("built-in"));
+  Context<Cpu> context({.threads = 1});
+  StripeNet net;
+  Trainer(context, {}, net, set.task(), set.options("own"), only_dice).fit();
+  CHECK(values_in(set.checkpoint("own")) == values_in(set.checkpoint("built-in")));
+
+  const auto no_mean = [](auto& /*tape*/, const Segmentation& output, const Labels& /*labels*/) {
+    return output.main.coarse;
+  };
+  Trainer wrong(context, {}, net, set.task(), set.options("wrong"), no_mean);
+  check_mentions(refusal([&] { wrong.fit(); }), {"the loss must be one value"});
+}
+
+TEST_CASE("Trainer: `layer_decay` lowers the backbone's learning rate, and needs a backbone") {
+  const Stripes set;
+  for (const OptimizerKind optimizer : {OptimizerKind::sgd, OptimizerKind::adamw}) {
+    TrainingOptions decayed = set.options("decayed");
+    decayed.epochs = 1;
+    decayed.optimizer = optimizer;
+    decayed.overwrite = true;
+    TrainingOptions by_hand = decayed;
+    by_hand.out = set / "by-hand";
+    by_hand.groups = {{.prefix = "pretrained", .rate = 0.5F}};
+    decayed.layer_decay = 0.5F;
+    fit_stripes(StripeNet(2, "pretrained."), set.task(), decayed);
+    fit_stripes(StripeNet(2, "pretrained."), set.task(), by_hand);
+    CHECK(values_in(set.checkpoint("decayed")) == values_in(set.checkpoint("by-hand")));
+    check_mentions(refusal([&] { fit_stripes(StripeNet(), set.task(), decayed); }),
+                   {"`layer_decay` needs a backbone"});
+  }
+}
+
 TEST_CASE("Trainer: a weight average is what is scored and saved, and changes no step") {
   const Stripes set;
   const auto fit = [&](const char* out, float ema, Index max_steps) {

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "encoding/autograd/variable.hpp"
 #include "encoding/core/shape.hpp"
 
 namespace encoding::detail {
@@ -14,15 +15,19 @@ struct LayerId {
   friend bool operator==(const LayerId&, const LayerId&) = default;
 };
 
-/// Is told which layers run on a context and how much they compute, for model summaries.
+/// Is told which layers run on a context, what they give and how much they compute, for summaries
+/// and hooks.
 class Meter {
  public:
   virtual ~Meter() = default;
 
   virtual void enter(LayerId layer) = 0;
   virtual void leave() = 0;
-  virtual void note_output(LayerId layer, Shape shape) = 0;
-  virtual void count(double flop, const float* weights) = 0;
+  virtual void note_output(LayerId /*layer*/, Shape /*shape*/) {}
+  virtual void count(double /*flop*/, const float* /*weights*/) {}
+  /// Whether it needs each layer's own output, so that layers must neither fuse nor fold.
+  [[nodiscard]] virtual bool reads_outputs() const { return false; }
+  virtual void note_value(LayerId /*layer*/, const Variable& /*output*/) {}
 };
 
 }  // namespace encoding::detail

@@ -45,6 +45,7 @@ inline constexpr auto fields_named_as_flags = std::to_array<std::string_view>({
     "iters",
     "label_map",
     "lateral",
+    "layer_decay",
     "lr",
     "lr_scheduler",
     "lr_step",

@@ -18,10 +18,11 @@ namespace encoding {
 namespace detail::program {
 
 template <Backend B>
-ProgramBackend segment_backend(const ModelRegistry<B>& models) {
+ProgramBackend segment_backend(const ModelRegistry<B>& models, const OwnLoss<B>& loss) {
   return ProgramBackend::of<B, SegmenterNetwork>(
-      models.catalog(), [models](const SegmenterSpec& spec, Placement<B> placement) {
-        return std::make_unique<SegmenterOn<B>>(models.make(spec), spec, std::move(placement));
+      models.catalog(), [models, loss](const SegmenterSpec& spec, Placement<B> placement) {
+        return std::make_unique<SegmenterOn<B>>(models.make(spec), spec, std::move(placement),
+                                                loss);
       });
 }
 
@@ -34,7 +35,7 @@ int run_segment_commands(int count, char** arguments, ProgramBackends backends);
 #if defined(ENCODING_CLI_PRECOMPILED) && defined(ENCODING_CPU_PRECOMPILED)
 extern template ModelRegistry<Cpu> built_in_models<Cpu>();
 extern template detail::program::ProgramBackend detail::program::segment_backend(
-    const ModelRegistry<Cpu>&);
+    const ModelRegistry<Cpu>&, const detail::OwnLoss<Cpu>&);
 #endif
 
 namespace cli {
@@ -45,7 +46,12 @@ namespace cli {
 struct SegmentBackend : detail::program::ProgramBackend {
   template <Backend B>
   SegmentBackend(const ModelRegistry<B>& models)  // NOLINT(google-explicit-constructor)
-      : ProgramBackend(detail::program::segment_backend(models)) {}
+      : ProgramBackend(detail::program::segment_backend(models, {})) {}
+  /// `train` then minimises `loss(tape, output, labels)`, and the loss's flags have no effect. Each
+  /// rank has its own copy of it.
+  template <Backend B, SegmentationLossOn<B> Loss = detail::LossSignature<B>*>
+  SegmentBackend(const ModelRegistry<B>& models, Loss loss)
+      : ProgramBackend(detail::program::segment_backend<B>(models, std::move(loss))) {}
 };
 
 /// All of `encoding-segment` (train, eval, predict, export and check) with the given models. Give

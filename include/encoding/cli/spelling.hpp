@@ -11,23 +11,6 @@
 
 namespace encoding::detail::program {
 
-/// How many letters must be added, dropped, changed or swapped with a neighbour.
-inline std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector table(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
-  for (std::size_t i = 0; i <= a.size(); ++i) {
-    for (std::size_t j = 0; j <= b.size(); ++j) {
-      std::size_t& edits = table[i][j] = i + j;
-      if (i == 0 || j == 0) continue;
-      edits = std::min({table[i - 1][j] + 1, table[i][j - 1] + 1,
-                        table[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
-      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
-        edits = std::min(edits, table[i - 2][j - 2] + 1);
-      }
-    }
-  }
-  return table.back().back();
-}
-
 /// The name that is a slip away from `typed`, or that begins or ends as the other does; empty if
 /// none is. Case, hyphens and underscores do not count.
 inline std::string nearest_name(std::string_view typed, const std::vector<std::string>& names) {

@@ -89,6 +89,10 @@ inline void add_optimizer_flags(CLI::App& app, TrainingOptions& options) {
   app.add_option("--head-lr-scale", *options.head_lr_scale, "The heads' rate over the backbone's")
       ->check(at_least(0))
       ->capture_default_str();
+  app.add_option("--layer-decay", options.layer_decay,
+                 "Each backbone block's learning rate over the next one's")
+      ->check(within(0.001, 1))
+      ->capture_default_str();
   app.add_option("--clip-norm", *options.clip_norm, "The most that the gradients' norm may be")
       ->check(at_least(0));
   app.add_option("--ema", options.ema,

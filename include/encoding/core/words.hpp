@@ -84,6 +84,23 @@ std::string listed(const Items& items, std::size_t most = 8, std::string_view se
   return result;
 }
 
+/// How many letters must be added, dropped, changed or swapped with a neighbour.
+inline std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector table(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  for (std::size_t i = 0; i <= a.size(); ++i) {
+    for (std::size_t j = 0; j <= b.size(); ++j) {
+      std::size_t& edits = table[i][j] = i + j;
+      if (i == 0 || j == 0) continue;
+      edits = std::min({table[i - 1][j] + 1, table[i][j - 1] + 1,
+                        table[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        edits = std::min(edits, table[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return table.back().back();
+}
+
 /// "a, b or c"
 inline std::string one_of_names(const std::vector<std::string>& names) {
   std::string list;

@@ -113,6 +113,9 @@ concept Head =
 /// know the module by its name, also one of your own.
 template <Backend B, Module M>
 Variable run_module(Tape<B>& tape, M& module, const Variable& x, const Epilogue& epilogue = {}) {
+  if (detail::reads_layer_outputs(tape) && !epilogue.is_empty()) {
+    return apply_epilogue(tape, run_module(tape, module, x), epilogue);
+  }
   return detail::as_layer(tape, module, [&] {
     if constexpr (FusingModule<M>) {
       return module(tape, x, epilogue);

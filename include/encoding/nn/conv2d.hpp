@@ -69,6 +69,7 @@ class Conv2d {
   [[nodiscard]] bool can_fold(const Tape<B>& tape, const Variable& x,
                               const Epilogue& epilogue) const {
     return rectify_ == Rectify::none && !dilated_depthwise_ && tape.observer() == nullptr &&
+           !detail::reads_layer_outputs(tape) &&
            !tape.tracks(x, epilogue.residual, Variable(weight_), Variable(bias_));
   }
   /// This layer, a norm with running statistics and the epilogue, as one convolution.

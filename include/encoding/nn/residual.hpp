@@ -23,10 +23,11 @@ class Residual {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) {
-    return tape.block([&] {
+    const auto sum = [&] {
       return run_module(tape, body_, x,
                         {.residual = shortcut_(tape, x), .activation = activation_.activation()});
-    });
+    };
+    return detail::as_layer(tape, *this, [&] { return tape.block(sum); });
   }
 
   void visit(const Visitor& visitor) {

@@ -3,12 +3,17 @@
 // Parameters to and from the host, in PyTorch's names and layouts.
 
 #include <cstddef>
+#include <cstdint>
+#include <ostream>
+#include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "encoding/autograd/context.hpp"
 #include "encoding/core/state_dict.hpp"
+#include "encoding/core/words.hpp"
 #include "encoding/nn/initialize.hpp"
 
 namespace encoding {
@@ -69,28 +74,93 @@ StateDict state_dict(Context<B>& context, const Parameters& parameters) {
   return fetch_all(lazy_state_dict(context, parameters));
 }
 
-/// Sets every parameter from the entry of its name; other entries are passed over. If one is
-/// missing or has another shape, it throws and changes nothing.
+/// Which differences between a model and some weights `load_state_dict` accepts.
+enum class Loading : std::uint8_t {
+  strict,            ///< None, as PyTorch's `strict=True`.
+  allow_unexpected,  ///< Entries that the model has no place for.
+  lenient            ///< All: whatever fits is loaded, and the other parameters keep their values.
+};
+
+/// The tensors that `load_state_dict` left out. It prints as a line for each kind.
+struct LoadReport {
+  Index loaded = 0;
+  std::vector<std::string> missing{};     ///< The model has them, and the weights do not.
+  std::vector<std::string> unexpected{};  ///< The weights have them, and the model does not.
+  std::vector<std::string> misshapen{};   ///< Both have them, in different shapes.
+};
+
+/// How many tensors were loaded, and the first names of those that were not.
+inline std::ostream& operator<<(std::ostream& stream, const LoadReport& report) {
+  stream << "loaded " << detail::counted(report.loaded, "tensor");
+  const auto list = [&](const char* kind, const std::vector<std::string>& names) {
+    if (!names.empty()) stream << "\n  " << kind << detail::terminal_text(detail::listed(names));
+  };
+  list("missing: ", report.missing);
+  list("unexpected: ", report.unexpected);
+  list("of another shape: ", report.misshapen);
+  return stream;
+}
+
+namespace detail {
+
+/// Compares a model with weights, and refuses the differences that `loading` does not accept.
+inline LoadReport check_fit(const Parameters& parameters, const StateDict& state, Loading loading) {
+  LoadReport report;
+  std::vector<std::string> misfits;
+  std::set<std::string_view> known;
+  for (const auto& [name, parameter] : parameters) {
+    known.insert(name);
+    const NamedArray* const entry = find_array(state, name);
+    if (entry != nullptr && entry->shape == parameter.dimensions()) {
+      require(std::ssize(entry->values) == parameter.shape().count(), name, ": ",
+              entry->values.size(), " values do not fill ", dimensions_text(entry->shape));
+      ++report.loaded;
+      continue;
+    }
+    (entry != nullptr ? report.misshapen : report.missing).push_back(name);
+    misfits.push_back(text(name, ": the model wants ", dimensions_text(parameter.dimensions()),
+                           ", the weights have ",
+                           entry != nullptr ? dimensions_text(entry->shape) : "none"));
+  }
+  for (const NamedArray& entry : state) {
+    // PyTorch's batch norms count their batches, and ours have no use for that.
+    if (!known.contains(entry.name) && !entry.name.ends_with("num_batches_tracked")) {
+      report.unexpected.push_back(entry.name);
+    }
+  }
+
+  std::string problems;
+  if (!misfits.empty() && (loading != Loading::lenient || report.loaded == 0)) {
+    problems = text(misfits.size(), " of the model's ", parameters.size(),
+                    " tensors do not fit the weights:\n  ", listed(misfits, 5, "\n  "));
+  }
+  if (!report.unexpected.empty() && (loading == Loading::strict || !problems.empty())) {
+    problems += text(problems.empty() ? "" : "\n", "the weights have ",
+                     counted(std::ssize(report.unexpected), "tensor"),
+                     " that the model lacks: ", terminal_text(listed(report.unexpected, 5)));
+  }
+  require(problems.empty(), problems);
+  return report;
+}
+
+}  // namespace detail
+
+/// Sets each parameter from the entry of its name, and says what it left out. For a difference that
+/// `loading` does not accept, or if nothing fits, it throws an InputError that names the tensors,
+/// and changes nothing.
+///
+///     load_state_dict(context, allocate(context, net), state, Loading::strict);
 template <Backend B>
-void load_state_dict(Context<B>& context, const Parameters& parameters, const StateDict& state) {
-  constexpr int most_named = 5;
-  int misfits = 0;
-  std::string named;
+LoadReport load_state_dict(Context<B>& context, const Parameters& parameters,
+                           const StateDict& state, Loading loading = Loading::allow_unexpected) {
+  LoadReport report = detail::check_fit(parameters, state, loading);
   for (const auto& [name, parameter] : parameters) {
     const NamedArray* const entry = find_array(state, name);
-    if (entry != nullptr && entry->shape == parameter.dimensions()) continue;
-    if (++misfits > most_named) continue;
-    named += detail::text("\n  ", name, ": the model wants ",
-                          detail::dimensions_text(parameter.dimensions()), ", the weights have ",
-                          entry != nullptr ? detail::dimensions_text(entry->shape) : "none");
-  }
-  detail::require(misfits == 0, misfits, " of the model's ", parameters.size(),
-                  " tensors do not fit the weights:", named);
-  for (const auto& [name, parameter] : parameters) {
-    context.upload(parameter.value(),
-                   to_channels_last(find_array(state, name)->values, parameter.shape()));
+    if (entry == nullptr || entry->shape != parameter.dimensions()) continue;
+    context.upload(parameter.value(), to_channels_last(entry->values, parameter.shape()));
   }
   context.backend().synchronize();  // Other contexts may read the values from now on.
+  return report;
 }
 
 }  // namespace encoding

@@ -184,20 +184,11 @@ ModelSummary summary_of(M& model) {
 /// any inputs. It records no gradients, and batch norms keep their running statistics.
 template <Backend B, Visitable M, std::invocable<Tape<B>&> Pass>
 ModelSummary summary_of(Context<B>& context, M& model, const Pass& pass,
-                        TapeOptions options = inference) {
-  options.gradients = false;
-  options.norm_momentum = 0;
+                        const TapeOptions& options = inference) {
   detail::SummaryBuilder builder(detail::layer_ref(model));
-  detail::Meter* const earlier = context.meter();
-  context.set_meter(&builder);
-  try {
-    Tape tape(context, options);
-    detail::as_layer(tape, model, [&] { return pass(tape); });
-  } catch (...) {
-    context.set_meter(earlier);
-    throw;
-  }
-  context.set_meter(earlier);
+  const detail::MeterScope<B> scope(context, builder);
+  Tape tape(context, detail::without_effects(options));
+  detail::as_layer(tape, model, [&] { return pass(tape); });
   return builder.result();
 }
 

@@ -14,6 +14,7 @@
 
 #include "encoding/nn/state.hpp"
 #include "encoding/train/adamw.hpp"
+#include "encoding/train/layer_decay.hpp"
 #include "encoding/train/network.hpp"
 #include "encoding/train/sgd.hpp"
 #include "encoding/train/train_step.hpp"
@@ -149,7 +150,9 @@ class NetworkOn : public Interface {
   }
 
   AnyOptimizer make_optimizer(const TrainingOptions& options) {
-    std::vector<ParameterGroup> groups = options.groups;
+    std::vector<ParameterGroup> groups =
+        layer_decay_groups(parameters(), options.layer_decay, architecture_.backbone_prefix);
+    groups.insert(groups.end(), options.groups.begin(), options.groups.end());
     for (const std::string& prefix : head_prefixes()) {
       groups.push_back({.prefix = prefix, .rate = *options.head_lr_scale});
     }

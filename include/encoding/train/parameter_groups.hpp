@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "encoding/autograd/context.hpp"
@@ -13,6 +14,15 @@
 #include "encoding/nn/initialize.hpp"
 
 namespace encoding {
+
+namespace detail {
+
+/// Whether the prefix is the name, or whole parts at its front.
+inline bool is_under(std::string_view name, std::string_view prefix) {
+  return name.starts_with(prefix) && (name.size() == prefix.size() || name[prefix.size()] == '.');
+}
+
+}  // namespace detail
 
 /// Factors on the optimiser's settings for some parameters. All groups that match multiply. An
 /// optimiser refuses a prefix that none of its parameters has.
@@ -23,8 +33,7 @@ struct ParameterGroup {
   float weight_decay = 1;
 
   [[nodiscard]] bool holds(const NamedParameter& entry) const {
-    const std::string& name = entry.name;
-    const bool named = prefix.empty() || name == prefix || name.starts_with(prefix + ".");
+    const bool named = prefix.empty() || detail::is_under(entry.name, prefix);
     return named && (!role || *role == entry.parameter.role());
   }
 };

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <concepts>
+#include <functional>
+
 #include "encoding/nn/segmentation.hpp"
 #include "encoding/ops/cross_entropy.hpp"
 #include "encoding/ops/elementwise.hpp"
@@ -8,6 +11,24 @@
 #include "encoding/train/loss_options.hpp"
 
 namespace encoding {
+
+/// A loss of your own, for a `Trainer`: it maps a network's outputs and the labels to one value.
+/// On several ranks, that is this rank's part of the global batch's loss, as the library's are.
+template <class F, class B>
+concept SegmentationLossOn =
+    requires(F& loss, Tape<B>& tape, const Segmentation& output, const Labels& labels) {
+      { loss(tape, output, labels) } -> std::convertible_to<Variable>;
+    };
+
+namespace detail {
+
+/// As a default template argument, a pointer to this lets the name of a function template be given.
+template <Backend B>
+using LossSignature = Variable(Tape<B>&, const Segmentation&, const Labels&);
+template <Backend B>
+using OwnLoss = std::function<LossSignature<B>>;
+
+}  // namespace detail
 
 /// The whole objective over the global batch, from those outputs that the network has.
 /// `class_weights` is an optional fp32 vector, which weighs every term.

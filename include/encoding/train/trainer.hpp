@@ -38,23 +38,28 @@ class Trainer {
   /// lower case.
   template <Backend B, Visitable M, TaskFor<M> Task = SegmentationTask>
   Trainer(Context<B>& context, CommunicatorRef world, M& net, Task task, TrainingOptions options) {
-    if (task.model.name.empty()) task.model.name = detail::lower_case(detail::name_of_type<M>());
-    detail::Invocation invocation;
-    Task::Plan::add_own_model(invocation.catalog, task.model.name);
-    set_up(context, world, std::move(task), std::move(options), std::move(invocation),
-           [&net](const auto& spec, detail::Placement<B> placement) {
-             return Task::Plan::network_of(std::ref(net), spec, std::move(placement));
-           });
+    set_up_own(context, world, net, std::move(task), std::move(options));
+  }
+  /// The same with `loss(tape, output, labels)` in place of the task's loss and class weights.
+  template <Backend B, SegmentationModel M, SegmentationLossOn<B> Loss = detail::LossSignature<B>*>
+  Trainer(Context<B>& context, CommunicatorRef world, M& net, SegmentationTask task,
+          TrainingOptions options, Loss loss) {
+    set_up_own(context, world, net, std::move(task), std::move(options),
+               detail::OwnLoss<B>(std::move(loss)));
   }
 
   /// Trains the built-in network that the task's `model` describes, or the one in the weights that
   /// the options name.
   template <Backend B, TrainerTask Task = SegmentationTask>
   Trainer(Context<B>& context, CommunicatorRef world, Task task, TrainingOptions options) {
-    set_up(context, world, std::move(task), std::move(options), {},
-           [](const auto& spec, detail::Placement<B> placement) {
-             return Task::Plan::built_in_network(spec, std::move(placement));
-           });
+    set_up_built_in(context, world, std::move(task), std::move(options));
+  }
+  /// The same with `loss(tape, output, labels)` in place of the task's loss and class weights.
+  template <Backend B, SegmentationLossOn<B> Loss = detail::LossSignature<B>*>
+  Trainer(Context<B>& context, CommunicatorRef world, SegmentationTask task,
+          TrainingOptions options, Loss loss) {
+    set_up_built_in(context, world, std::move(task), std::move(options),
+                    detail::OwnLoss<B>(std::move(loss)));
   }
 
   /// Trains until the run ends, pauses or is interrupted, as by Ctrl-C; the result says which. If
@@ -73,6 +78,27 @@ class Trainer {
     options.weights.clear();
     options.fine_tune = false;
     return options;
+  }
+
+  /// Here and below, `loss` is the user's, or none.
+  template <Backend B, Visitable M, TrainerTask Task, class... Loss>
+  void set_up_own(Context<B>& context, CommunicatorRef world, M& net, Task task,
+                  TrainingOptions options, const Loss&... loss) {
+    if (task.model.name.empty()) task.model.name = detail::lower_case(detail::name_of_type<M>());
+    detail::Invocation invocation;
+    Task::Plan::add_own_model(invocation.catalog, task.model.name);
+    set_up(context, world, std::move(task), std::move(options), std::move(invocation),
+           [&net, loss...](const auto& spec, detail::Placement<B> placement) {
+             return Task::Plan::network_of(std::ref(net), spec, std::move(placement), loss...);
+           });
+  }
+  template <Backend B, TrainerTask Task, class... Loss>
+  void set_up_built_in(Context<B>& context, CommunicatorRef world, Task task,
+                       TrainingOptions options, const Loss&... loss) {
+    set_up(context, world, std::move(task), std::move(options), {},
+           [loss...](const auto& spec, detail::Placement<B> placement) {
+             return Task::Plan::built_in_network(spec, std::move(placement), loss...);
+           });
   }
 
   template <Backend B, TrainerTask Task, class Make>

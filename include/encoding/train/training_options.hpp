@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "encoding/train/layer_decay.hpp"
 #include "encoding/train/parameter_groups.hpp"
 #include "encoding/train/schedule.hpp"
 
@@ -40,6 +41,9 @@ struct TrainingOptions {
   bool no_bn_wd = false;                ///< No weight decay for norms and biases.
   /// A factor on the learning rate of all but the backbone, if the network has one.
   std::optional<float> head_lr_scale{};
+  /// Each of the backbone's blocks learns at this share of the next one's learning rate; see
+  /// `layer_decay_groups`.
+  float layer_decay = 1;
   std::vector<ParameterGroup> groups{};  ///< Further factors, for parameters by name or role.
   std::optional<float> clip_norm{};  ///< The most that the gradients' norm may be; 0 for no limit.
   /// The decay of a `WeightAverage`, which is then what is validated and saved; 0 for none.
@@ -123,6 +127,7 @@ inline void require_sane(const TrainingOptions& options) {
   at_least(0, "`patience`", options.patience);
   at_least(0, "`checkpoint_minutes`", options.checkpoint_minutes);
   at_least(0, "`max_steps`", options.max_steps);
+  require_layer_decay(options.layer_decay);
   require(!options.epochs || !options.iters,
           "`epochs` and `iters` both give the run's length; drop one");
   require(!options.minutes || (!options.epochs && !options.iters && options.start_epoch == 0),

@@ -36,6 +36,8 @@ class SegmenterNetwork : public Network {
   /// With no `class_weights`, all are 1.
   virtual void set_loss(const SegmentationLossOptions& loss,
                         const std::vector<float>& class_weights) = 0;
+  /// Whether a user's loss replaces that of `set_loss`.
+  [[nodiscard]] virtual bool has_own_loss() const = 0;
   /// Adds a batch to those of the next step.
   virtual void feed(const Batch& batch) = 0;
 };
@@ -47,13 +49,15 @@ class SegmenterOn final : public NetworkOn<B, SegmenterNetwork, AnySegmentationM
   using Base::model;
 
  public:
-  SegmenterOn(AnySegmentationModel<B> net, const SegmenterSpec& spec, Placement<B> placement)
+  SegmenterOn(AnySegmentationModel<B> net, const SegmenterSpec& spec, Placement<B> placement,
+              OwnLoss<B> own_loss = {})
       : Base(std::move(net),
              {text("`model = ", spec.model, '`',
                    spec.backbone.empty() ? "" : " `backbone = " + spec.backbone + '`'),
               spec.backbone},
              std::move(placement)),
-        classes_(spec.classes) {}
+        classes_(spec.classes),
+        own_loss_(std::move(own_loss)) {}
 
   Prediction predict(Shape shape, std::span<const float> images,
                      const PredictOptions& options) override {
@@ -81,12 +85,14 @@ class SegmenterOn final : public NetworkOn<B, SegmenterNetwork, AnySegmentationM
     if (class_weights.empty()) return;
     class_weights_ = context().upload({.channels = classes_}, class_weights);
   }
+  [[nodiscard]] bool has_own_loss() const override { return static_cast<bool>(own_loss_); }
   void feed(const Batch& batch) override {
     this->add_to_next_step([this, input = upload(batch)](Tape<B>& tape) {
       const Segmentation output = model()(tape, input.images);
       const Index outputs = output.main.shape().channels;
       require(outputs == classes_, "the network scores ", outputs, " classes, but the data has ",
               classes_, "; make it for that many");
+      if (own_loss_) return own_loss_(tape, output, input.labels);
       return segmentation_loss(tape, output, input.labels, loss_, class_weights_);
     });
   }
@@ -103,6 +109,7 @@ class SegmenterOn final : public NetworkOn<B, SegmenterNetwork, AnySegmentationM
   }
 
   Index classes_;
+  OwnLoss<B> own_loss_;
   SegmentationLossOptions loss_;
   Tensor class_weights_;
 };

@@ -82,14 +82,14 @@ class SegmentationPlan : public RunPlan {
   }
   template <Backend B, class M>
   static std::unique_ptr<Interface> network_of(M net, const SegmenterSpec& spec,
-                                               Placement<B> placement) {
+                                               Placement<B> placement, OwnLoss<B> loss = {}) {
     return std::make_unique<SegmenterOn<B>>(AnySegmentationModel<B>(std::move(net)), spec,
-                                            std::move(placement));
+                                            std::move(placement), std::move(loss));
   }
   template <Backend B>
   static std::unique_ptr<Interface> built_in_network(const SegmenterSpec& spec,
-                                                     Placement<B> placement) {
-    return network_of(built_in_models<B>().make(spec), spec, std::move(placement));
+                                                     Placement<B> placement, OwnLoss<B> loss = {}) {
+    return network_of(built_in_models<B>().make(spec), spec, std::move(placement), std::move(loss));
   }
 
   [[nodiscard]] const SegmenterSpec& spec() const { return card_.spec; }
@@ -102,6 +102,9 @@ class SegmentationPlan : public RunPlan {
                               : training_batches(splits_.front(), augment_, share);
     const std::unique_ptr<Interface> network = make(card_.spec);
     network->set_loss(task_.loss, task_.class_weights);
+    if (network->has_own_loss()) {
+      rank.say("training with your own loss; the built-in loss's options have no effect");
+    }
     std::string notice;  // Early validations miss classes as a rule, so only the last one counts.
     RunResult result =
         run_plan(*this, rank, *network, batches, [&] { return validate(*network, rank, notice); });
