@@ -92,7 +92,7 @@ TEST_CASE("classify: the whole recipe resumes bit for bit on two ranks") {
       classify_train +
       "--model deepten --backbone resnet18 --ranks 2 --batch-size 6 --epochs 2 "
       "--val-epochs 2 --warmup-steps 1 --label-smoothing 0.1 --mixup 0.2 --no-bn-wd --last-gamma "
-      "--rand-aug --dropblock-prob 0.2 --final-drop 0.2 --pipeline eca ";
+      "--rand-aug --dropblock-prob 0.2 --final-drop 0.2 --pipeline eca --layer-decay 0.8 ";
   const Json end = space.run(recipe + "--out whole --json").json();
   space.run(recipe + "--out parts --max-steps 2");
   space.run("$classify train --resume parts/checkpoint.safetensors --ranks 2 --threads 1");

@@ -26,16 +26,16 @@ M twin_of(const M& model) {
 /// counterpart among the model's. Refuses a twin that has other layers, or the very same ones.
 template <Visitable M, std::invocable<std::size_t, Parameter&> Pair>
 void pair_parameters(M& model, M& twin, const Pair& pair) {
-  using Entry = std::pair<std::string, Parameter*>;
+  using NamedPointer = std::pair<std::string, Parameter*>;
   const auto entries_of = [](M& module) {
-    std::vector<Entry> all;
+    std::vector<NamedPointer> all;
     module.visit(Visitor([&](const std::string& name, Parameter& parameter) {
       all.emplace_back(name, &parameter);
     }));
     return all;
   };
-  const std::vector<Entry> originals = entries_of(model);
-  const std::vector<Entry> copies = entries_of(twin);
+  const std::vector<NamedPointer> originals = entries_of(model);
+  const std::vector<NamedPointer> copies = entries_of(twin);
   require(originals.size() == copies.size(), "the model has ", originals.size(),
           " tensors and its copy ", copies.size(), "; make both in the same way");
   for (std::size_t i = 0; i < copies.size(); ++i) {

@@ -154,7 +154,12 @@ class GradientChecker {
     } else if (verdict.kind != Kind::right) {
       // A kink at the given point is none at a point nearby, while a wrong formula stays wrong.
       const Kind nearby = judge_nearby(tensor, elements);
-      if (nearby == Kind::right || nearby == Kind::undecided) verdict.kind = nearby;
+      const bool is_suspect = verdict.kind == Kind::wrong || nearby == Kind::wrong;
+      if (is_suspect && elements.size() > 1) {
+        verdict.kind = Kind::wrong;  // Its elements will decide.
+      } else if (nearby == Kind::right || nearby == Kind::undecided) {
+        verdict.kind = nearby;
+      }
     }
 
     if (verdict.kind != Kind::wrong) {
@@ -210,9 +215,10 @@ class GradientChecker {
     // A gradient that should be 0, as that of a bias before a norm, is the others' rounding.
     const double rounding = 1e-5 * largest_typical_;
     const double size = std::max(std::abs(analytic), typical);
-    const SlopeLimits limits{.tolerance = tolerance_ * std::max(std::abs(analytic), typical / 10) +
-                                          (typical < rounding ? rounding : 0),
-                             .resolution = (size < rounding ? largest_typical_ : size) / 10};
+    const SlopeLimits limits{
+        .tolerance = tolerance_ * std::max(std::abs(analytic), typical / 10) +
+                     (typical < rounding ? rounding : 0),
+        .resolution = (size < rounding ? largest_typical_ : size) * 5 * tolerance_};
 
     const auto output_at = [&](double step) {
       Values moved = point.values[tensor];
