@@ -166,7 +166,7 @@ Tensor layer_output(Context<B>& context, M& model, const Variable& input, const 
   model(tape, input);
   detail::require(static_cast<bool>(found), "the layer ", name,
                   " gave no output in this pass; if it runs only in training, pass "
-                  "{.training = true}, and if your code calls it, do that through `run_module`");
+                  "{.training = true}, and if your code calls it, do that through run_module()");
   return found;
 }
 

@@ -137,10 +137,11 @@ template <Backend B, class F, std::size_t N>
   requires(detail::takes_inputs<F, B>(std::make_index_sequence<N>()))
 [[nodiscard]] GradientCheck gradcheck(Context<B>& context, F&& function,
                                       const Tensor (&inputs)[N],  // NOLINT(*-avoid-c-arrays)
-                                      GradcheckOptions options = {}) {
+                                      const GradcheckOptions& options = {}) {
+  GradcheckOptions with_own = options;
   if constexpr (Visitable<std::remove_cvref_t<F>>) {
     const auto add = [&](const std::string& name, Parameter& parameter) {
-      options.parameters.push_back({name, parameter});
+      with_own.parameters.push_back({name, parameter});
     };
     detail::layer_ref(function).visit(&function, Visitor(add));
   }
@@ -149,7 +150,7 @@ template <Backend B, class F, std::size_t N>
       return detail::variable_of_result(function(tape, x[I]...));
     }(std::make_index_sequence<N>());
   };
-  return detail::run_gradcheck<B>(context, call, inputs, options);
+  return detail::run_gradcheck<B>(context, call, inputs, with_own);
 }
 
 /// The same for `function(tape)`, such as a network's loss, and the options' parameters alone.
