@@ -27,9 +27,9 @@ M twin_of(const M& model) {
 template <Visitable M, std::invocable<std::size_t, Parameter&> Pair>
 void pair_parameters(M& model, M& twin, const Pair& pair) {
   using NamedPointer = std::pair<std::string, Parameter*>;
-  const auto entries_of = [](M& module) {
+  const auto entries_of = [](M& owner) {
     std::vector<NamedPointer> all;
-    module.visit(Visitor([&](const std::string& name, Parameter& parameter) {
+    owner.visit(Visitor([&](const std::string& name, Parameter& parameter) {
       all.emplace_back(name, &parameter);
     }));
     return all;
