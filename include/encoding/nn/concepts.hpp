@@ -115,6 +115,9 @@ concept Head =
 template <Backend B, Module M, ActivationFunction A = Activation>
 Variable run_module(Tape<B>& tape, M& module, const Variable& x,
                     const EpilogueWith<A>& epilogue = {}) {
+  if (detail::reads_layer_outputs(tape) && !epilogue.is_empty()) {
+    return apply_epilogue(tape, run_module(tape, module, x), epilogue);
+  }
   return detail::as_layer(tape, module, [&] {
     if constexpr (FusingModule<M, A>) {
       return module(tape, x, epilogue);
