@@ -65,11 +65,11 @@ TEST_CASE("markup is escaped, and bytes are encoded as their standards say") {
 
 TEST_CASE("a curve of a million steps stays small, and keeps its mean and its extremes") {
   detail::Chart chart;
-  detail::Curve& curve = chart[""];
+  detail::ChartCurve& curve = chart[""];
   for (Index step = 1; step <= 1'000'000; ++step) curve.add(step, step == 777 ? 1e6 : 2);
   curve.add(1'000'001, NAN);
-  REQUIRE(curve.stretches().size() <= detail::Curve::most_stretches);
-  detail::Curve::Stretch all{.low = HUGE_VAL};
+  REQUIRE(curve.stretches().size() <= detail::ChartCurve::most_stretches);
+  detail::ChartCurve::Stretch all{.low = HUGE_VAL};
   for (const auto& stretch : curve.stretches()) all = all.joined(stretch);
   CHECK(all.count == 1'000'000);
   CHECK(all.last_step == 1'000'000);

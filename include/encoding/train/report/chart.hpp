@@ -46,7 +46,7 @@ class Chart {
   static constexpr std::size_t most_curves = 4;
 
   /// The curve of that name, which is made at its first use.
-  Curve& operator[](const std::string& name) {
+  ChartCurve& operator[](const std::string& name) {
     const auto found = std::ranges::find(curves_, name, &Named::name);
     return found != curves_.end() ? found->curve : curves_.emplace_back(Named{name}).curve;
   }
@@ -58,7 +58,7 @@ class Chart {
     Index width = 1;
     for (const Named& named : curves_) {
       width = max_of(width, named.curve.width());
-      for (const Curve::Stretch& stretch : named.curve.stretches()) {
+      for (const ChartCurve::Stretch& stretch : named.curve.stretches()) {
         low = min_of(low, stretch.mean());
         high = max_of(high, stretch.mean());
       }
@@ -93,7 +93,7 @@ class Chart {
  private:
   struct Named {
     std::string name;
-    Curve curve{};
+    ChartCurve curve{};
   };
 
   static void draw_axes(std::ostream& page, const ChartAxis& x, const ChartAxis& y) {
@@ -112,22 +112,24 @@ class Chart {
     }
   }
 
-  static void draw_curve(std::ostream& page, const Curve& curve, const ChartAxis& x,
+  static void draw_curve(std::ostream& page, const ChartCurve& curve, const ChartAxis& x,
                          const ChartAxis& y) {
-    const std::vector<Curve::Stretch>& all = curve.stretches();
+    const std::vector<ChartCurve::Stretch>& all = curve.stretches();
     if (curve.width() > 1) {
       page << "<polygon points='";
-      for (const Curve::Stretch& each : all) page << x(each.step()) << ',' << y(each.low) << ' ';
+      for (const ChartCurve::Stretch& each : all)
+        page << x(each.step()) << ',' << y(each.low) << ' ';
       for (std::size_t i = all.size(); i-- > 0;) {
         page << x(all[i].step()) << ',' << y(all[i].high) << ' ';
       }
       page << "'/>";
     }
     page << "<polyline points='";
-    for (const Curve::Stretch& each : all) page << x(each.step()) << ',' << y(each.mean()) << ' ';
+    for (const ChartCurve::Stretch& each : all)
+      page << x(each.step()) << ',' << y(each.mean()) << ' ';
     page << "'/>";
     if (all.size() > 60) return;
-    for (const Curve::Stretch& each : all) {
+    for (const ChartCurve::Stretch& each : all) {
       page << "<circle r=2.5 cx=" << x(each.step()) << " cy=" << y(each.mean()) << "><title>step "
            << each.last_step << ": " << each.mean() << "</title></circle>";
     }

@@ -9,7 +9,7 @@
 namespace encoding::detail {
 
 /// Any number of values over steps, in bounded memory: neighbours are merged as they grow many.
-class Curve {
+class ChartCurve {
  public:
   static constexpr std::size_t most_stretches = 256;
 
