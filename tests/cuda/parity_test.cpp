@@ -33,6 +33,21 @@ TEST_SUITE("full") {
     Context<Cuda> context;
     check_recognised_parity(context, "smp-unet-resnet18", false);
   }
+  TEST_CASE("parity on CUDA: U-Nets on EfficientNet and ConvNeXt, and the light head on DINOv2") {
+    Context<Cuda> context;
+    for (const char* name :
+         {"smp-unet-efficientnet_b0", "smp-unet-convnext_tiny", "light-dinov2_small"}) {
+      INFO(std::string(name));
+      check_recognised_parity(context, name, false);
+    }
+  }
+  TEST_CASE("parity on CUDA: EfficientNet, ConvNeXt and DINOv2 as classifiers") {
+    Context<Cuda> context;
+    for (const char* name : {"tf_efficientnet_b0", "convnext_tiny", "dinov2_small"}) {
+      INFO(std::string(name));
+      check_classifier_parity(context, name);
+    }
+  }
   TEST_CASE("parity on CUDA: classifiers") {
     Context<Cuda> context;
     for (const char* name : {"deepten", "resnest50"}) check_classifier_parity(context, name);

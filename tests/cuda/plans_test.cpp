@@ -117,7 +117,12 @@ std::vector<SegmenterSpec> all_models(Index classes) {
     SegmenterSpec& spec = specs.emplace_back(default_segmenter_spec(model));
     spec.se_loss = spec.lateral = model == "encnet" || model == "atten";
   }
-  for (const std::string& backbone : backbone_names()) specs.push_back({.backbone = backbone});
+  for (const std::string& backbone : backbone_names()) {
+    specs.push_back(default_segmenter_spec("deeplab", backbone));
+  }
+  for (const char* backbone : {"efficientnet_b0", "smp_efficientnet_b0", "convnext_tiny"}) {
+    specs.push_back(default_segmenter_spec("unet", backbone));
+  }
   for (SegmenterSpec& spec : specs) {
     spec.classes = classes;
     spec.aux = true;
@@ -130,7 +135,7 @@ std::vector<SegmenterSpec> all_combinations() {
   std::vector<SegmenterSpec> specs;
   for (const std::string& model : segmenter_names()) {
     for (const std::string& backbone : backbone_names()) {
-      for (const Index stride : {8, 16, 32}) {
+      for (const Index stride : {8, 14, 16, 32}) {
         const SegmenterSpec spec{model, backbone, 150, stride, 3, true};
         try {
           validate(spec);

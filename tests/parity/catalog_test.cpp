@@ -52,8 +52,8 @@ Index trained_values(const StateDict& layout) {
 std::vector<SegmenterSpec> small_specs() {
   std::vector<SegmenterSpec> specs;
   for (const std::string& model : segmenter_names()) {
-    SegmenterSpec spec = default_segmenter_spec(model);
-    spec.backbone = detail::is_mmseg(model) ? "resnet18_v1c" : "resnet18";
+    SegmenterSpec spec =
+        default_segmenter_spec(model, detail::is_mmseg(model) ? "resnet18_v1c" : "resnet18");
     spec.classes = 3;
     spec.aux = true;
     spec.se_loss = spec.lateral = model == "encnet" || model == "atten";
@@ -181,13 +181,14 @@ TEST_CASE("a model is recognised from its tensors under their original names") {
 
 TEST_CASE("every backbone is recognised from its tensors, with or without a prefix") {
   for (const std::string& backbone : backbone_names()) {
-    StateDict bare = layout_of({.model = "fcn", .backbone = backbone});
+    StateDict bare = layout_of(default_segmenter_spec("fcn", backbone));
     std::erase_if(bare, [](const NamedArray& array) { return array.name.starts_with("head."); });
     const std::vector<std::string> own = tensor_names(bare);
     for (NamedArray& array : bare) array.name.erase(0, array.name.find('.') + 1);
     to_own_segmenter_names(bare);
     CHECK(tensor_names(bare) == own);
-    CHECK(infer_backbone(bare) == backbone.substr(0, backbone.find("_fast")));
+    const std::string plain = backbone.substr(backbone.starts_with("tf_") ? 3 : 0);
+    CHECK(infer_backbone(bare) == plain.substr(0, plain.find("_fast")));
   }
 }
 

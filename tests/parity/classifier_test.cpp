@@ -15,6 +15,9 @@ void check_classifier(const std::string& name) {
 
 TEST_CASE("parity: resnext50_32x4d") { check_classifier("resnext50_32x4d"); }
 TEST_CASE("parity: deepten") { check_classifier("deepten"); }
+TEST_CASE("parity: tf_efficientnet_b0") { check_classifier("tf_efficientnet_b0"); }
+TEST_CASE("parity: convnext_tiny") { check_classifier("convnext_tiny"); }
+TEST_CASE("parity: dinov2_small") { check_classifier("dinov2_small"); }
 
 TEST_SUITE("full") {
   TEST_CASE("parity: resnet50d") { check_classifier("resnet50d"); }

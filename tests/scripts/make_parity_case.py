@@ -1,18 +1,19 @@
 #!/usr/bin/env python3
-"""Usage: make_parity_case.py NAME FOLDER
+"""Usage: make_parity_case.py NAME... FOLDER
 
-Writes the parity case mmseg-deeplabv3plus-resnet18 or smp-unet-resnet18 into FOLDER, from that
-library's own network in float64. tests/parity/cases/README.md gives the formulas. It needs torch,
-safetensors, and segmentation-models-pytorch or mmengine, mmsegmentation and mmcv-lite.
+Writes the named parity cases of `CASES` into FOLDER, each from its library's own network in float64.
+tests/parity/cases/README.md gives the formulas. It needs torch, safetensors, and that library:
+segmentation-models-pytorch, timm, transformers, or mmengine, mmsegmentation and mmcv-lite.
 """
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy
 import torch
-from check_models import mmsegmentation, smp_unet
+from check_models import SCALES, TOKENS, file_name, light, mmsegmentation, smp_unet
 from safetensors.numpy import save_file
 from torch.nn import functional
 
@@ -43,7 +44,11 @@ def sample(tensor, most):
 
 
 def centre_and_spread(name, tensor):
-    if tensor.dim() == 4:
+    if name.endswith(SCALES):
+        return 0.3, 0.2
+    if name.endswith(TOKENS):
+        return 0, 0.5
+    if tensor.dim() > 1:
         return 0, (3 / tensor[0].numel()) ** 0.5
     return (1, 0.25) if name.endswith(("weight", "running_var")) else (0, 0.1)
 
@@ -69,26 +74,58 @@ def mmseg_case():
     return model, logits, {"model": "mmseg_deeplabv3plus", "backbone": "resnet18_v1c"}
 
 
-def smp_case():
-    model = smp_unet("resnet18")[0].double()
-    return model, lambda images: [model(images)], {"model": "unet", "backbone": "resnet18"}
+def smp_case(encoder, backbone):
+    model = smp_unet(encoder)[0].double()
+    model.encoder._drop_connect_rate = 0  # Only smp's own EfficientNet has one.
+    return model, lambda images: [model(images)], {"model": "unet", "backbone": backbone}
 
 
-CASES = {"mmseg-deeplabv3plus-resnet18": mmseg_case, "smp-unet-resnet18": smp_case}
+def light_case():
+    model = light("dinov2_small")[0].double()
+    return model, lambda images: [model(images)], {"model": "light", "backbone": "dinov2_small"}
 
 
-def main():
-    if len(sys.argv) != 3 or sys.argv[1] not in CASES:
-        sys.exit(__doc__)
-    model, logits, options = CASES[sys.argv[1]]()
-    trained = dict(model.named_parameters())
-    state = {name: tensor for name, tensor in model.state_dict().items() if tensor.dim() > 0}
+def timm_case(name):
+    import timm
+
+    model = timm.create_model(name, num_classes=CLASSES).double()
+    return model, lambda images: [model(images)], {"backbone": name}
+
+
+def dinov2_case():
+    from transformers import Dinov2Config, Dinov2ForImageClassification
+
+    config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518,
+                          num_labels=CLASSES)
+    model = Dinov2ForImageClassification(config).double()
+    return model, lambda images: [model(images).logits], {"backbone": "dinov2_small"}
+
+
+CASES = {
+    "mmseg-deeplabv3plus-resnet18": mmseg_case,
+    "smp-unet-resnet18": partial(smp_case, "resnet18", "resnet18"),
+    "smp-unet-efficientnet_b0": partial(smp_case, "tu-efficientnet_b0", "efficientnet_b0"),
+    "smp-unet-smp_efficientnet_b0": partial(smp_case, "efficientnet-b0", "smp_efficientnet_b0"),
+    "smp-unet-convnext_tiny": partial(smp_case, "tu-convnext_tiny", "convnext_tiny"),
+    "light-dinov2_small": light_case,
+    "classify-tf_efficientnet_b0": partial(timm_case, "tf_efficientnet_b0"),
+    "classify-convnext_tiny": partial(timm_case, "convnext_tiny"),
+    "classify-dinov2_small": dinov2_case,
+}
+
+
+def write_case(case, folder):
+    model, logits, options = CASES[case]()
+    state = {file_name(name): tensor for name, tensor in model.state_dict().items()
+             if tensor.dim() > 0}
     rows = []
     for name, tensor in state.items():
         centre, spread = centre_and_spread(name, tensor)
         tensor.copy_(rounded(centre + spread * noise(name, tensor.numel())).reshape(tensor.shape))
-        rows.append([name, list(tensor.shape), centre, spread, name in trained])
+        rows.append([name, list(tensor.shape), centre, spread])
     images, labels = inputs()
+    if "model" not in options:
+        labels = torch.arange(len(images))
 
     model.eval()
     results = {"eval.logits": sample(logits(images)[0], 2048)}
@@ -99,6 +136,10 @@ def main():
         loss = loss + 0.2 * functional.cross_entropy(aux_logits, labels, ignore_index=-1)
         results["train.aux_logits"] = sample(aux_logits, 2048)
     loss.backward()
+    # A parameter that the network never reads counts as a buffer.
+    trained = {file_name(name): parameter for name, parameter in model.named_parameters()
+               if parameter.grad is not None}
+    rows = [[*row, row[0] in trained] for row in rows]
     gradients = [trained[name].grad for name in state if name in trained]
     buffers = [tensor for name, tensor in state.items() if name not in trained]
     results |= {
@@ -107,14 +148,22 @@ def main():
         "train.input_grad": sample(images.grad, 512),
         "train.grad_samples": numpy.concatenate([sample(each, 16) for each in gradients]),
         "train.grad_norms": numpy.array([each.norm().item() for each in gradients]),
-        "train.buffer_samples": numpy.concatenate([sample(each, 16) for each in buffers]),
     }
+    if buffers:
+        results["train.buffer_samples"] = numpy.concatenate([sample(each, 16) for each in buffers])
 
-    stem = Path(sys.argv[2]) / sys.argv[1]
+    stem = folder / case
     save_file({name: values.astype(numpy.float32) for name, values in results.items()},
               stem.with_suffix(".safetensors"))
     stem.with_suffix(".json").write_text(json.dumps(
         {"options": options, "classes": CLASSES, "input": SHAPE, "state": rows}) + "\n")
+
+
+def main():
+    if len(sys.argv) < 3 or not set(sys.argv[1:-1]) <= CASES.keys():
+        sys.exit(__doc__)
+    for case in sys.argv[1:-1]:
+        write_case(case, Path(sys.argv[-1]))
 
 
 if __name__ == "__main__":

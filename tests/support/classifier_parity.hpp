@@ -27,7 +27,9 @@ void check_classifier_parity(Context<B>& context, const std::string& name) {
   StateDict state = reference.state();
   to_own_classifier_names(state);
   ClassifierSpec spec = infer_classifier_spec(state).value();
-  if (name.ends_with("_fast")) spec.backbone += "_fast";  // No tensor shows it.
+  // No tensor shows these two.
+  if (name.ends_with("_fast")) spec.backbone += "_fast";
+  if (name.starts_with("tf_")) spec.backbone.insert(0, "tf_");
   CHECK(spec.backbone == (spec.deepten ? "resnet50s" : name));
   auto net = make_classifier<B>(spec);
   const Parameters parameters = allocate(context, net);

@@ -157,7 +157,7 @@ class ParityCase {
     }
     check("train.grad_samples", samples, gradient_tolerance);
     check("train.grad_norms", norms, 5e-3);
-    check("train.buffer_samples", buffers, value_tolerance);
+    if (!buffers.empty()) check("train.buffer_samples", buffers, value_tolerance);
   }
 
   static constexpr double value_tolerance = 2e-4;

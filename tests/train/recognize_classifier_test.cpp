@@ -71,6 +71,37 @@ TEST_CASE("recognize_classifier: transformers' ResNet has other names, and a sec
                                      {.crop = 112, .base = 128}});
 }
 
+TEST_CASE("recognize_classifier: only the config tells TensorFlow's EfficientNet from timm's") {
+  Weights weights;
+  EfficientNet<BatchNorm> net({});
+  for (const auto& [name, parameter] : parameters_of(net)) {
+    weights.state.push_back({name, parameter.dimensions()});
+  }
+  weights.state.push_back({"classifier.weight", {2, 1280}});
+  CHECK(as_hub_model(R"({"architecture": "tf_efficientnet_b0"})", "", {}, weights)
+            .card.spec.backbone == "tf_efficientnet_b0");
+  const RecognizedClassifier bare = as_hub_model("", "", {}, weights);
+  CHECK(bare.card.spec.backbone == "efficientnet_b0");
+  CHECK(bare.assumed.at(0) == Assumption{"efficientnet_b0 and not tf_efficientnet_b0", "--model"});
+}
+
+TEST_CASE("recognize_classifier: DINOv2's preprocessor gives the short side and the crop apart") {
+  Weights weights;
+  Dinov2 net({});
+  for (const auto& [name, parameter] : parameters_of(net)) {
+    weights.state.push_back({"dinov2." + name, parameter.dimensions()});
+  }
+  weights.state.push_back({"classifier.weight", {2, 768}});
+  const ClassifierCard card =
+      as_hub_model(R"({"model_type": "dinov2", "hidden_size": 384, "layer_norm_eps": 1e-06})",
+                   R"({"image_processor_type": "BitImageProcessor", "size": {"shortest_edge": 475},
+                       "crop_size": {"height": 448, "width": 448}})",
+                   {}, weights)
+          .card;
+  CHECK(card.spec.backbone == "dinov2_small");
+  CHECK(card.framing == Framing{.crop = 448, .base = 475, .filter = Filter::bicubic});
+}
+
 TEST_CASE("recognize_classifier: a config that would compute something else is refused") {
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"({"architecture": "resnetblur18"})", "resnetblur18"},
@@ -87,6 +118,11 @@ TEST_CASE("recognize_classifier: a config that would compute something else is r
       {timm_resnet18(R"("mean": "grey")"), "cannot be read"},
       {R"({"architecture": )", "cannot be read"},
       {R"({"model_type": "vit"})", "vit"},
+      {R"({"model_type": "dinov2_with_registers"})", "with_registers"},
+      {R"({"architecture": "vit_small_patch14_reg4_dinov2"})", "reg4"},
+      {R"({"model_type": "dinov2", "num_attention_heads": 8})", "num_attention_heads = 8"},
+      {R"({"architecture": "efficientnet_b0", "model_args": {"act_layer": "relu"}})", "act_layer"},
+      {R"({"architecture": "convnext_tiny_hnf"})", "convnext_tiny_hnf"},
       {R"({"model_type": "resnet", "hidden_act": "gelu"})", "gelu"},
       {R"({"model_type": "resnet", "downsample_in_bottleneck": true})", "in_bottleneck"}};
   for (const auto& entry : cases) {

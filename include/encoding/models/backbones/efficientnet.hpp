@@ -22,6 +22,7 @@ class EfficientNet {
  public:
   explicit EfficientNet(const EfficientNetOptions& options)
       : is_smp_(options.variant == EfficientNetVariant::smp),
+        has_early_c3_(is_smp_ && options.depth == 1),
         for_classifier_(options.for_classifier),
         stem_channels_(detail::scaled_channels(options, 32)),
         stem_(options.variant,
@@ -51,9 +52,13 @@ class EfficientNet {
     Variable x = detail::run_part(tape, stem_, images);
     if (is_smp_) features.stem = x;
     for (std::size_t stage = 0, map = 0; stage < stages_.size(); ++stage) {
-      for (detail::MbConv<N>& block : stages_[stage]) x = detail::run_part(tape, block, x);
+      for (std::size_t block = 0; block < stages_[stage].size(); ++block) {
+        x = detail::run_part(tape, stages_[stage][block], x);
+        const bool is_past_map = has_early_c3_ && map == 2 && block > 0;
+        if (stage == map_stages[map] && !is_past_map) features[map] = x;
+      }
       if (stage == 0 && !is_smp_) features.stem = x;
-      if (stage == map_stages[map]) features[map++] = x;
+      if (stage == map_stages[map]) ++map;
     }
     if (for_classifier_) features[3] = detail::run_part(tape, *top_, x);
     features[2].keep();  // as in ResNet
@@ -112,6 +117,7 @@ class EfficientNet {
   }
 
   bool is_smp_;
+  bool has_early_c3_;  // Of B0 alone, smp takes c3 from the stage's first block and not its last.
   bool for_classifier_;
   Index stem_channels_;
   detail::EfficientNetUnit<N> stem_;
