@@ -1,12 +1,9 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -14,26 +11,9 @@
 #include "encoding/data/augmentation.hpp"
 #include "encoding/data/dataset.hpp"
 #include "encoding/data/loader.hpp"
+#include "encoding/data/rare_classes.hpp"
 
 namespace encoding::detail {
-
-/// Draws values, each with a chance in proportion to its weight.
-class WeightedChoice {
- public:
-  void add(Index value, double weight) {
-    values_.push_back(value);
-    sums_.push_back(weight + (sums_.empty() ? 0 : sums_.back()));
-  }
-  [[nodiscard]] bool empty() const { return values_.empty(); }
-  Index operator()(Random& random) const {
-    return values_[std::ranges::lower_bound(sums_, random.uniform(0, sums_.back())) -
-                   sums_.begin()];
-  }
-
- private:
-  std::vector<Index> values_;
-  std::vector<double> sums_;
-};
 
 /// The training samples of `Pipeline::patches`. Decoding a photograph can take longer than training
 /// on a crop of it, so shrunk pictures are kept in memory. That changes no sample. Threads may draw
@@ -45,18 +25,18 @@ class PatchSampler {
       : data_(std::move(data)),
         options_(options),
         after_crop_(transform_after_patch(options)),
-        pictures_with_(data_.class_count()),
         cache_(data_.size()),
         free_bytes_(cache_bytes) {
-    if (options.rare_crops > 0) weigh_classes();
+    if (options.rare_crops > 0)
+      rare_ = RareClasses(data_, evenly_spaced(data_.size(), data_.size()), options.rare_crops);
   }
 
   /// A sample of picture `index`, which wraps around, or of another that has a rare class.
   Sample operator()(Index index, Random& random) const {
     std::optional<std::uint16_t> wanted;
-    if (!classes_.empty() && random.chance(options_.rare_crops)) {
-      wanted = static_cast<std::uint16_t>(classes_(random));
-      index = pictures_with_[*wanted](random);
+    if (const std::optional<RareClasses::Draw> rare = rare_(random)) {
+      wanted = rare->label;
+      index = rare->place;
     }
     index %= data_.size();
     if (data_.window(index)) return after_crop_(patch_of_window(index, wanted, random), random);
@@ -65,22 +45,6 @@ class PatchSampler {
   }
 
  private:
-  void weigh_classes() {
-    // Rarer classes count as having this share, so that a few stray pixels do not take every draw.
-    constexpr double least_share = 0.002;
-    for (Index index = 0; index < data_.size(); ++index) {
-      for (const auto& [label, pixels] : data_.classes_in(index)) {
-        pictures_with_[label].add(index, std::sqrt(static_cast<double>(pixels)));
-      }
-    }
-    const std::vector<Index>& pixels = data_.info().pixels_per_class;
-    const double total = std::accumulate(pixels.begin(), pixels.end(), 0.0);
-    for (Index label = 0; label < std::ssize(pixels); ++label) {
-      const double share = static_cast<double>(pixels[label]) / total;
-      if (pixels[label] > 0) classes_.add(label, 1 / std::sqrt(max_of(share, least_share)));
-    }
-  }
-
   /// Of a large scene, only the pixels of the crop are read, and none are kept.
   Sample patch_of_window(Index index, std::optional<std::uint16_t> wanted, Random& random) const {
     const Size own = data_.window(index).value().size;
@@ -114,8 +78,7 @@ class PatchSampler {
   SegmentationData data_;
   AugmentOptions options_;
   AnyTransform after_crop_;
-  WeightedChoice classes_;
-  std::vector<WeightedChoice> pictures_with_;  // for each class
+  RareClasses rare_;
   mutable std::mutex mutex_;
   mutable std::vector<std::shared_ptr<const Sample>> cache_;
   mutable std::size_t free_bytes_;

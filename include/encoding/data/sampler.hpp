@@ -21,6 +21,13 @@ struct BatchShare {
 
 namespace detail {
 
+/// `count` of the positions from 0 to `total` - 1, at even distances.
+inline std::vector<Index> evenly_spaced(Index count, Index total) {
+  std::vector<Index> positions(count);
+  for (Index i = 0; i < count; ++i) positions[i] = i * total / count;
+  return positions;
+}
+
 inline void require_share(const BatchShare& share) {
   require(share.batch_size > 0, "`batch_size` is ", share.batch_size, ", but must be at least 1");
   require(share.rank >= 0 && share.rank < share.ranks, "there is no rank ", share.rank, " among ",

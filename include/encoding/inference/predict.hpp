@@ -89,17 +89,23 @@ Logits logits_at_input_size(Context<B>& context, M& model, const Tensor& images,
   return {total, size};
 }
 
+/// The logits for a picture of that size; as they are if it is empty.
+template <Backend B>
+Logits at_result_size(Context<B>& context, const Logits& logits, Size size) {
+  if (size.area() == 0 || size == logits.size) return logits;
+  // The picture was resized by its pixels' centres, whatever the network's own `align_corners`.
+  Tape tape(context, inference);
+  return {upsample(tape, logits), size, /*align_corners=*/false};
+}
+
 }  // namespace detail
 
 /// The logits of normalised images under a protocol. Scales and flip take one image at a time.
 template <Backend B, SegmentationModel M>
 Logits predict_logits(Context<B>& context, M& model, const Tensor& images,
                       const PredictOptions& options = {}) {
-  Logits logits = detail::logits_at_input_size(context, model, images, options);
-  if (options.result_size.area() == 0 || options.result_size == logits.size) return logits;
-  // The picture was resized by its pixels' centres, whatever the network's own `align_corners`.
-  Tape tape(context, inference);
-  return {upsample(tape, logits), options.result_size, /*align_corners=*/false};
+  return detail::at_result_size(
+      context, detail::logits_at_input_size(context, model, images, options), options.result_size);
 }
 
 /// Brings the classes to the host, and whatever else the options ask for.

@@ -3,6 +3,7 @@
 // Parts of networks whose types are chosen at run time. A program that offers many of each then
 // compiles their sum, not their product. Nothing fuses across this boundary anyway.
 
+#include <algorithm>
 #include <concepts>
 #include <functional>
 #include <memory>
@@ -34,6 +35,9 @@ class Erased {
     return run_(module_.get(), tape, in);
   }
   void visit(const Visitor& visitor) { visit_(module_.get(), visitor); }
+
+ protected:
+  [[nodiscard]] void* object() const { return module_.get(); }
 
  private:
   template <Visitable M>
@@ -100,10 +104,43 @@ class AnySegmentationModel : public detail::Erased<B, Variable, Segmentation> {
   template <class M>
     requires(!std::same_as<M, AnySegmentationModel> && SegmentationModel<M>)
   explicit AnySegmentationModel(M model)
-      : detail::Erased<B, Variable, Segmentation>(std::in_place, std::move(model)) {}
+      : detail::Erased<B, Variable, Segmentation>(std::in_place, std::move(model)) {
+    find_halves(*static_cast<M*>(this->object()));
+  }
   template <SegmentationModel M>
   explicit AnySegmentationModel(std::reference_wrapper<M> model)
-      : detail::Erased<B, Variable, Segmentation>(model) {}
+      : detail::Erased<B, Variable, Segmentation>(model) {
+    find_halves(model.get());
+  }
+
+  /// The largest stride of the backbone's maps; 0 unless the network is a `Segmenter`.
+  [[nodiscard]] Index coarsest_stride() const { return coarsest_stride_; }
+  /// The two halves of a `Segmenter`'s call. They need a `coarsest_stride` above 0.
+  Features features(Tape<B>& tape, const Variable& images) {
+    return features_(this->object(), tape, images);
+  }
+  Segmentation from_features(Tape<B>& tape, const Features& maps) {
+    return from_features_(this->object(), tape, maps);
+  }
+
+ private:
+  template <class M>
+  void find_halves(M& /*model*/) {}
+  template <class Body, class Main, class Aux>
+  void find_halves(Segmenter<Body, Main, Aux>& model) {
+    using M = Segmenter<Body, Main, Aux>;
+    coarsest_stride_ = std::ranges::max(strides_of(model.backbone()));
+    features_ = [](void* self, Tape<B>& tape, const Variable& images) {
+      return static_cast<M*>(self)->features(tape, images);
+    };
+    from_features_ = [](void* self, Tape<B>& tape, const Features& maps) {
+      return static_cast<M*>(self)->from_features(tape, maps);
+    };
+  }
+
+  Index coarsest_stride_ = 0;
+  std::function<Features(void*, Tape<B>&, const Variable&)> features_;
+  std::function<Segmentation(void*, Tape<B>&, const Features&)> from_features_;
 };
 
 /// Owns any module that maps images to logits, for the back end B. With `std::ref`, it refers to

@@ -18,6 +18,8 @@ namespace encoding {
 /// A family of backbones, such as the ResNets.
 struct BackboneInfo {
   std::vector<std::string> names{};  ///< In lower case. Weights record them, so keep them.
+  /// Whether naming one of them keeps the program's fixed defaults, and so turns its recipe off.
+  bool has_fixed_defaults = false;
   std::vector<Index> output_strides{8, 16, 32};
   bool has_fine_features = true;      ///< Whether it gives c1 and c2.
   bool has_resnet_options = false;    ///< Rectified convolutions, DropBlock and a last gamma of 0.
@@ -53,6 +55,11 @@ struct HeadSignature {
 /// A segmentation model: a head for any backbone, or a whole network.
 struct ModelInfo {
   std::string name{};  ///< In lower case. Weights record it, so keep it.
+  /// Whether naming it keeps the program's fixed defaults, and so turns its recipe off.
+  bool has_fixed_defaults = false;
+  /// The finest map that it may read: 0 for the stem's, or 1 to 4 for c1 to c4. A cache of features
+  /// leaves finer ones out.
+  Index finest_map = 0;
   /// Its backbone, output stride, corner alignment and `options`, where the user gives none.
   SegmenterSpec defaults{};
   bool reads_fine_features = false;  ///< Whether it needs c1 and c2 of its backbone.

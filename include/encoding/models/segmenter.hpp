@@ -32,15 +32,26 @@ class Segmenter {
 
   template <Backend B>
   Segmentation operator()(Tape<B>& tape, const Variable& images) {
+    return from_features(tape, features(tape, images));
+  }
+
+  /// The first half of a call: the backbone's maps, with the images' size.
+  template <Backend B>
+  Features features(Tape<B>& tape, const Variable& images) {
+    Features maps = detail::run_part(tape, backbone_, images);
+    maps.image_size = images.shape().size();
+    return maps;
+  }
+  /// The second half: the heads.
+  template <Backend B>
+  Segmentation from_features(Tape<B>& tape, const Features& maps) {
     const auto upsampled = [&](const Variable& coarse) {
-      return Logits{coarse, images.shape().size(), options_.align_corners};
+      return Logits{coarse, maps.image_size, options_.align_corners};
     };
-    Features features = detail::run_part(tape, backbone_, images);
-    features.image_size = images.shape().size();
-    const HeadOutput output = detail::run_part(tape, head_, features);
+    const HeadOutput output = detail::run_part(tape, head_, maps);
     Segmentation result{.main = upsampled(output.logits), .se_logits = output.se_logits};
     if (aux_ && tape.training()) {
-      result.aux = upsampled(detail::run_part(tape, *aux_, features).logits);
+      result.aux = upsampled(detail::run_part(tape, *aux_, maps).logits);
     }
     return result;
   }

@@ -24,6 +24,14 @@ namespace encoding::detail {
 template <std::derived_from<Network> Interface>
 using MakeNetwork = std::function<std::unique_ptr<Interface>(const typename Interface::Spec&)>;
 
+/// What a task does with its batches, where the network cannot take them as they are.
+template <class Item>
+struct Feeding {
+  std::function<void(const Item&)> feed;
+  /// Runs once the network has its first weights, and before the run times its steps.
+  std::function<void()> prepare = [] {};
+};
+
 /// A plan's network and batches as a `FlaggingTask`. Each batch has an `epoch` and `names`.
 template <std::derived_from<Network> Interface, class Item>
 class PlannedTask {
@@ -31,7 +39,7 @@ class PlannedTask {
   using Validate = std::function<std::optional<Validation>()>;
 
   PlannedTask(RunPlan& plan, const Rank& rank, Interface& network, Prefetcher<Item>& batches,
-              Validate validation)
+              Validate validation, Feeding<Item> feeding)
       : plan_(&plan),
         network_(&network),
         batches_(batches, {.first = plan.state.step,
@@ -39,10 +47,12 @@ class PlannedTask {
                            .steps_per_epoch = plan.run.steps_per_epoch,
                            .passes = plan.options.accumulate}),
         validate_(std::move(validation)),
+        feeding_(std::move(feeding)),
         optimizer_(network.start_training(plan.options)) {
     load_first_weights(rank);
     start_average_and_optimizer();
     release_weights(plan.source, rank);
+    with_memory_advice(feeding_.prepare);
   }
 
   std::vector<std::string> feed() {
@@ -50,7 +60,7 @@ class PlannedTask {
     for (Index pass = 0; pass < plan_->options.accumulate; ++pass) {
       with_memory_advice([&] {
         const Item batch = batches_.next();
-        network_->feed(batch);
+        feeding_.feed(batch);
         names.insert(names.end(), batch.names.begin(), batch.names.end());
       });
     }
@@ -134,6 +144,7 @@ class PlannedTask {
   Interface* network_;
   StepBatches<Item> batches_;
   Validate validate_;
+  Feeding<Item> feeding_;
   Parameters optimizer_;
   Parameters weights_;  // that are validated and saved
 };
@@ -202,8 +213,8 @@ inline std::string with_length_lines(std::string config, const TimedLength& leng
 /// the same result, or none if `StopSignal::received` cut it short.
 template <std::derived_from<Network> Interface, class Item, std::invocable Validate>
 RunResult run_plan(RunPlan& plan, const Rank& rank, Interface& network, Prefetcher<Item>& batches,
-                   Validate validate) {
-  PlannedTask<Interface, Item> task(plan, rank, network, batches, validate);
+                   Validate validate, Feeding<Item> feeding) {
+  PlannedTask<Interface, Item> task(plan, rank, network, batches, validate, std::move(feeding));
   static_assert(FlaggingTask<decltype(task)>, "else GPU ranks would meet at every step");
   RunOptions run = plan.run;
   run.late_loss = network.runs_ahead();
@@ -221,6 +232,13 @@ RunResult run_plan(RunPlan& plan, const Rank& rank, Interface& network, Prefetch
   RunResult result = run_training(task, rank.host, run, plan.state);
   task.finish();
   return result;
+}
+/// The same for batches that the network's `feed` takes.
+template <std::derived_from<Network> Interface, class Item, std::invocable Validate>
+RunResult run_plan(RunPlan& plan, const Rank& rank, Interface& network, Prefetcher<Item>& batches,
+                   Validate validate) {
+  return run_plan(plan, rank, network, batches, std::move(validate),
+                  Feeding<Item>{[&network](const Item& batch) { network.feed(batch); }});
 }
 
 }  // namespace encoding::detail

@@ -2,6 +2,7 @@
 
 // The flags that several commands share.
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -56,6 +57,23 @@ inline void add_model_flags(CLI::App& app, CommandOptions& command, SegmenterCho
   };
   app.add_option_function<std::string>("--model-option", set_options,
                                        "A registered model's own numbers, as width=32,depth=3");
+}
+
+/// Comes after `add_start_flags`.
+inline void add_feature_cache_flags(CLI::App& app, TrainOptions& options) {
+  FeatureCacheOptions& cache = options.task.feature_cache;
+  app.add_flag_function(
+         "--cache-features,!--no-cache-features",
+         [&cache](std::int64_t count) { cache.enabled = count > 0; },
+         "Freeze the backbone, run it once on each view, and train the heads on its features")
+      ->take_last();
+  app.add_option("--cache-views", cache.views,
+                 "How many augmented pictures those are (default: each, and its mirror images)")
+      ->check(within(1, 1e7));
+  mark_local(options.machine,
+             app.add_option("--cache-gigabytes", cache.gigabytes,
+                            "The most that each rank keeps (default: in all, a quarter of memory)")
+                 ->check(within(0, 1e6)));
 }
 
 inline void add_protocol_flags(CLI::App& app, ProtocolOptions& options) {

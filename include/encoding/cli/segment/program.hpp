@@ -55,7 +55,12 @@ class Program {
                "Choose all that is not given from the data (default: on own data, with no model or "
                "weights named, or with unet)");
     add_start_flags(command, train_);
+    add_feature_cache_flags(command, train_);
     add_run_flags(command, train_);
+    command
+        .add_option("--val-samples", train_.task.val_samples,
+                    "Validate on only so many pictures, evenly spaced")
+        ->check(at_least(1));
     command.add_flag("--val-whole", train_.task.val_whole,
                      "Validate a benchmark on whole images, as own data always is");
     add_choice<BestBy, BestBy>(

@@ -25,7 +25,10 @@ inline void notice_idle_flags(const TrainOptions& options, const SegmenterSpec& 
   if (options.task.augment.pipeline == Pipeline::patches) {
     idle({"--max-class-share"}, "--pipeline patches has --rare-crops for that");
   }
-  if (options.training.no_val) idle({"--val-whole", "--best-by"}, "--no-val turns validation off");
+  if (!options.task.feature_cache.enabled)
+    idle({"--cache-views", "--cache-gigabytes"}, "it needs --cache-features");
+  if (options.training.no_val)
+    idle({"--val-whole", "--best-by", "--val-samples"}, "--no-val turns validation off");
   if (!options.training.no_val && is_own_data)
     idle({"--val-whole"}, "own data is always validated on whole images");
 }

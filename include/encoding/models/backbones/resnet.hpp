@@ -118,7 +118,8 @@ namespace detail {
 
 struct ResNetFamily {
   static BackboneInfo info() {
-    BackboneInfo info{.has_resnet_options = true,
+    BackboneInfo info{.has_fixed_defaults = true,
+                      .has_resnet_options = true,
                       .first_layers = {"conv1", "conv1.0", "stem.0"},
                       .recognize = recognize,
                       .to_own_names = rename_transformers_resnet,

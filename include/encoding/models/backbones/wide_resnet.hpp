@@ -162,6 +162,7 @@ namespace detail {
 struct WideResNetFamily {
   static BackboneInfo info() {
     return {.names = {"wideresnet38", "wideresnet50"},
+            .has_fixed_defaults = true,
             .output_strides = {8, 32},
             .has_fine_features = false,
             .first_layers = {"mod1"},

@@ -148,6 +148,7 @@ namespace detail {
 struct XceptionFamily {
   static BackboneInfo info() {
     return {.names = {"xception65"},
+            .has_fixed_defaults = true,
             .first_layers = {"conv1"},
             .recognize = [](const std::string& /*name*/, const StateDict& state) {
               return has_prefix(state, "pretrained.midflow.");

@@ -81,6 +81,8 @@ inline constexpr std::array<Renaming, 3> atten_prefixes{{
 struct AttenFamily {
   static ModelInfo info() {
     return {.name = "atten",
+            .has_fixed_defaults = true,
+            .finest_map = 2,
             .has_se_loss = true,
             .has_lateral = true,
             .signatures = {{"head.atten.", "head.conv6.1"}},

@@ -43,6 +43,8 @@ namespace detail {
 struct DeepLabFamily {
   static ModelInfo info() {
     return {.name = "deeplab",
+            .has_fixed_defaults = true,
+            .finest_map = 4,
             .signatures = {{"head.aspp.", "head.block.4"}},
             .to_original_names = [](StateDict& state, const SegmenterSpec& spec) {
               if (spec.torchvision_names) rename_back(state, torchvision_deeplab_prefixes);

@@ -46,6 +46,8 @@ namespace detail {
 struct EncNetFamily {
   static ModelInfo info() {
     return {.name = "encnet",
+            .has_fixed_defaults = true,
+            .finest_map = 2,
             .has_se_loss = true,
             .has_lateral = true,
             .signatures = {{"head.encmodule.", "head.conv6.1", "head.atten."}},

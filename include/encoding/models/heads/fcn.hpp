@@ -55,6 +55,8 @@ namespace detail {
 struct FcnFamily {
   static ModelInfo info() {
     return {.name = "fcn",
+            .has_fixed_defaults = true,
+            .finest_map = 4,
             .signatures = {{"head.conv5.3.1.", "head.conv5.5"},
                            {"head.conv5.", "head.conv5.4", "head.c4conv."}},
             .infer_options =

@@ -84,6 +84,8 @@ template <bool Pyramid>
 struct FpnFamily {
   static ModelInfo info() {
     return {.name = Pyramid ? "upernet" : "fcfpn",
+            .has_fixed_defaults = true,
+            .finest_map = 1,
             .defaults = {.output_stride = 32},
             .reads_fine_features = true,
             .signatures = {

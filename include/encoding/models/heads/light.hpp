@@ -101,6 +101,7 @@ namespace detail {
 struct LightFamily {
   static ModelInfo info() {
     return {.name = "light",
+            .finest_map = 2,
             .defaults = {.backbone = "dinov2_small",
                          .output_stride = 14,
                          .align_corners = false,

@@ -33,6 +33,8 @@ inline MmsegClassifier mmseg_classifier(Index in, Index classes) {
 /// What mmsegmentation's heads share. One is told from the others by a `prefix` of its tensors.
 inline ModelInfo mmseg_info(const char* name, const char* prefix, const char* unless = "") {
   return {.name = name,
+          .has_fixed_defaults = true,
+          .finest_map = 1,
           .defaults = {.backbone = "resnet50_v1c", .align_corners = false},
           .signatures = {{prefix, "head.conv_seg", unless}},
           .infer_options =

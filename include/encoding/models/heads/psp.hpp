@@ -38,7 +38,10 @@ namespace detail {
 
 struct PspFamily {
   static ModelInfo info() {
-    return {.name = "psp", .signatures = {{"head.conv5.0.conv1.", "head.conv5.5"}}};
+    return {.name = "psp",
+            .has_fixed_defaults = true,
+            .finest_map = 4,
+            .signatures = {{"head.conv5.0.conv1.", "head.conv5.5"}}};
   }
 
   template <Norm N>

@@ -10,6 +10,7 @@
 #include "encoding/models/erased.hpp"
 #include "encoding/models/spec.hpp"
 #include "encoding/train/network_on.hpp"
+#include "encoding/train/segmentation/stored_features.hpp"
 #include "encoding/train/segmentation_loss.hpp"
 
 namespace encoding::detail {
@@ -40,6 +41,18 @@ class SegmenterNetwork : public Network {
   [[nodiscard]] virtual bool has_own_loss() const = 0;
   /// Adds a batch to those of the next step.
   virtual void feed(const Batch& batch) = 0;
+
+  /// The largest stride of the backbone's maps. If it is 0, the backbone cannot run apart from the
+  /// head, and the functions below must not be called.
+  [[nodiscard]] virtual Index coarsest_stride() = 0;
+  [[nodiscard]] virtual StoredFeatures features(Shape shape, std::span<const float> images,
+                                                const StoreOptions& options) = 0;
+  /// The size of the logits that the head makes of the features, before any upsampling.
+  [[nodiscard]] virtual Size logits_size(const StoredFeatures& features) = 0;
+  [[nodiscard]] virtual ScoredPrediction score(const StoredFeatures& features,
+                                               const Batch& truth) = 0;
+  /// The loss is taken at the size of the truth's labels.
+  virtual void feed(const StoredFeatures& features, const Batch& truth) = 0;
 };
 
 template <Backend B>
@@ -64,12 +77,7 @@ class SegmenterOn final : public NetworkOn<B, SegmenterNetwork, AnySegmentationM
     return encoding::predict(context(), model(), context().upload(shape, images), options);
   }
   ScoredPrediction score(Shape shape, std::span<const float> images, const Batch& truth) override {
-    const Logits logits = predict_logits(context(), model(), context().upload(shape, images),
-                                         {.result_size = truth.shape.size()});
-    Tape tape(context(), inference);
-    const Variable loss =
-        cross_entropy(tape, logits, Labels(context(), truth.shape, truth.labels, classes_));
-    return {download_prediction(context(), logits), context().download(loss.value()).front()};
+    return scored(predict_logits(context(), model(), context().upload(shape, images)), truth);
   }
   Traceable traceable() override { return detail::traceable(context(), model()); }
   void average_norms(const Batch& batch, Index earlier) override {
@@ -87,25 +95,53 @@ class SegmenterOn final : public NetworkOn<B, SegmenterNetwork, AnySegmentationM
   }
   [[nodiscard]] bool has_own_loss() const override { return static_cast<bool>(own_loss_); }
   void feed(const Batch& batch) override {
-    this->add_to_next_step([this, input = upload(batch)](Tape<B>& tape) {
-      const Segmentation output = model()(tape, input.images);
-      const Index outputs = output.main.shape().channels;
-      require(outputs == classes_, "the network scores ", outputs, " classes, but the data has ",
-              classes_, "; make it for that many");
-      if (own_loss_) return own_loss_(tape, output, input.labels);
-      return segmentation_loss(tape, output, input.labels, loss_, class_weights_);
+    this->add_to_next_step([this, images = context().upload_images(batch.shape, batch.images),
+                            labels = labels_of(batch)](Tape<B>& tape) {
+      return loss_of(tape, model()(tape, images), labels);
     });
   }
 
- private:
-  struct Input {
-    Tensor images;
-    Labels labels;
-  };
+  Index coarsest_stride() override { return model().coarsest_stride(); }
+  StoredFeatures features(Shape shape, std::span<const float> images,
+                          const StoreOptions& options) override {
+    Tape tape(context(), inference);
+    return store(context(), model().features(tape, context().upload_images(shape, images)),
+                 options);
+  }
+  Size logits_size(const StoredFeatures& stored) override {
+    return logits_of(stored).coarse.shape().size();
+  }
+  ScoredPrediction score(const StoredFeatures& stored, const Batch& truth) override {
+    return scored(logits_of(stored), truth);
+  }
+  void feed(const StoredFeatures& stored, const Batch& truth) override {
+    this->add_to_next_step(
+        [this, maps = restore(context(), stored), labels = labels_of(truth)](Tape<B>& tape) {
+          Segmentation output = model().from_features(tape, maps);
+          output.main.size = output.aux.size = labels.shape().size();
+          return loss_of(tape, output, labels);
+        });
+  }
 
-  Input upload(const Batch& batch) {
-    return {context().upload_images(batch.shape, batch.images),
-            Labels(context(), batch.shape, batch.labels, classes_)};
+ private:
+  Labels labels_of(const Batch& batch) { return {context(), batch.shape, batch.labels, classes_}; }
+  Logits logits_of(const StoredFeatures& stored) {
+    Tape tape(context(), inference);
+    return model().from_features(tape, restore(context(), stored)).main;
+  }
+
+  ScoredPrediction scored(const Logits& at_input_size, const Batch& truth) {
+    const Logits logits = at_result_size(context(), at_input_size, truth.shape.size());
+    Tape tape(context(), inference);
+    const Variable loss = cross_entropy(tape, logits, labels_of(truth));
+    return {download_prediction(context(), logits), context().download(loss.value()).front()};
+  }
+  Variable loss_of(Tape<B>& tape, const Segmentation& output, const Labels& labels) {
+    const Index outputs = output.main.shape().channels;
+    require(outputs == classes_, "the network scores ", outputs, " classes, but the data has ",
+            classes_, "; make it for that many");
+    if (own_loss_) return own_loss_(tape, output, labels);
+    return segmentation_loss(tape, output, labels, loss_, class_weights_);
   }
 
   Index classes_;

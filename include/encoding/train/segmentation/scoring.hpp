@@ -56,14 +56,17 @@ inline UnitVerdict judge_units(PixelType type, const std::vector<BandStatistics>
 struct ScoringProtocol : Protocol {
   std::optional<Size> center_crop{};  ///< In place of whole pictures.
   bool is_for_scenes =
-      false;  ///< Whether all pictures are scenes, and so keep the ratio of training.
+      false;          ///< Whether all pictures are scenes, and so keep the ratio of training.
+  Index samples = 0;  ///< Only so many pictures are scored, evenly spaced; 0 for all.
 
   static ScoringProtocol on_crops(const SegmenterCard& card, Size crop) {
     return {{.predict = {.normalization = card.normalization}}, crop};
   }
   [[nodiscard]] std::string describe() const {
-    if (center_crop) return text(*center_crop, " centre crops, single scale, no flip");
-    return is_for_scenes ? encoding::describe(for_scene()) : encoding::describe(*this);
+    const std::string part =
+        samples > 0 ? ", on " + counted(samples, "image") + " of the split" : "";
+    if (center_crop) return text(*center_crop, " centre crops, single scale, no flip", part);
+    return (is_for_scenes ? encoding::describe(for_scene()) : encoding::describe(*this)) + part;
   }
 };
 
@@ -125,7 +128,9 @@ struct PictureBatch : Batch {
 
 struct ScoringHooks {
   std::function<bool()> interrupted{};
-  std::function<void(const PictureBatch&, const Prediction&)> predicted;
+  std::function<void(const PictureBatch&, const Prediction&)> predicted{};
+  /// In place of the network's `score`, for the pictures that take one plain pass.
+  std::function<ScoredPrediction(const NetworkInput&, const Batch&)> score{};
 };
 
 inline PictureBatch load_picture(const SegmentationData& split, Index index,
@@ -170,7 +175,8 @@ inline std::optional<SegmentationScores> score_split(SegmenterNetwork& network,
   const auto predict_batch = [&](const PictureBatch& batch) {
     const std::optional<NetworkInput>& input = batch.picture.input;
     if (!plain || !input) return batch.picture.predict(network);
-    ScoredPrediction scored = network.score(input->shape, input->values, batch);
+    ScoredPrediction scored = hooks.score ? hooks.score(*input, batch)
+                                          : network.score(input->shape, input->values, batch);
     const auto labelled =
         static_cast<double>(batch.shape.rows() - std::ranges::count(batch.labels, -1));
     loss_sum += scored.cross_entropy * labelled;
@@ -182,12 +188,14 @@ inline std::optional<SegmentationScores> score_split(SegmenterNetwork& network,
     if (hooks.predicted) hooks.predicted(batch, prediction);
     return prediction;
   };
+  const Index count = protocol.samples > 0 ? protocol.samples : split.size();
+  const std::vector<Index> chosen = evenly_spaced(count, split.size());
   const auto load = [&](const std::vector<Index>& indices, const auto& /*generator_for*/) {
-    return load_picture(split, indices.front(), protocol);
+    return load_picture(split, chosen[indices.front()], protocol);
   };
   std::optional<Confusion> confusion =
-      evaluate(ordered_batches<PictureBatch>(split.size(), share_of(rank), load), rank.host,
-               predictor, {std::ssize(split.info().class_names), split.size(), hooks.interrupted});
+      evaluate(ordered_batches<PictureBatch>(count, share_of(rank), load), rank.host, predictor,
+               {std::ssize(split.info().class_names), count, hooks.interrupted});
   if (!confusion) return std::nullopt;
   const auto over_ranks = [&](double own) {
     const std::vector<double> all = gather(rank.host, own);

@@ -15,6 +15,7 @@
 #include "encoding/train/report/class_scores.hpp"
 #include "encoding/train/report/gallery.hpp"
 #include "encoding/train/segmentation/best_by.hpp"
+#include "encoding/train/segmentation/feature_cache.hpp"
 #include "encoding/train/segmentation/model_choice.hpp"
 #include "encoding/train/segmentation/scoring.hpp"
 
@@ -36,6 +37,8 @@ struct SegmentationTask {
   std::optional<ClassBalance> class_balance{};  ///< Computes those weights from the data instead.
   bool val_whole = false;  ///< Validates a benchmark on whole images, as own data always is.
   BestBy best_by = BestBy::accuracy_and_miou;  ///< The score that chooses the best weights.
+  std::optional<Index> val_samples{};          ///< Validates on so many pictures, evenly spaced.
+  FeatureCacheOptions feature_cache{};         ///< It needs `Pipeline::patches`.
 };
 
 namespace detail {
@@ -56,12 +59,13 @@ class SegmentationPlan : public RunPlan {
         augment_(train_transform(task_.augment)),
         card_(has_whole_network() ? card_of(source, task_.model, invocation.catalog, process)
                                   : new_card()) {
+    options.freeze_backbone = options.freeze_backbone || task_.feature_cache.enabled;
     open_data(process);
     const SegmenterSpec& spec = card_.spec;
     finish({.model = text(model_title(spec), ", ", spec.classes, " classes"),
             .metadata = with_data_record(to_metadata(card_), info().record),
             .channels = spec.in_channels,
-            .samples = splits_.front().size(),
+            .samples = views_ ? views_->pictures() : splits_.front().size(),
             .fingerprint = info().fingerprint,
             .val_fingerprint = options.no_val ? "none" : splits_.back().info().fingerprint,
             .val_protocol = protocol_.describe() + (by_classes() ? ", by class IoU" : ""),
@@ -70,7 +74,7 @@ class SegmentationPlan : public RunPlan {
             .default_rate = info().default_rate,
             .folder = std::filesystem::path(card_.dataset) / spec.model / spec.backbone,
             .takes_minutes = true,
-            .repeats_samples = patches_ != nullptr},
+            .repeats_samples = patches_ || views_},
            process);
     if (state.best_score && state.scored_on.empty()) {
       state.scored_on = validation_setting(facts.val_fingerprint, protocol_in_format_1());
@@ -98,16 +102,14 @@ class SegmentationPlan : public RunPlan {
   RunResult fit(const Rank& rank, const MakeNetwork<Interface>& make) {
     announce(*this, rank);
     const LoaderOptions share = training_share(*this, rank, card_.normalization);
-    Loader batches = patches_ ? patch_batches(*patches_, epoch_samples(), share)
-                              : training_batches(splits_.front(), augment_, share);
     const std::unique_ptr<Interface> network = make(card_.spec);
     network->set_loss(task_.loss, task_.class_weights);
     if (network->has_own_loss()) {
       rank.say("training with your own loss; the built-in loss's options have no effect");
     }
     std::string notice;  // Early validations miss classes as a rule, so only the last one counts.
-    RunResult result =
-        run_plan(*this, rank, *network, batches, [&] { return validate(*network, rank, notice); });
+    RunResult result = views_ ? fit_on_features(*network, rank, share, notice)
+                              : fit_on_images(*network, rank, share, notice);
     if (!notice.empty() &&
         (result.end == RunEnd::finished || result.end == RunEnd::stopped_early)) {
       rank.say(notice);
@@ -117,6 +119,43 @@ class SegmentationPlan : public RunPlan {
 
  private:
   [[nodiscard]] bool by_classes() const { return task_.best_by == BestBy::class_iou; }
+
+  RunResult fit_on_images(Interface& network, const Rank& rank, const LoaderOptions& share,
+                          std::string& notice) {
+    Loader batches = patches_ ? patch_batches(*patches_, epoch_samples(), share)
+                              : training_batches(splits_.front(), augment_, share);
+    return run_plan(*this, rank, network, batches, [&] { return validate(network, rank, notice); });
+  }
+
+  RunResult fit_on_features(Interface& network, const Rank& rank, const LoaderOptions& share,
+                            std::string& notice) {
+    const Index finest_map = invocation.catalog.model(card_.spec.model).finest_map;
+    FeatureCache cache(
+        network, *views_,
+        {.crop = task_.augment.crop,
+         .normalization = card_.normalization,
+         .finest_map = card_.spec.aux ? min_of<Index>(finest_map, 3) : finest_map,  // It reads c3.
+         .bytes = feature_cache_bytes(task_.feature_cache, rank.ranks)});
+    const ScoringHooks hooks{.interrupted = StopSignal::received,
+                             .score = [&](const NetworkInput& input, const Batch& truth) {
+                               return cache.score(input, truth);
+                             }};
+    const auto prepare = [&] {
+      cache.measure_network();
+      Index end = state.length && options.minutes == state.length->minutes ? state.length->steps
+                                                                           : run.schedule.steps;
+      if (options.max_steps > 0) end = min_of(end, options.max_steps);
+      if (end - state.step < views_->size() / state.global_batch) return;  // Not all are needed.
+      cache.fill(rank);
+      // A timed run takes its first validation for the measure of all.
+      if (options.minutes && !options.no_val)
+        score_split(network, splits_.back(), protocol_, rank, hooks);
+    };
+    Prefetcher<ViewBatch> batches = view_batches(*views_, epoch_samples(), share);
+    return run_plan(
+        *this, rank, network, batches, [&] { return validate(network, rank, notice, hooks); },
+        Feeding<ViewBatch>{[&](const ViewBatch& batch) { cache.feed(batch); }, prepare});
+  }
 
   /// The network of the options, with the backbone, channels and normalisation of `pretrained`.
   [[nodiscard]] SegmenterCard new_card() const {
@@ -165,11 +204,30 @@ class SegmentationPlan : public RunPlan {
     protocol_ = info().benchmark && !task_.val_whole ? ScoringProtocol::on_crops(card_, card_.crop)
                                                      : ScoringProtocol{Protocol::of(card_)};
     protocol_.is_for_scenes = splits_.back().info().are_scenes;
+    if (const std::optional<Index> samples = task_.val_samples) {
+      require(*samples > 0, "`val_samples` is ", *samples, ", but must be at least 1");
+      if (*samples < splits_.back().size()) protocol_.samples = *samples;
+    }
     settle_class_weights();
+    if (task_.feature_cache.enabled) return choose_views(process);
     if (!takes_patches) return;
     // Under MPI, each of a machine's processes has such a cache.
     const std::size_t cache_bytes = host_limits().memory / 8 / min_of(process.ranks, 8);
     patches_ = std::make_unique<PatchSampler>(splits_.front(), task_.augment, cache_bytes);
+  }
+
+  void choose_views(const Process& process) {
+    require(task_.augment.pipeline == Pipeline::patches,
+            "`feature_cache` cuts crops out of whole pictures' features; give it "
+            "`pipeline = Pipeline::patches` and a `scale.frame`");
+    const std::optional<Index> count = task_.feature_cache.views;
+    require(count.value_or(1) > 0, "`feature_cache.views` is ", count.value_or(0),
+            ", but must be at least 1");
+    const SegmentationData& train = splits_.front();
+    views_ = std::make_unique<PictureViews>(train, task_.augment, count.value_or(0), options.seed);
+    if (views_->pictures() == train.size()) return;
+    process.say(text("notice: only ", views_->pictures(), " of the ", train.size(),
+                     " pictures are trained on; raise `feature_cache.views` for all"));
   }
 
   /// A new run from weights reads the bands that they were trained on, unless it is told otherwise.
@@ -212,15 +270,15 @@ class SegmentationPlan : public RunPlan {
     return ScoringProtocol::on_crops(card_, card_.crop).describe();
   }
 
-  std::optional<Validation> validate(Interface& network, const Rank& rank,
-                                     std::string& notice) const {
+  std::optional<Validation> validate(Interface& network, const Rank& rank, std::string& notice,
+                                     ScoringHooks hooks = {}) const {
     PredictionGallery gallery(card_);
+    hooks.interrupted = StopSignal::received;
+    hooks.predicted = [&](const PictureBatch& batch, const Prediction& prediction) {
+      gallery.add(batch, batch.picture, prediction);
+    };
     const std::optional<SegmentationScores> scores =
-        score_split(network, splits_.back(), protocol_, rank,
-                    {.interrupted = StopSignal::received,
-                     .predicted = [&](const PictureBatch& batch, const Prediction& prediction) {
-                       gallery.add(batch, batch.picture, prediction);
-                     }});
+        score_split(network, splits_.back(), protocol_, rank, hooks);
     if (!scores) return std::nullopt;
     const Confusion& counts = scores->confusion;
     notice = never_predicted_notice(counts, card_.class_names);
@@ -247,6 +305,7 @@ class SegmentationPlan : public RunPlan {
   SegmentationTask task_;
   AnyTransform augment_;
   std::unique_ptr<PatchSampler> patches_;  // For `Pipeline::patches`, in place of `augment_`.
+  std::unique_ptr<PictureViews> views_;    // With a feature cache, in place of both.
   SegmenterCard card_;
   std::vector<SegmentationData> splits_;  // The first is to train on, and the last to validate on.
   ScoringProtocol protocol_;              // Of validation.

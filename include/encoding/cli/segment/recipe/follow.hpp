@@ -3,7 +3,6 @@
 // When `train` follows the recipe, and how its choices become the run's flags.
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,38 +13,18 @@
 
 namespace encoding::detail::program::segment {
 
-/// The heads that come with published defaults, which naming one of them keeps.
-inline constexpr std::array heads_with_fixed_defaults{"encnet",
-                                                      "fcn",
-                                                      "psp",
-                                                      "deeplab",
-                                                      "atten",
-                                                      "fcfpn",
-                                                      "upernet",
-                                                      "mmseg_fcn",
-                                                      "mmseg_psp",
-                                                      "mmseg_deeplabv3",
-                                                      "mmseg_deeplabv3plus"};
-/// Likewise the beginnings of the backbones' names.
-inline constexpr std::array backbones_with_fixed_defaults{"resnet", "resnext", "resnest",
-                                                          "wideresnet", "xception"};
-
 /// Whether the flags ask for the recipe or leave the choice to it. `configured` are those of a
 /// config file. A benchmark is ruled out later.
 inline bool wants_recipe(const TrainOptions& options, const Flags& configured,
-                         const Process& process) {
+                         const ProgramProcess& process) {
   const TrainingOptions& training = options.training;
   const SegmenterChoice& model = options.task.model;
   if (!training.resume.empty() && !training.fine_tune) return false;
   if (options.recipe) return *options.recipe;
-  if (!model.name.empty()) return !is_among(model.name, heads_with_fixed_defaults);
+  if (!model.name.empty()) return !process.catalog.model(model.name).has_fixed_defaults;
   const bool is_about_encnet = model.se_loss || model.lateral || !model.zoo.empty();
   if (is_about_encnet || !options.weights.empty() || training.fine_tune) return false;
-  if (!model.backbone.empty()) {
-    return std::ranges::none_of(backbones_with_fixed_defaults, [&](const char* beginning) {
-      return model.backbone.starts_with(beginning);
-    });
-  }
+  if (!model.backbone.empty()) return !process.catalog.backbone(model.backbone).has_fixed_defaults;
   // A stored config must keep its meaning, and one with no model has always meant EncNet.
   if (configured.empty() || configured.contains("--minutes")) return true;
   process.say(
@@ -84,12 +63,11 @@ inline RecipeData recipe_data(const TrainOptions& options, const Process& proces
   }
   const std::vector<SegmentationData> splits = open_datasets(data, splits_of(options.training));
   const SegmentationData& train = splits.front();
-  return {train.size(),
-          splits.back().size(),
-          train.class_count(),
-          train.info().median_size,
-          train.info().pixels_per_class,
-          label_profile(train)};
+  const DatasetInfo& info = train.info();
+  const bool are_photographs =
+      !info.pixels.is_deep() && !info.are_scenes && (info.channels == 1 || info.channels == 3);
+  return {train.size(),          splits.back().size(), train.class_count(), info.median_size,
+          info.pixels_per_class, label_profile(train), are_photographs};
 }
 
 /// Makes the run's config and checkpoints say that all has been chosen, so that repeating it does
@@ -128,6 +106,7 @@ inline void follow_recipe(CLI::App& command, TrainOptions& options, const Flags&
   rules.choose_crop_and_batch();
   rules.choose_loss();
   rules.choose_augmentation();
+  rules.choose_views();
   rules.choose_schedule();
   rules.choose_validation();
 

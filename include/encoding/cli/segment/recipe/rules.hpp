@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "encoding/cli/segment/options.hpp"
+#include "encoding/cli/segment/recipe/approach.hpp"
 #include "encoding/cli/segment/recipe/choices.hpp"
 #include "encoding/cli/segment/recipe/scale.hpp"
 
@@ -24,17 +25,22 @@ class RecipeRules {
         process_(&process),
         data_(std::move(data)),
         budget_(RecipeBudget::of(process, options.training.minutes, data_.pictures)),
+        approach_(choose_approach(options, process, data_, budget_, choices)),
         choices_(&choices) {}
 
   void choose_scale() {
     const Size median = data_.median_size;
     const std::optional<double> width = data_.labels.object_width;
-    const Size frame = aligned_size(median, best_ratio(data_, budget_));
+    const Size frame = approach_.transformer ? approach_.transformer->frame()
+                                             : aligned_size(median, best_ratio(data_, budget_));
     const double ratio = InputScale{frame}.ratio_for(median);
+    const Index percent = std::llround(100 * ratio);
+    std::string change = ratio == 1 ? "pictures keep their size"
+                                    : text("pictures shrink to ", percent, "%, for speed");
+    if (ratio > 1) change = text("pictures grow to ", percent, "%, for finer features");
     const std::string reason =
-        text(width ? text("objects are about ", decimals(*width, 1), " pixels wide, so ") : "",
-             ratio == 1 ? "pictures keep their size"
-                        : text("pictures shrink to ", std::lround(100 * ratio), "%, for speed"));
+        (width ? text("objects are about ", decimals(*width, 1), " pixels wide, so ") : "") +
+        change;
     if (!choices_->has_any({"--base-size"})) {
       choices_->choose("pipeline", {{"--pipeline", {"patches"}}},
                        "crops of pictures kept in memory");
@@ -51,6 +57,7 @@ class RecipeRules {
     const ModelCatalog& catalog = process_->catalog;
     const SegmenterChoice& model = options_->task.model;
     if (is_fine_tuning()) return;
+    if (approach_.transformer) return choose_transformer();
     const auto is_in = [](const std::vector<std::string>& names, const std::string& name) {
       return std::ranges::count(names, name) > 0;
     };
@@ -81,25 +88,29 @@ class RecipeRules {
     }
     if (!weights.empty()) return;
     const std::string& name = model.backbone.empty() ? spec.backbone : model.backbone;
-    if (model.name == "fcfpn" && name == "resnet18" && can_fetch(resnet18_weights)) {
+    if (model.name == "fcfpn" && name == "resnet18" && can_fetch(resnet18_weights, *process_)) {
       choices_->choose("start", {{"--pretrained", {resnet18_weights}}},
                        "the ImageNet weights that suit this head best");
-    } else if (catalog.backbone(name).imagenet_weights.contains(name)) {
-      choices_->choose("start", {{"--pretrained", {"imagenet"}}},
-                       "few pictures cannot teach a backbone");
     }
+    choose_own_weights(name);
   }
 
   void choose_crop_and_batch() {
     const Size frame = scaled_size();
-    const double wanted = (has_thin_objects() ? 128 : 192) * budget_.crop_factor();
-    Index side = min_of<Index>(32 * std::llround(wanted / 32), min_of(frame.height, frame.width));
-    if (side >= 64) side -= side % 32;
+    const Index unit = approach_.transformer ? approach_.transformer->patch() : 32;
+    double wanted = (has_thin_objects() ? 128 : 192) * budget_.crop_factor();
+    // Cached features have seen the whole picture, while a fine-tuned transformer sees only the
+    // crop.
+    if (approach_.transformer) wanted = approach_.is_frozen ? 192 : 224 * budget_.crop_factor();
+    Index side = min_of<Index>(unit * std::llround(wanted / static_cast<double>(unit)),
+                               min_of(frame.height, frame.width));
+    if (side >= 2 * unit) side -= side % unit;
     choices_->choose("crop", {{"--crop-size", {text(side)}}},
                      has_thin_objects() ? "thin objects need little context, and steps are cheaper"
                                         : "enough context, in cheap steps");
     const Index parts = process_->ranks * training().accumulate;
-    Index batch = ceil_div(budget_.is_ample() ? 8 * process_->ranks : 4, parts);
+    Index batch =
+        ceil_div(budget_.is_ample() ? 8 * process_->ranks : (approach_.is_frozen ? 8 : 4), parts);
     if (!takes_patches()) batch = std::clamp<Index>(data_.pictures / parts, 1, batch);
     choices_->choose("batch", {{"--batch-size", {text(batch)}}}, "small, for many steps");
   }
@@ -136,6 +147,16 @@ class RecipeRules {
     }
   }
 
+  void choose_views() {
+    if (!approach_.is_frozen) return;
+    const Index count = approach_.transformer.value().views(
+        scaled_size(), feature_cache_bytes(options_->task.feature_cache, process_->ranks));
+    choices_->choose("views", {{"--cache-views", {text(count)}}},
+                     count < data_.pictures
+                         ? "the time or the memory is too short for all pictures"
+                         : text(count / data_.pictures, " of each picture, as time allows"));
+  }
+
   void choose_schedule() {
     choices_->choose(
         "length", {{"--iters", {text(usual_steps())}}},
@@ -144,24 +165,15 @@ class RecipeRules {
     choices_->choose(
         "optimiser", {{"--optimizer", {rate_suits_sgd ? "sgd" : "adamw"}}},
         rate_suits_sgd ? "the given --lr is too high for AdamW" : "fast from the first step");
-    const std::string& pretrained = training().pretrained;
-    const bool is_pretrained =
-        is_fine_tuning() || !(pretrained.empty() || is_keyword(pretrained, "none"));
-    const bool keeps_backbone = is_pretrained && !has_thin_objects();
-    const double rate =
-        training().optimizer == OptimizerKind::sgd ? 0.005 : (keeps_backbone ? 0.0003 : 0.001);
-    choices_->choose("learning rate",
-                     {{"--lr", {text(rate / process_->ranks)}},
-                      {"--head-lr-scale", {keeps_backbone ? "8" : "4"}}},
-                     keeps_backbone ? "low for the backbone, to keep what it knows"
-                                    : "high, as the backbone has much to learn");
+    choose_learning_rate();
     choices_->choose(
         "schedule",
         {{"--lr-scheduler", {"cos"}},
          {"--warmup-steps",
           {text(std::clamp<Index>(steps() / 20, min_of<Index>(steps() / 4, 20), 200))}}},
         "a short rise, then a fall to 0");
-    if (steps() >= 500) {  // In fewer, the average lags behind.
+    // In fewer steps the average lags behind, and that of a frozen backbone costs more than a step.
+    if (steps() >= 500 && !options_->task.feature_cache.enabled) {
       choices_->choose("averaging", {{"--ema", {"0.999"}}},
                        "good weights, also if the run stops early");
     }
@@ -171,8 +183,16 @@ class RecipeRules {
     choices_->choose("checkpoints",
                      {{"--checkpoint-steps", {"10000"}}, {"--checkpoint-minutes", {"2"}}},
                      "epochs are too short for one each");
+    if (approach_.transformer && !training().no_val) {
+      const Index count = approach_.transformer->val_samples(scaled_size());
+      if (count < data_.val_pictures) {
+        choices_->choose("validation set", {{"--val-samples", {text(count)}}},
+                         "all would take too long; eval scores them all");
+      }
+    }
     // A validation takes a third of the time of training on its pixels, and is to take 5% of all.
-    const double val_pixels = static_cast<double>(data_.val_pictures * scaled_size().area());
+    const double val_pixels = static_cast<double>(
+        options_->task.val_samples.value_or(data_.val_pictures) * scaled_size().area());
     const Index interval =
         max_of<Index>(std::llround(7 * val_pixels / step_pixels()), ceil_div(steps(), 10));
     choices_->choose(
@@ -185,12 +205,48 @@ class RecipeRules {
  private:
   static constexpr const char* resnet18_weights = "timm/resnet18.tv_in1k";
 
-  /// A cache or a mirror may have only the backbone's usual weights.
-  [[nodiscard]] bool can_fetch(const std::string& weights) const {
-    try {
-      return exists(fetch_with_progress(weights, *process_));
-    } catch (const Error&) {
-      return false;
+  void choose_transformer() {
+    const std::string& weights = training().pretrained;
+    if (std::ranges::count(process_->catalog.model_names(), "light") > 0)
+      choices_->choose("head", {{"--model", {"light"}}}, "strong features need only a small one");
+    if (weights.empty() || is_keyword(weights, "imagenet") || is_keyword(weights, "none")) {
+      choices_->choose("backbone", {{"--backbone", {approach_.backbone}}},
+                       "its features need the fewest labels");
+    }
+    if (approach_.is_frozen) {
+      choices_->choose("freezing", {{"--cache-features", {}}},
+                       "the backbone runs once for each view, and only the head learns");
+    }
+    choose_own_weights(approach_.backbone);
+  }
+  void choose_own_weights(const std::string& backbone) {
+    if (!process_->catalog.backbone(backbone).imagenet_weights.contains(backbone)) return;
+    choices_->choose("start", {{"--pretrained", {"imagenet"}}},
+                     "few pictures cannot teach a backbone");
+  }
+
+  void choose_learning_rate() {
+    const std::string& pretrained = training().pretrained;
+    const bool is_pretrained =
+        is_fine_tuning() || !(pretrained.empty() || is_keyword(pretrained, "none"));
+    const auto choose = [&](double rate, int for_head, const char* reason) {
+      if (training().optimizer == OptimizerKind::sgd) rate = 0.005;
+      choices_->choose(
+          "learning rate",
+          {{"--lr", {text(rate / process_->ranks)}}, {"--head-lr-scale", {text(for_head)}}},
+          reason);
+    };
+    const BackboneInfo* const family = process_->catalog.find_backbone(approach_.backbone);
+    if (approach_.is_frozen) {
+      choose(0.002, 1, "for the head alone");
+    } else if (is_pretrained && family != nullptr && family->cuts_patches) {
+      // DINOv2 and ConvNeXt have no batch norms, which would absorb large steps.
+      choose(approach_.transformer ? 0.00005 : 0.0001, 20, "this backbone forgets at a higher one");
+      choices_->choose("layers", {{"--layer-decay", {"0.9"}}}, "early ones need the least change");
+    } else if (is_pretrained && !has_thin_objects()) {
+      choose(0.0003, 8, "low for the backbone, to keep what it knows");
+    } else {
+      choose(approach_.transformer ? 0.0003 : 0.001, 4, "high, as the backbone has much to learn");
     }
   }
 
@@ -208,7 +264,8 @@ class RecipeRules {
   [[nodiscard]] Size scaled_size() const { return size_at_ratio(data_.median_size, ratio()); }
   /// Whether logits at a quarter of the size, as FCFPN's are, would be too coarse.
   [[nodiscard]] bool has_thin_objects() const {
-    return data_.labels.object_width && *data_.labels.object_width * ratio() < 3.5;
+    return !approach_.transformer && data_.labels.object_width &&
+           *data_.labels.object_width * ratio() < 3.5;
   }
 
   [[nodiscard]] Index global_batch() const {
@@ -221,6 +278,13 @@ class RecipeRules {
     return static_cast<double>(data_.pictures * scaled_size().area());
   }
   [[nodiscard]] double affordable_steps() const {
+    if (const std::optional<TransformerBudget>& transformer = approach_.transformer) {
+      if (!approach_.is_frozen)
+        return transformer->fine_tuning_pixels(augment().crop) / step_pixels();
+      const Index pictures =
+          options_->task.feature_cache.views.value() + transformer->val_samples(scaled_size());
+      return transformer->head_pixels(scaled_size(), pictures) / step_pixels();
+    }
     return budget_.pixels(options_->task.model.name == "unet") / step_pixels();
   }
   /// What the budget pays for, but at least 3 passes over a large set and at most 300 over a small.
@@ -244,6 +308,7 @@ class RecipeRules {
   const ProgramProcess* process_;
   RecipeData data_;
   RecipeBudget budget_;
+  Approach approach_;
   RecipeChoices* choices_;
 };
 

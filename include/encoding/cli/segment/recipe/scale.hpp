@@ -20,6 +20,8 @@ struct RecipeData {
   Size median_size{};
   std::vector<Index> pixels_per_class{};  ///< Empty without the check.
   LabelProfile labels{};
+  /// Grey or colour pictures of 8 bits, and no scenes: like those that backbones were trained on.
+  bool are_photographs = false;
 };
 
 /// Pictures shrink until objects are 16 pixels wide, so that a crop shows their surroundings.
