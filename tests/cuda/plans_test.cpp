@@ -120,7 +120,8 @@ std::vector<SegmenterSpec> all_models(Index classes) {
   for (const std::string& backbone : backbone_names()) {
     specs.push_back(default_segmenter_spec("deeplab", backbone));
   }
-  for (const char* backbone : {"efficientnet_b0", "smp_efficientnet_b0", "convnext_tiny"}) {
+  for (const char* backbone :
+       {"efficientnet_b0", "smp_efficientnet_b0", "convnext_tiny", "convnext_base"}) {
     specs.push_back(default_segmenter_spec("unet", backbone));
   }
   for (SegmenterSpec& spec : specs) {
@@ -155,6 +156,24 @@ TEST_CASE("cuDNN has a fast, deterministic engine for every convolution of every
 
 TEST_CASE("cuDNN has them for every combination, at an odd size" * doctest::test_suite("full")) {
   check_plans(all_combinations(), 513);
+}
+
+TEST_CASE("cuDNN has engines for the depthwise convolutions that only inference gives it") {
+  const cudnn::Target target = h100();
+  for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::bf16}) {
+    Context<Recorder> context;
+    context.backend().chosen = precision;
+    for (const char* backbone : {"efficientnet_b0", "tf_efficientnet_b0", "convnext_tiny"}) {
+      auto net = make_segmenter<Recorder>(default_segmenter_spec("unet", backbone));
+      initialize(context, net);
+      Tape tape(context, inference);
+      net(tape, context.empty({1, 360, 481, 3}, context.activation_type()));
+    }
+    for (const cudnn::Problem& problem : context.backend().problems) {
+      INFO(problem.name(), ", at precision ", static_cast<int>(precision));
+      CHECK(cudnn::Candidates(target, {precision}, problem).next().has_value());
+    }
+  }
 }
 
 TEST_CASE("cuDNN has them for what is left of ASPP's filters on a small map") {

@@ -23,9 +23,11 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+import numpy
 import timm
 import torch
 from check_models import TOLERANCE, randomize, whole_patches
+from PIL import Image
 from safetensors.torch import load_file, save_file
 
 Results = dict[str, torch.Tensor]
@@ -155,6 +157,15 @@ def is_on_hub(name: str) -> bool:
     return True
 
 
+def picture(shape: tuple[int, ...]) -> torch.Tensor:
+    """The manual's picture, with its mirror image. White noise will not do for trained weights: on
+    that, DINOv2-B magnifies float32's rounding to about the tolerance."""
+    path = Path(__file__).resolve().parents[2] / "docs" / "demo.png"
+    pixels = numpy.array(Image.open(path).convert("RGB").resize((shape[3], shape[2])))
+    image = (torch.from_numpy(pixels).permute(2, 0, 1) / 255 - 0.45) / 0.226
+    return torch.stack([image, image.flip(2)][:shape[0]])
+
+
 def settle_statistics(model: Any, images: torch.Tensor) -> None:
     """With any but the true statistics, the images fade away in EfficientNet's many norms."""
     norms = [module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)]
@@ -167,9 +178,9 @@ def settle_statistics(model: Any, images: torch.Tensor) -> None:
 def check(probe: str, make: Callable[..., Case], name: str, shape: tuple[int, ...],
           scratch: Path) -> bool:
     torch.manual_seed(1)
-    images = torch.randn(shape)
-    save_file({"images": images}, scratch / "images.safetensors")
     is_real = is_on_hub(name)
+    images = picture(shape) if is_real else torch.randn(shape)
+    save_file({"images": images}, scratch / "images.safetensors")
     model, results, strides, save = make(name, images, is_real)
     served = scratch / name / "resolve" / "main"
     if not is_real:

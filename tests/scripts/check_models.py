@@ -70,7 +70,7 @@ def smp_unet(name):
 
     encoder, _, kind = name.partition(" ")
     widths = (96, 48, 24, 12, 6) if kind == "narrow" else (256, 128, 64, 32, 16)
-    model = smp.Unet(encoder, encoder_weights="imagenet" if kind == "real" else None,
+    model = smp.Unet(encoder, encoder_weights=True if kind == "real" else None,
                      decoder_channels=widths, classes=1 if kind == "sigmoid" else CLASSES)
 
     def logits(images):
