@@ -77,6 +77,39 @@ TEST_CASE("recipe: thin objects keep their size, wide ones shrink, and flags com
     CHECK_MESSAGE(given.err.find(flag) == std::string::npos, flag);
 }
 
+TEST_CASE("recipe: wide objects get a frozen DINOv2, if its weights can be had") {
+  const Workspace space(Workspace::Empty{});
+  put_stripes(space, {21, 28}, 7, 3);
+  const std::string start = offline + flagless + "--iters 4 --overwrite ";
+  space.expect(1, start + "--out run", {"facebook/dinov2-small would suit", "resnet18"});
+
+  space.run(start + "--model light --pretrained none --max-steps 1 --batch-size 1 --out seeded",
+            {"light on dinov2_small", "--lr 0.0003"});
+  const std::string seeded = "--pretrained seeded/model_best.safetensors ";
+  space.run(start + seeded + "--no-cache-features --max-steps 1 --batch-size 1 --out run",
+            {"--model light", "--lr 5e-05", "--layer-decay 0.9"});
+
+  const std::string cached = "hub/models--facebook--dinov2-small/";
+  const std::string commit(40, 'a');
+  write_file(space / cached / "refs/main", commit);
+  fs::create_directories(space / cached / "snapshots" / commit);
+  fs::rename(space / "seeded/model_best.safetensors",
+             space / cached / "snapshots" / commit / "model.safetensors");
+  space.run(start + "--cache-views 5 --out whole",
+            {"--img-scale 112x84", "--cache-features", "the features of 5 views"});
+  space.run(start + "--cache-views 5 --max-steps 2 --out run");
+  space.run("$segment train --threads 1 --resume run/checkpoint.safetensors");
+  CHECK(space.log("run") == space.log("whole"));
+  CHECK(is_configured(space, "cache-features = true\n"));
+  CHECK(space
+            .run("$segment eval --json --threads 1 --data-root data --weights "
+                 "run/model_best.safetensors")
+            .json()["miou"] == space.log("run", "miou").back()["miou"]);
+
+  put_stripes(space, {21, 28}, 2, 3);
+  space.expect(1, start + "--out run", {"--model unet", "resnet18"});
+}
+
 TEST_CASE("recipe: one picture is enough, and its run resumes with no flag") {
   const Workspace space("1 1 40");
   space.run("rm -r data/images/val data/masks/val");

@@ -21,8 +21,8 @@ namespace encoding::detail {
 /// colours and rotation too. A view depends only on the seed and its number.
 class PictureViews {
  public:
-  /// A view of a larger picture is a random part of it.
-  static constexpr Index longest_side = 1024;
+  /// A view of a picture with more pixels than a square of this side is a random part of it.
+  static constexpr Index largest_square = 1024;
 
   /// `count` is rounded down to whole rounds; 0 gives the plain pictures and their mirror images.
   /// With fewer views than pictures, evenly spaced pictures get one.
@@ -72,9 +72,9 @@ class PictureViews {
     const Size own = picture.mask.size;
     const Size zoomed = randomly_zoomed(own, picture.scaled_as, scale, random);
     const Size size{round_up(zoomed.height, unit), round_up(zoomed.width, unit)};
-    const Index side = round_up(longest_side, unit);
-    Sample sample =
-        resized(picture, size, place_patch(own, size, {side, side}, std::nullopt, random));
+    const Index side = round_up(largest_square, unit);
+    const Size part = size.area() <= side * side ? size : Size{side, side};
+    Sample sample = resized(picture, size, place_patch(own, size, part, std::nullopt, random));
     sample = flips_[round % std::ssize(flips_)](std::move(sample), random);
     if (is_plain) return sample;
     return compose(color_transform(options_), options_.rotation)(std::move(sample), random);
