@@ -40,8 +40,9 @@ TEST_CASE("the functions of a pack are as exact as they say") {
     CHECK(worst_between(-reach, reach, 1e-30, detail::error_function<4>,
                         [](double x) { return std::erf(x); }) < 1e-6);
   }
-  CHECK(worst_between(-20, 20, 1, detail::normal_distribution<4>,
-                      [](double x) { return std::erfc(-x / std::sqrt(2.0)) / 2; }) < 4e-7);
+  CHECK(worst_between(
+            -20, 20, 1, [](Four x) { return detail::Normal<4>{x}.chance_below(); },
+            [](double x) { return std::erfc(-x / std::sqrt(2.0)) / 2; }) < 4e-7);
   for (const float reach : {7.F, 9000.F, 1e9F}) {
     CHECK(worst_between(-reach, reach, 1, detail::sinusoid<false, 4>,
                         [](double x) { return std::sin(x); }) < 3e-7);
@@ -56,7 +57,11 @@ TEST_CASE("the functions of a pack agree with the standard library at the edges"
   CHECK(std::isnan(Four(-1).logarithm()[0]));
   CHECK(std::isnan(Four(NAN).logarithm()[0]));
   CHECK(detail::log_of_one_plus(Four(HUGE_VALF))[0] == HUGE_VALF);
-  CHECK(detail::logistic(Four(-1000))[0] == 0);
+  CHECK(detail::logistic(Four(-1000))[0] < 1e-29F);
+  CHECK(std::isnan(detail::logistic(Four(NAN))[0]));
+  CHECK(std::isnan(detail::Normal<4>{NAN}.gelu()[0]));
+  CHECK(detail::Normal<4>{1e30F}.gelu()[0] == 1e30F);
+  CHECK(std::abs(detail::Normal<4>{-1e30F}.gelu()[0]) < 1e-9F);
   CHECK(detail::logistic(Four(1000))[0] == 1);
   CHECK(detail::power(Four(0), Four(0))[0] == 1);
   CHECK(detail::power(Four(0), Four(2.5F))[0] == 0);

@@ -131,6 +131,9 @@ struct ArrayLanes {
   [[nodiscard]] ENCODING_KERNEL ArrayLanes exp() const {
     return zip([](float x) { return expf(x); }, *this);
   }
+  [[nodiscard]] ENCODING_KERNEL ArrayLanes exp2() const {
+    return zip([](float x) { return exp2f(x); }, *this);
+  }
   [[nodiscard]] ENCODING_KERNEL ArrayLanes log() const {
     return zip([](float x) { return logf(x); }, *this);
   }
@@ -212,6 +215,20 @@ struct SimdLanes {
     series = series * r + 1.0F;
     const Floats result = series * same_bits<Floats>((same_bits<Words>(shifted) + 127U) << 23U);
     return {values < lowest ? Floats{} : (values > highest ? HUGE_VALF - Floats{} : result)};
+  }
+
+  /// A minimax fit of 2^r for |r| <= 1/2. Its halves do not wait for each other, since the
+  /// processor overlaps only a few packs' work.
+  [[nodiscard]] ENCODING_KERNEL SimdLanes exp2() const {
+    // Adding this leaves the biased exponent of the nearest integer in the low bits.
+    constexpr float rounder = 0x1.8p23F + 127;
+    const Floats shifted = values + rounder;
+    const Floats r = values - (shifted - rounder);
+    const Floats square = r * r;
+    const Floats high =
+        (r * 1.3264727e-3F + 9.6715129e-3F) * square + (r * 5.5507336e-2F + 2.4022242e-1F);
+    const Floats series = high * square + (r * 6.9314698e-1F + 1.0F);
+    return {series * same_bits<Floats>(same_bits<Words>(shifted) << 23U)};
   }
 
   /// x = 2^n * m with m within a factor of sqrt(2) of 1, and a series for log m: within 3 ulp.

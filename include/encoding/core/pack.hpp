@@ -76,6 +76,9 @@ class Pack {
     return generate([&](int i) { return sqrtf(a[i]); });
   }
 
+  /// 2 to the power of each lane, to a relative error of 3e-7. It is faster than `exp`, and takes
+  /// only lanes from -126 to 127.
+  [[nodiscard]] ENCODING_KERNEL Pack power_of_two() const { return Pack(lanes_.exp2()); }
   /// The natural logarithm of each lane.
   [[nodiscard]] ENCODING_KERNEL Pack logarithm() const { return Pack(lanes_.log()); }
 

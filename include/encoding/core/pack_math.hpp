@@ -14,6 +14,16 @@ ENCODING_KERNEL Pack<W> magnitude(Pack<W> x) {
   return max(x, -x);
 }
 
+// A NaN comes through these two.
+template <int W>
+ENCODING_KERNEL Pack<W> at_least(Pack<W> x, float low) {
+  return where_greater(low, x, low, x);
+}
+template <int W>
+ENCODING_KERNEL Pack<W> at_most(Pack<W> x, float high) {
+  return where_greater(x, high, high, x);
+}
+
 /// The nearest integer, for |x| below 2^22: the sum has no bits left for a fraction.
 template <int W>
 ENCODING_KERNEL Pack<W> nearest_integer(Pack<W> x) {
@@ -36,9 +46,10 @@ ENCODING_KERNEL Pack<W> polynomial([[maybe_unused]] Pack<W> x, float first, Rest
   }
 }
 
+/// 1 / (1 + e^-x). It stays above 1e-30, clear of the subnormal numbers.
 template <int W>
 ENCODING_KERNEL Pack<W> logistic(Pack<W> x) {
-  return 1 / (1 + exp(-x));
+  return 1 / (1 + at_most(at_least(x * -1.44269504F, -99), 99).power_of_two());
 }
 
 /// The quotient makes up for what 1 + x loses in rounding.
@@ -56,29 +67,43 @@ ENCODING_KERNEL Pack<W> hyperbolic_tangent(Pack<W> x) {
   return where_greater(0.3F, magnitude(x), series, 1 - 2 / (exp(2 * x) + 1));
 }
 
-/// e^(-x^2 / 2). Its far tails are 0, since subnormal numbers slow the products that follow.
+/// The standard normal distribution at x. It is taken to end 6.5 deviations out, where its tails
+/// are 4e-11: further out they would become subnormal numbers, which slow the products that follow.
 template <int W>
-ENCODING_KERNEL Pack<W> bell(Pack<W> x) {
-  const Pack<W> exponent = x * x * -0.5F;
-  return where_greater(-40, exponent, 0, exp(exponent));
-}
+struct Normal {
+  Pack<W> x;
+  Pack<W> distance = at_most(magnitude(x), 6.5F);
 
-/// The chance that a standard normal number is below x, to within 4e-7. This is formula 7.1.26 of
-/// Abramowitz and Stegun.
-template <int W>
-ENCODING_KERNEL Pack<W> normal_distribution(Pack<W> x) {
-  const Pack<W> t = 1 / (1 + magnitude(x) * (0.3275911F * 0.70710678F));
-  const Pack<W> tail = polynomial(t, 0.254829592F / 2, -0.284496736F / 2, 1.421413741F / 2,
-                                  -1.453152027F / 2, 1.061405429F / 2) *
-                       t * bell(x);
-  return where_greater(x, 0, 1 - tail, tail);
-}
+  /// The chance of a number beyond x, to within 3e-7, by a minimax fit of its logarithm.
+  [[nodiscard]] ENCODING_KERNEL Pack<W> tail() const {
+    const Pack<W> square = distance * distance;
+    const Pack<W> high = polynomial(distance, -6.89342505e-4F, 2.38617978e-5F) * square +
+                         polynomial(distance, -5.3027666e-2F, 7.82350621e-3F);
+    const Pack<W> low = polynomial(distance, -1, -1.15112185F, -0.459041517F);
+    return (high * (square * distance) + low).power_of_two();
+  }
+  [[nodiscard]] ENCODING_KERNEL Pack<W> density() const {
+    return (distance * distance * -0.721347520F - 1.32574806F).power_of_two();
+  }
+  /// The distribution function.
+  [[nodiscard]] ENCODING_KERNEL Pack<W> chance_below() const { return mirrored(tail()); }
+  [[nodiscard]] ENCODING_KERNEL Pack<W> gelu() const { return at_least(x, 0) - distance * tail(); }
+  [[nodiscard]] ENCODING_KERNEL Pack<W> gelu_slope() const {
+    return mirrored(tail() - distance * density());
+  }
+
+ private:
+  [[nodiscard]] ENCODING_KERNEL Pack<W> mirrored(Pack<W> at_negative) const {
+    return where_greater(x, 0, 1 - at_negative, at_negative);
+  }
+};
 
 template <int W>
 ENCODING_KERNEL Pack<W> error_function(Pack<W> x) {
   const Pack<W> series =
       1.12837917F * x * polynomial(x * x, 1, -1.F / 3, 1.F / 10, -1.F / 42, 1.F / 216, -1.F / 1320);
-  return where_greater(0.5F, magnitude(x), series, 2 * normal_distribution(x * 1.41421356F) - 1);
+  return where_greater(0.5F, magnitude(x), series,
+                       2 * Normal<W>{x * 1.41421356F}.chance_below() - 1);
 }
 
 /// The sine of x, or with `Cosine` its cosine, to within 3e-7.

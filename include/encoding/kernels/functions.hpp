@@ -60,7 +60,8 @@ ENCODING_FUNCTION(Log1p, log_of_one_plus(x), 1 / (1 + x),
 ENCODING_FUNCTION(Sin, sinusoid<false>(x), sinusoid<true>(x), node("Sin", {x}));
 ENCODING_FUNCTION(Cos, sinusoid<true>(x), -sinusoid<false>(x), node("Cos", {x}));
 ENCODING_FUNCTION(Tanh, hyperbolic_tangent(x), 1 - y * y, node("Tanh", {x}));
-ENCODING_FUNCTION(Erf, error_function(x), 1.12837917F * bell(x * 1.41421356F), node("Erf", {x}));
+ENCODING_FUNCTION(Erf, error_function(x), 2.82842712F * Normal<W>{x * 1.41421356F}.density(),
+                  node("Erf", {x}));
 ENCODING_FUNCTION(Sigmoid, logistic(x), (1 - y) * y, node("Sigmoid", {x}));
 ENCODING_FUNCTION(Relu, where_greater(0, x, 0, x), where_greater(x, 0, 1, 0), node("Relu", {x}));
 ENCODING_FUNCTION(Softplus, where_greater(0, x, 0, x) + log_of_one_plus(exp(-magnitude(x))),
@@ -73,8 +74,7 @@ inline Name gelu_nodes(ElementwiseNodes& node, const Name& x) {
   const Name curve = node("Erf", {node("Div", {x, node.number(1.41421356F)})});
   return node("Mul", {node("Mul", {x, node("Add", {curve, node.number(1)})}), node.number(0.5F)});
 }
-ENCODING_FUNCTION(Gelu, normal_distribution(x) * x,
-                  normal_distribution(x) + 0.39894228F * x * bell(x), gelu_nodes(node, x));
+ENCODING_FUNCTION(Gelu, Normal<W>{x}.gelu(), Normal<W>{x}.gelu_slope(), gelu_nodes(node, x));
 
 #undef ENCODING_FUNCTION
 

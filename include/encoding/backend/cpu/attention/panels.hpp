@@ -23,25 +23,7 @@ inline constexpr float log2_e = std::numbers::log2e_v<float>;
 
 /// 2^x for x below 127, within 3e-7. Results below 2^-60 are 0: they count for nothing, and their
 /// products could be subnormal numbers, which are slow.
-ENCODING_INLINE Vector power_of_two(Vector x) {
-#if defined(__CUDACC__) || defined(ENCODING_EMULATED_DEVICE)
-  return where_greater(-60, x, 0, exp(x * std::numbers::ln2_v<float>));
-#else
-  // Adding this leaves the biased exponent of the nearest integer in the low bits.
-  constexpr float rounder = 0x1.8p23F + 127;
-  using Words = SimdLanes<simd_width>::Words;
-  const auto is_kept = ~same_bits<Words>(same_bits<SimdLanes<simd_width>::Floats>(x) < -60);
-  const auto kept = __builtin_bit_cast(Vector, same_bits<Words>(x) & is_kept);
-  const Vector shifted = kept + rounder;
-  const Vector r = kept - (shifted - rounder);
-  Vector series = r * 1.3264727e-3F + 9.6715129e-3F;  // a minimax fit on [-1/2, 1/2]
-  series = series * r + 5.5507336e-2F;
-  series = series * r + 2.4022242e-1F;
-  series = series * r + 6.9314698e-1F;
-  series = series * r + 1.0F;
-  return series * __builtin_bit_cast(Vector, (same_bits<Words>(shifted) << 23U) & is_kept);
-#endif
-}
+ENCODING_INLINE Vector power_of_two(Vector x) { return where_greater(-60, x, 0, x.power_of_two()); }
 
 /// The left operand of a product, whose elements are read one by one: rows or their transpose.
 struct Factors {

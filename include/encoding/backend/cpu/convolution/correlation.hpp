@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "encoding/backend/cpu/convolution/product.hpp"
+#include "encoding/backend/cpu/float_blocks.hpp"
 #include "encoding/core/convolution.hpp"
 #include "encoding/tensor/storage.hpp"
 
@@ -131,19 +132,18 @@ class PackedFilter {
   }
 
  private:
-  struct Column {  // nvcc warns of a host function's lambda in `generate`
-    const float* top;
-    Index stride;
-
-    ENCODING_KERNEL float operator()(int row) const { return top[row * stride]; }
-  };
-
-  static void transpose(const float* from, Index stride, Index columns, Index depth, float* to) {
-    for (Index j = 0; j < columns; j += 4) {
-      for (Index k = 0; k < depth; ++k) {
-        Pack<4>::generate(Column{from + j * stride + k, stride}).store(to + k * tile_columns + j);
+  /// Each pass fills whole lines of the panel, and reads all its rows side by side.
+  __attribute__((flatten)) static void transpose(const float* from, Index stride, Index columns,
+                                                 Index depth, float* to) {
+    for (Index k = 0; k < depth; k += 4) {
+      for (Index j = 0; j < columns; j += 4) {
+        if (k % line_floats == 0) fetch_ahead(from + j * stride + k, stride);
+        transpose_square({from, stride}, j, k, {to, tile_columns}, 1);
       }
     }
+  }
+  ENCODING_INLINE static void fetch_ahead(const float* corner, Index stride) {
+    for (Index row = 0; row < 4; ++row) __builtin_prefetch(corner + row * stride + 3 * line_floats);
   }
 
   Index inputs_;
