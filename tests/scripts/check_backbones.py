@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Usage: check_backbones.py PROBE [WORD...]
 
-Compares the feature maps and the classifiers of EfficientNet, ConvNeXt and DINOv2 with timm's, smp's
-and transformers', at an odd size, and each classifier's export with its source. PROBE is
+Compares the feature maps and the classifiers of EfficientNet, ConvNeXt and DINOv2 with timm's,
+smp's and transformers', at an odd size, and each classifier's export with its source. PROBE is
 backbone_probe.cpp, built against encoding::cpu and encoding::io. Words choose cases by name.
 
 The library fetches each model from the hub by its name. Where the hub lacks one, and for the cases
@@ -90,7 +90,8 @@ def transformers_dinov2(name: str, images: torch.Tensor, is_real: bool) -> Case:
         enlarged = whole_patches(images)
         states = body(enlarged, output_hidden_states=True).hidden_states
         grid = (len(images), enlarged.shape[2] // 14, enlarged.shape[3] // 14, -1)
-        found = {f"14.c{i}": body.layernorm(states[3 * i])[:, 1:].reshape(grid) for i in range(1, 5)}
+        found = {f"14.c{i}": body.layernorm(states[3 * i])[:, 1:].reshape(grid)
+                 for i in range(1, 5)}
         found["hidden"] = body(images).last_hidden_state
         return found if is_real else found | {"logits": model(images).logits}
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Usage: make_parity_case.py NAME... FOLDER
 
-Writes the named parity cases of `CASES` into FOLDER, each from its library's own network in float64.
+Writes the named parity cases of `CASES` into FOLDER, from each library's own network in float64.
 tests/parity/cases/README.md gives the formulas. It needs torch, safetensors, and that library:
 segmentation-models-pytorch, timm, transformers, or mmengine, mmsegmentation and mmcv-lite.
 """
