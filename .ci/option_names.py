@@ -18,7 +18,8 @@ TOKEN = re.compile(r"""//.*|'(?:\\.|[^'\\\n])'|"((?:\\.|[^"\\\n])*)\"""")
 MAY_NAME_FLAGS = {"run_flags", "data_record_file", "segmenter_card_file", "detector_card",
                   "assumption", "recognize", "recognize_classifier", "fbrs_card"}
 # These are only for C++ callers.
-WITHOUT_FLAG = {"visit", "named", "make", "gradients", "data", "row_bytes", "sum_over_ranks"}
+WITHOUT_FLAG = {"visit", "named", "make", "gradients", "data", "row_bytes", "sum_over_ranks",
+                "compute", "one_hot"}
 
 
 def literals(path: Path) -> list[str]:

@@ -10,7 +10,9 @@ It needs nvcc, CMake, cuDNN 9 and NCCL. By default it runs the first four stages
   demo       trains the demo; with several GPUs, again on all of them
   step       times the headline step in TF32 and bf16, and lists its kernels
   torch      times the same step in PyTorch (PEER_PYTHON, or python3, with torch and timm)
-  variants   times that step with each switch on and off, whole and by layer, beside PyTorch's
+  networks   times a step on EfficientNet, ConvNeXt and DINOv2, lists its kernels, and times
+             PyTorch's if that Python also has transformers and segmentation-models-pytorch
+  variants   times the headline step with each switch, whole and by layer, beside PyTorch's
              best, and writes build-gpu/variants.md
   nccl       trains on two NCCL ranks, on one GPU if need be, compares them with one rank, kills
              one, and writes build-gpu/nccl.md
@@ -28,7 +30,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 for stage; do
   case $stage in
     -h | --help) echo "$usage" && exit ;;
-    build | tests | demo | step | torch | variants | nccl | sanitizer | gather) ;;
+    build | tests | demo | step | torch | networks | variants | nccl | sanitizer | gather) ;;
     *) echo "$usage" >&2 && exit 2 ;;
   esac
 done
@@ -123,6 +125,30 @@ stage_torch() {
   for precision in "${precisions[@]}"; do
     for mode in channels-last compile compile-graphs; do
       labelled "$precision $mode" "$peer_python" bench/gpu_peer.py "$precision" 2 "$mode"
+    done
+  done
+}
+
+stage_networks() {
+  need_gpu
+  make_targets bench-gpu_step
+  choose_precisions
+  local entry network crop precision mode peer_modes=(channels-last compile-graphs)
+  if ! has_peer || ! "$peer_python" -c 'import segmentation_models_pytorch, transformers'; then
+    echo "PyTorch is not timed: $peer_python lacks a package, or does not see the GPU."
+    peer_modes=()
+  fi
+  for entry in efficientnet:512 convnext:512 dinov2:518; do
+    network=${entry%:*} crop=${entry#*:}
+    for precision in "${precisions[@]}"; do
+      for mode in '' profile; do
+        labelled "$network $precision $mode " \
+          "$build/bench/gpu_step" "$precision" 8 "$network" "crop=$crop" ${mode:+"$mode"}
+      done
+      for mode in "${peer_modes[@]}"; do
+        labelled "$network $precision $mode " \
+          "$peer_python" bench/gpu_peer.py "$precision" 8 "$mode" --network "$network" --crop "$crop"
+      done
     done
   done
 }

@@ -4,9 +4,16 @@ import argparse
 import time
 
 import torch
-from peer import CLASSES, make_network
+from peer import CLASSES, make_light, make_network, make_unet
 from torch._inductor import config as inductor
 from torch.nn import functional
+
+NETWORKS = {
+    "headline": (make_network, "resnest50"),
+    "efficientnet": (make_unet, "efficientnet_b0"),
+    "convnext": (make_unet, "convnext_tiny"),
+    "dinov2": (make_light, "dinov2_small"),
+}
 
 
 def main() -> None:
@@ -14,6 +21,7 @@ def main() -> None:
     parser.add_argument("precision", choices=["fp32", "tf32", "bf16"])
     parser.add_argument("batch", type=int)
     parser.add_argument("mode", choices=["channels-last", "compile", "compile-graphs"])
+    parser.add_argument("--network", choices=[*NETWORKS], default="headline")
     parser.add_argument("--device", default="cuda", help="cpu only tries out this script")
     for name, default in (("crop", 480), ("warm-up", 10), ("steps", 30)):
         parser.add_argument(f"--{name}", type=int, default=default)
@@ -25,15 +33,16 @@ def main() -> None:
     torch.backends.cudnn.allow_tf32 = options.precision != "fp32"
     # Compiled code may come from the cache, but not launch settings that were timed on a busy GPU.
     inductor.autotune_local_cache = False
-    net = make_network("resnest50").to(device, memory_format=torch.channels_last)
+    make, backbone = NETWORKS[options.network]
+    net = make(backbone).to(device, memory_format=torch.channels_last)
     sgd = torch.optim.SGD(net.parameters(), lr=1e-3, momentum=0.9, weight_decay=1e-4, fused=True)
     pixels = torch.randn(options.batch, crop, crop, 3, pin_memory=on_gpu).permute(0, 3, 1, 2)
     truth = torch.randint(CLASSES, (options.batch, crop, crop), pin_memory=on_gpu)
 
     def objective(images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         with torch.autocast(device, torch.bfloat16, enabled=options.precision == "bf16"):
-            first, aux = (functional.cross_entropy(output, labels) for output in net(images))
-            return first + 0.2 * aux
+            first, *aux = (functional.cross_entropy(output, labels) for output in net(images))
+            return first + 0.2 * aux[0] if aux else first
 
     graphs = options.mode == "compile-graphs"
     loss_of = objective

@@ -1,4 +1,4 @@
-// Times the headline training step on GPUs, with its uploads and its loss read.
+// Times a training step on GPUs, with its uploads and its loss read.
 
 #include <charconv>
 #include <cmath>
@@ -18,8 +18,10 @@ namespace {
 
 using namespace encoding;
 
-constexpr const char* usage = R"(usage: gpu_step fp32|tf32|bf16 BATCH [MODE] [NAME=NUMBER...]
+constexpr const char* usage =
+    R"(usage: gpu_step fp32|tf32|bf16 BATCH [NETWORK] [MODE] [NAME=NUMBER...]
        gpu_step switches    lists what ENCODING_CUDA_SWITCHES takes, with the defaults
+  NETWORK: headline (the default), efficientnet or convnext (under U-Net), or dinov2 (under light)
   MODE: autotune, no-graphs, profile (a table of launches), or layers (a plain run, and then a line
         for each kind of launch: its name, launches a step and ms a step, between tabs)
   NAME: ranks (1), crop (480), warm-up (10), steps (30))";
@@ -29,6 +31,7 @@ constexpr Index profiled_steps = 5;
 
 struct Benchmark {
   CudaOptions options{};
+  std::string network = "headline";
   std::string mode{};
   Index batch = 0;
   Index ranks = 1;
@@ -36,6 +39,26 @@ struct Benchmark {
   Index warm_up = 10;
   Index steps = 30;
 };
+
+using Network = AnySegmentationModel<Cuda>;
+
+template <Backbone Body>
+Network under_unet(Body body) {
+  const UNetHead<SyncBatchNorm> head({.channels = body.channels(),
+                                      .classes = bench::classes,
+                                      .stem_channels = stem_channels_of(body)});
+  return Network(Segmenter(body, head));
+}
+
+const std::map<std::string, Network (*)()> networks{
+    {"headline", [] { return Network(bench::headline_network()); }},
+    {"efficientnet",
+     [] { return under_unet(EfficientNet<SyncBatchNorm>(efficientnet_options(0))); }},
+    {"convnext", [] { return under_unet(ConvNext(convnext_options("tiny"))); }},
+    {"dinov2", [] {
+       const Dinov2 body(dinov2_options("small"));
+       return Network(Segmenter(body, LightHead({body.channels(), bench::classes})));
+     }}};
 
 Index positive_number(const std::string& word) {
   Index number = 0;
@@ -59,6 +82,10 @@ Benchmark parse(const std::vector<std::string>& words) {
       *numbers.at(name) = positive_number(word->substr(name.size() + 1));
       continue;
     }
+    if (networks.contains(*word)) {
+      run.network = *word;
+      continue;
+    }
     const bool is_mode =
         *word == "autotune" || *word == "no-graphs" || *word == "profile" || *word == "layers";
     detail::require(is_mode && run.mode.empty(), "'", *word, "' was not expected\n", usage);
@@ -76,7 +103,8 @@ std::string time_steps(const Benchmark& run, ThreadRank& host) {
   if (host.rank() != 0) options.profile = nullptr;
   Context<Cuda> context(options);
   NcclRank world(context.backend(), host);
-  bench::HeadlineTraining training(context, world, run.batch, run.crop);
+  bench::HeadlineTraining<Cuda, Network> training(context, world, run.batch, run.crop,
+                                                  networks.at(run.network)());
 
   const auto checked = [](float loss) {
     if (!std::isfinite(loss)) throw Error("the loss is not finite");

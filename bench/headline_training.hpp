@@ -1,7 +1,7 @@
 #pragma once
 
 // The training that the GPU's figures are about: DeepLabV3 on ResNeSt-50 at output stride 8, with
-// the auxiliary head, synchronised norms and SGD.
+// the auxiliary head, synchronised norms and SGD. Other networks can be trained alike.
 
 #include <cstdint>
 #include <functional>
@@ -13,17 +13,28 @@
 
 namespace encoding::bench {
 
+inline constexpr Index classes = 21;
+
+using HeadlineNetwork =
+    Segmenter<ResNet<SyncBatchNorm>, DeepLabHead<SyncBatchNorm>, FcnHead<SyncBatchNorm>>;
+
+inline HeadlineNetwork headline_network() {
+  const ResNet<SyncBatchNorm> body(resnest_options(50, 8));
+  return {body, DeepLabHead<SyncBatchNorm>({body.channels(), classes}),
+          FcnHead<SyncBatchNorm>({body.channels(), classes, 2})};
+}
+
 /// Trains on one made-up batch, which each step uploads anew as a loader would.
-template <Backend B>
+template <Backend B, SegmentationModel Network = HeadlineNetwork>
 class HeadlineTraining {
  public:
   /// `world` serves the back end's memory, and `batch` counts this rank's images.
   explicit HeadlineTraining(Context<B>& context, CommunicatorRef world = {}, Index batch = 2,
-                            Index crop = 480)
+                            Index crop = 480, Network net = headline_network())
       : context_(&context),
         world_(world),
         shape_{batch, crop, crop, 3},
-        net_(make_network()),
+        net_(std::move(net)),
         sgd_(context, initialize(context, net_)) {
     const Index first_row = world.rank() * shape_.rows();
     for (Index row = first_row; row < first_row + shape_.rows(); ++row) {
@@ -56,17 +67,8 @@ class HeadlineTraining {
   }
 
  private:
-  static constexpr Index classes = 21;
   static constexpr Index square_side = 40;
 
-  using Body = ResNet<SyncBatchNorm>;
-  using Network = Segmenter<Body, DeepLabHead<SyncBatchNorm>, FcnHead<SyncBatchNorm>>;
-
-  static Network make_network() {
-    const Body body(resnest_options(50, 8));
-    return {body, DeepLabHead<SyncBatchNorm>({body.channels(), classes}),
-            FcnHead<SyncBatchNorm>({body.channels(), classes, 2})};
-  }
   static std::vector<float> no_loss() { return {0}; }
 
   Context<B>* context_;

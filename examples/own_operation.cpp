@@ -1,5 +1,6 @@
-// A fused operation of your own: x * sigmoid(gate), as one kernel in each direction. The same
-// kernels run as SIMD code on the CPU and, when nvcc compiles this file, on a GPU.
+// Kernels of your own, for what no expression can do. To be easy to follow, these do what
+// `compute(tape, x * sigmoid(gate))` does. They run as SIMD code on the CPU and, when nvcc compiles
+// this file, on a GPU.
 
 #include <cmath>
 #include <iostream>

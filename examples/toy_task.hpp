@@ -2,6 +2,7 @@
 
 // What the short examples learn: to find a bright square in noise.
 
+#include <concepts>
 #include <cstdint>
 #include <iostream>
 #include <vector>
@@ -40,9 +41,16 @@ ResNet<N> backbone() {
   return ResNet<N>({.blocks = {1, 1, 1, 1}, .bottleneck = false, .output_stride = 8, .planes = 8});
 }
 
+struct CrossEntropy {
+  template <Backend B>
+  Variable operator()(Tape<B>& tape, const Segmentation& output, const Labels& labels) const {
+    return cross_entropy(tape, output.main, labels);
+  }
+};
+
 /// Trains the network, and tells whether that halved its loss.
-template <Backend B>
-bool learns(Context<B>& context, SegmentationModel auto& net) {
+template <Backend B, std::invocable<Tape<B>&, Segmentation, Labels> Loss = CrossEntropy>
+bool learns(Context<B>& context, SegmentationModel auto& net, Loss loss = {}) {
   Sgd sgd(context, initialize(context, net));
   std::vector<float> losses;
   for (Index step = 0; step < 60; ++step) {
@@ -50,7 +58,7 @@ bool learns(Context<B>& context, SegmentationModel auto& net) {
     const Tensor images = context.upload_images(batch.shape, batch.images);
     const Labels labels(context, batch.shape, batch.labels, 2);
     Tape tape(context, {.step = step});
-    const Gradients gradients = tape.gradients(cross_entropy(tape, net(tape, images).main, labels));
+    const Gradients gradients = tape.gradients(loss(tape, net(tape, images), labels));
     sgd.step(gradients, 0.05F);
     losses.push_back(context.download(gradients.loss()).front());
   }

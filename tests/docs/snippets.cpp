@@ -67,7 +67,7 @@ class ChannelAttention {
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) {
     const Variable summary = relu(tape, reduce_(tape, global_avg_pool2d(tape, x)));
-    return excite(tape, x, expand_(tape, summary));  // relu(x + x * sigmoid(scores))
+    return compute(tape, x * sigmoid(expand_(tape, summary)));
   }
 
   void visit(const Visitor& visitor) {
@@ -223,6 +223,18 @@ void load(Context<Device>& context, Net& net, const StateDict& state) {
 }
 
 }  // namespace debugging
+
+void expressions(Tape<Device>& tape, const Variable& x, const Variable& gate) {
+  const Variable y = compute(tape, x * sigmoid(gate));
+
+  const Variable centre = mean(tape, x, Over::pixels);
+  const Variable spread = mean(tape, square(x - centre), Over::pixels);
+  const Variable standard = compute(tape, (x - centre) * rsqrt(spread + 1e-5));
+
+  const Activate mish([](auto v) { return v * tanh(softplus(v)); });
+  Sequential unit{Conv2d({.in = 3, .out = 32, .kernel = 3}), BatchNorm(32), mish};
+  unit(tape, add(tape, y, standard));
+}
 
 void decay_by_layer(Context<Device>& context, const Parameters& parameters) {
   AdamW adamw(context, parameters, {.groups = layer_decay_groups(parameters, 0.75F)});
