@@ -115,6 +115,7 @@ def name_of(code: list[str]) -> str:
     text = re.sub(r"^(template <.*?>\n|\s*requires.*\n)+", "", "\n".join(map(bare, code)),
                   flags=re.DOTALL if code[0].endswith(",") else re.NOFLAG)
     found = (re.match(r"(?:struct|class|concept|using|enum class) (\w+)", text)
+             or re.match(r"auto (operator[<>]=?)\(", text)
              or re.search(r"(operator\S+?|\w+)(?:\(| =|\{)", re.sub(r"<[^<>]*>", "", text)))
     assert found, text
     return found[1]

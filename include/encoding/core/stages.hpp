@@ -57,16 +57,20 @@ ENCODING_KERNEL auto constants_of(const K& kernel, Site<W> at) {
 template <StagedKernel K>
 inline constexpr int input_count = decltype(std::declval<const K>().inputs())::count;
 
+/// Unlike a loop, this lets GCC keep the views in registers. Copied to the stack for each site,
+/// they took longer than the arithmetic.
+template <int W, int... I>
+ENCODING_KERNEL Terms<W, sizeof...(I)> load_inputs(const Inputs<sizeof...(I)>& inputs, Site<W> at,
+                                                   std::integer_sequence<int, I...> /*all*/) {
+  return {{(inputs.sources[I] ? inputs.sources[I].load(at) : 0)...}};
+}
+
 /// The stages for one site: the body of such a kernel's call operator.
 template <class K, int W>
 ENCODING_KERNEL auto run_stages(const K& given, Site<W> at) {
   const auto& kernel = kernel_at(given, at.channel);
-  const auto inputs = kernel.inputs();
-  Terms<W, input_count<K>> values;
-  ENCODING_UNROLL
-  for (int i = 0; i < input_count<K>; ++i) {
-    values.values[i] = inputs.sources[i] ? inputs.sources[i].load(at) : 0;
-  }
+  const auto values =
+      load_inputs(kernel.inputs(), at, std::make_integer_sequence<int, input_count<K>>{});
   return kernel.apply(at, constants_of(kernel, at), values);
 }
 

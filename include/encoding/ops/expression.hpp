@@ -84,21 +84,25 @@ auto binary(const A& first, const B& second) {
 
 }  // namespace detail
 
+/// The sum, element by element.
 template <class A, class B>
   requires Operands<A, B>
 auto operator+(const A& a, const B& b) {
   return detail::binary<detail::functions::Add>(a, b);
 }
+/// The difference, element by element.
 template <class A, class B>
   requires Operands<A, B>
 auto operator-(const A& a, const B& b) {
   return detail::binary<detail::functions::Subtract>(a, b);
 }
+/// The product, element by element.
 template <class A, class B>
   requires Operands<A, B>
 auto operator*(const A& a, const B& b) {
   return detail::binary<detail::functions::Multiply>(a, b);
 }
+/// The quotient, element by element.
 template <class A, class B>
   requires Operands<A, B>
 auto operator/(const A& a, const B& b) {
@@ -109,33 +113,37 @@ auto operator-(const A& a) {
   return a * -1;
 }
 
-// Comparisons give 1 or 0, and no gradient. Their product is "and", and their maximum "or".
-
+/// 1 or 0, with no gradient. The product of comparisons is their "and", and `maximum` their "or".
 template <class A, class B>
   requires Operands<A, B>
 auto operator>(const A& a, const B& b) {
   return detail::binary<detail::functions::Greater>(a, b);
 }
+/// 1 or 0, with no gradient.
 template <class A, class B>
   requires Operands<A, B>
 auto operator<(const A& a, const B& b) {
   return b > a;
 }
+/// 1 or 0, with no gradient.
 template <class A, class B>
   requires Operands<A, B>
 auto operator>=(const A& a, const B& b) {
   return detail::binary<detail::functions::AtLeast>(a, b);
 }
+/// 1 or 0, with no gradient.
 template <class A, class B>
   requires Operands<A, B>
 auto operator<=(const A& a, const B& b) {
   return b >= a;
 }
+/// 1 or 0, with no gradient.
 template <class A, class B>
   requires Operands<A, B>
 auto operator==(const A& a, const B& b) {
   return detail::binary<detail::functions::Equal>(a, b);
 }
+/// 1 or 0, with no gradient.
 template <class A, class B>
   requires Operands<A, B>
 auto operator!=(const A& a, const B& b) {
