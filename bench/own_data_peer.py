@@ -1,26 +1,35 @@
 # mypy: disable-error-code="import-not-found"
-"""Trains a tuned U-Net in PyTorch for a given time, on a data set in the `folder` layout.
+"""Trains a network in PyTorch for a given time, on a data set in the `folder` layout.
 
-The network is segmentation_models.pytorch's, on timm/resnet18.a1_in1k. It prints one JSON line with
-the steps, and the last weights' scores on the whole images of `val`.
+  unet    segmentation_models.pytorch's U-Net on timm/resnet18.a1_in1k
+  dinov2  a small head on the frozen, cached features of facebook/dinov2-small
+
+It prints one JSON line with the steps, and the last weights' scores on the whole images of `val`.
 """
 
 import argparse
 import json
 import math
 import random
+import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import segmentation_models_pytorch as smp
 import torch
 import torch.nn.functional as F
 from PIL import Image
+from transformers import Dinov2Backbone
 
 MEAN, DEVIATION = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 IGNORED, CROP, BATCH = 255, 192, 4
 Pair = tuple[Image.Image, Image.Image]
+Batch = list[list[torch.Tensor]]  # Each sample's input and labels.
+Network = Callable[[torch.Tensor], torch.Tensor]
+Predict = Callable[[Image.Image], torch.Tensor]
 
 
 def load(root: Path, split: str, classes: int, ignore: int) -> list[Pair]:
@@ -52,19 +61,21 @@ def random_crop(image: Image.Image, mask: Image.Image) -> list[torch.Tensor]:
     return [part.flip(-1) for part in pair] if random.random() < 0.5 else pair
 
 
-def fit(net: torch.nn.Module, train: list[Pair], seconds: float) -> int:
+def fit(
+    groups: list[dict[str, Any]], next_batch: Callable[[], Batch], net: Network, deadline: float
+) -> int:
     """AdamW on cross-entropy and Dice, with a cosine that ends with the time. Returns the steps."""
-    rest = [*net.decoder.parameters(), *net.segmentation_head.parameters()]
-    peaks = (1e-3, 3e-3)
-    optimiser = torch.optim.AdamW([{"params": net.encoder.parameters()}, {"params": rest}])
+    optimiser = torch.optim.AdamW(groups)
+    peaks = [group["lr"] for group in optimiser.param_groups]
     dice = smp.losses.DiceLoss("multiclass", ignore_index=IGNORED)
     start, steps = time.time(), 0
-    while (done := (time.time() - start) / seconds) < 1:
+    if start >= deadline:
+        sys.exit("no time is left for the peer to train in; raise --minutes, or give --labels")
+    while (done := (time.time() - start) / (deadline - start)) < 1:
         for group, peak in zip(optimiser.param_groups, peaks, strict=True):
             group["lr"] = peak * min(1, 0.1 + 20 * done) * (1 + math.cos(math.pi * done)) / 2
-        crops = [random_crop(*random.choice(train)) for _ in range(BATCH)]
-        images, truth = map(torch.stack, zip(*crops, strict=True))
-        logits = net(images.contiguous(memory_format=torch.channels_last)).contiguous()
+        inputs, truth = map(torch.stack, zip(*next_batch(), strict=True))
+        logits = net(inputs).contiguous()
         optimiser.zero_grad()
         (F.cross_entropy(logits, truth, ignore_index=IGNORED) + dice(logits, truth)).backward()
         optimiser.step()
@@ -72,14 +83,68 @@ def fit(net: torch.nn.Module, train: list[Pair], seconds: float) -> int:
     return steps
 
 
-def class_ious(net: torch.nn.Module, val: list[Pair], classes: int) -> list[float]:
-    confusion = torch.zeros(classes * classes)
+def train_unet(train: list[Pair], classes: int, seconds: float) -> tuple[Predict, int]:
+    net = smp.Unet("tu-resnet18.a1_in1k", classes=classes).to(memory_format=torch.channels_last)
+    rest = [*net.decoder.parameters(), *net.segmentation_head.parameters()]
+    steps = fit(
+        [{"params": net.encoder.parameters(), "lr": 1e-3}, {"params": rest, "lr": 3e-3}],
+        lambda: [random_crop(*random.choice(train)) for _ in range(BATCH)],
+        lambda images: net(images.contiguous(memory_format=torch.channels_last)),
+        time.time() + seconds,
+    )
     net.eval()
+
+    def predict(image: Image.Image) -> torch.Tensor:
+        margins = (0, -image.width % 32, 0, -image.height % 32)
+        logits = net(F.pad(pixels(image)[None], margins, mode="replicate"))
+        return logits[0, :, : image.height, : image.width]
+
+    return predict, steps
+
+
+def train_on_dinov2(train: list[Pair], classes: int, seconds: float) -> tuple[Predict, int]:
+    body = Dinov2Backbone.from_pretrained("facebook/dinov2-small", out_indices=[6, 9, 12]).eval()
+    deadline = time.time() + seconds
+
+    def features(image: Image.Image) -> torch.Tensor:
+        width, height = (14 * round(side * 630 / max(image.size) / 14) for side in image.size)
+        resized = image.resize((width, height), Image.Resampling.BICUBIC)
+        with torch.no_grad():
+            return torch.cat(body(pixels(resized)[None]).feature_maps, 1)[0]
+
+    # A batch has one size, so all pictures get that of the first.
+    size = train[0][0].size
+    half = (size[0] // 2, size[1] // 2)
+    cached = [
+        [features(image.resize(size)), labels(mask.resize(half, Image.Resampling.NEAREST))]
+        for image, mask in train
+    ]
+    head = torch.nn.Sequential(
+        torch.nn.Dropout2d(0.2),
+        torch.nn.Conv2d(1152, 128, 1),
+        torch.nn.GELU(),
+        torch.nn.Conv2d(128, 4 * classes, 3, padding=1),
+        torch.nn.PixelShuffle(2),
+    )
+    steps = fit(
+        [{"params": head.parameters(), "lr": 2e-3}],
+        lambda: random.choices(cached, k=BATCH),
+        lambda maps: F.interpolate(head(maps), half[::-1], mode="bilinear"),
+        deadline,
+    )
+    head.eval()
+
+    def predict(image: Image.Image) -> torch.Tensor:
+        return F.interpolate(head(features(image)[None]), image.size[::-1], mode="bilinear")[0]
+
+    return predict, steps
+
+
+def class_ious(predict: Predict, val: list[Pair], classes: int) -> list[float]:
+    confusion = torch.zeros(classes * classes)
     with torch.no_grad():
         for image, mask in val:
-            margins = (0, -image.width % 32, 0, -image.height % 32)
-            logits = net(F.pad(pixels(image)[None], margins, mode="replicate"))
-            truth, guess = labels(mask), logits[0, :, : image.height, : image.width].argmax(0)
+            truth, guess = labels(mask), predict(image).argmax(0)
             pairs = (truth * classes + guess)[truth != IGNORED]
             confusion = confusion.double() + torch.bincount(pairs, minlength=classes * classes)
     confusion = confusion.reshape(classes, classes)
@@ -89,6 +154,7 @@ def class_ious(net: torch.nn.Module, val: list[Pair], classes: int) -> list[floa
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=("unet", "dinov2"))
     parser.add_argument("root", type=Path)
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--ignore-index", type=int, default=IGNORED)
@@ -100,9 +166,9 @@ def main() -> None:
 
     classes = len((options.root / "classes.txt").read_text().splitlines())
     train, val = (load(options.root, s, classes, options.ignore_index) for s in ("train", "val"))
-    net = smp.Unet("tu-resnet18.a1_in1k", classes=classes).to(memory_format=torch.channels_last)
-    steps = fit(net, train, 60 * options.minutes)
-    print(json.dumps({"steps": steps, "iou": class_ious(net, val, classes)}))
+    learn = train_unet if options.model == "unet" else train_on_dinov2
+    predict, steps = learn(train, classes, 60 * options.minutes)
+    print(json.dumps({"steps": steps, "iou": class_ious(predict, val, classes)}))
 
 
 if __name__ == "__main__":

@@ -47,18 +47,14 @@ class TransformerBudget {
     return !data_.labels.object_width || *data_.labels.object_width * ratio >= least;
   }
 
-  /// How many views of that size get features. A first view of each picture may take 55% of the
-  /// time, and further ones fill up to 40%. The views leave a fifth of the memory for validation.
+  /// How many views of that size get features: those that take half of the time, and leave a fifth
+  /// of the memory for validation. Past one of each picture, they come in up to 8 whole rounds.
   [[nodiscard]] Index views(Size size, std::size_t memory) const {
-    constexpr Index most_rounds = 8;
     const double bytes = patches_of(size) * (3 * 2 * width_ + 32);  // Three bf16 maps, and labels.
-    const auto within = [&](double share) {
-      return static_cast<Index>(
-          min_of(share * seconds() / seconds_for(size), 0.8 * static_cast<double>(memory) / bytes));
-    };
-    const Index rounds = min_of(within(0.4) / data_.pictures, most_rounds);
-    return rounds > 0 ? rounds * data_.pictures
-                      : std::clamp<Index>(within(0.55), 1, data_.pictures);
+    const auto affordable = static_cast<Index>(
+        min_of(seconds() / 2 / seconds_for(size), 0.8 * static_cast<double>(memory) / bytes));
+    const Index rounds = min_of<Index>(affordable / data_.pictures, 8);
+    return max_of<Index>(rounds > 0 ? rounds * data_.pictures : affordable, 1);
   }
 
   /// How many validation pictures of that size a tenth of the time pays for, but at least 8.
@@ -70,7 +66,7 @@ class TransformerBudget {
   /// The pixels that the light head can be trained on, once so many pictures have their features.
   [[nodiscard]] double head_pixels(Size size, Index pictures) const {
     const double left = seconds() - static_cast<double>(pictures) * seconds_for(size);
-    const double each = 12e-6 * width_ / 384 + 1e-6 * static_cast<double>(data_.classes);
+    const double each = 14e-6 * width_ / 384 + 1.2e-6 * static_cast<double>(data_.classes);
     return max_of(left, seconds() / 5) / each * static_cast<double>(patch_ * patch_);
   }
   /// The pixels that the whole network can be trained on, in crops of that size.
@@ -85,7 +81,7 @@ class TransformerBudget {
   }
   /// Of a forward pass through twelve blocks: their linear layers, and attention.
   [[nodiscard]] double seconds_for(double patches) const {
-    constexpr double flop_a_second = 90e9;
+    constexpr double flop_a_second = 80e9;
     return 12 * patches * width_ * (24 * width_ + 4 * patches) / flop_a_second;
   }
   [[nodiscard]] double seconds_for(Size size) const { return seconds_for(patches_of(size)); }
