@@ -27,6 +27,13 @@ inline bool can_fetch(const std::string& weights, const Process& process) {
   }
 }
 
+/// The network that a run fine-tunes, if its file records one.
+inline std::optional<SegmenterCard> fine_tuned_card(const TrainOptions& options) {
+  const std::string& file = options.weights.empty() ? options.training.resume : options.weights;
+  if (!is_file(file)) return std::nullopt;
+  return segmenter_card_in(file, peek_metadata(file));
+}
+
 /// The backbone that the flags name, by itself or through its weights; empty if they name none.
 inline std::string named_backbone(const TrainOptions& options, const ProgramProcess& process) {
   const std::string& weights = options.training.pretrained;
@@ -51,9 +58,11 @@ inline bool flags_allow_freezing(const TrainOptions& options, const RecipeChoice
 inline Approach choose_approach(const TrainOptions& options, const ProgramProcess& process,
                                 const RecipeData& data, const RecipeBudget& budget,
                                 const RecipeChoices& choices) {
-  if (!options.weights.empty() || options.training.fine_tune) return {};
+  const std::optional<SegmenterCard> card = fine_tuned_card(options);
+  const bool is_fine_tuning = !options.weights.empty() || options.training.fine_tune;
+  if (is_fine_tuning && (!card || card->spec.backbone.empty())) return {};
   const ModelCatalog& catalog = process.catalog;
-  const std::string named = named_backbone(options, process);
+  const std::string named = card ? card->spec.backbone : named_backbone(options, process);
   const std::string name = named.empty() ? "dinov2_small" : named;
   const BackboneInfo* const family = catalog.find_backbone(name);
   if (family == nullptr || !family->cuts_patches || !family->has_maps_of_one_size) return {named};
@@ -62,7 +71,7 @@ inline Approach choose_approach(const TrainOptions& options, const ProgramProces
   const bool is_asked_for = options.task.feature_cache.enabled;
   // Fine-tuning overtakes frozen features only with both many labels and much time.
   const bool is_frozen =
-      flags_allow_freezing(options, choices) &&
+      flags_allow_freezing(options, choices) && (!card || card->spec.model == "light") &&
       std::ranges::count(catalog.model_names(), "light") > 0 &&
       (is_asked_for || (data.are_photographs && !(budget.is_ample() && data.pictures > 100)));
   if (!named.empty()) return {named, transformer, is_frozen};

@@ -56,6 +56,10 @@ class RecipeRules {
   void choose_network() {
     const ModelCatalog& catalog = process_->catalog;
     const SegmenterChoice& model = options_->task.model;
+    if (approach_.is_frozen) {
+      choices_->choose("freezing", {{"--cache-features", {}}},
+                       "the backbone runs once for each view, and only the head learns");
+    }
     if (is_fine_tuning()) return;
     if (approach_.transformer) return choose_transformer();
     const auto is_in = [](const std::vector<std::string>& names, const std::string& name) {
@@ -212,10 +216,6 @@ class RecipeRules {
     if (weights.empty() || is_keyword(weights, "imagenet") || is_keyword(weights, "none")) {
       choices_->choose("backbone", {{"--backbone", {approach_.backbone}}},
                        "its features need the fewest labels");
-    }
-    if (approach_.is_frozen) {
-      choices_->choose("freezing", {{"--cache-features", {}}},
-                       "the backbone runs once for each view, and only the head learns");
     }
     choose_own_weights(approach_.backbone);
   }
