@@ -105,8 +105,8 @@ class SegmenterOn final : public NetworkOn<B, SegmenterNetwork, AnySegmentationM
   StoredFeatures features(Shape shape, std::span<const float> images,
                           const StoreOptions& options) override {
     Tape tape(context(), inference);
-    return store(context(), model().features(tape, context().upload_images(shape, images)),
-                 options);
+    return store_features(context(), model().features(tape, context().upload_images(shape, images)),
+                          options);
   }
   Size logits_size(const StoredFeatures& stored) override {
     return logits_of(stored).coarse.shape().size();
@@ -115,19 +115,19 @@ class SegmenterOn final : public NetworkOn<B, SegmenterNetwork, AnySegmentationM
     return scored(logits_of(stored), truth);
   }
   void feed(const StoredFeatures& stored, const Batch& truth) override {
-    this->add_to_next_step(
-        [this, maps = restore(context(), stored), labels = labels_of(truth)](Tape<B>& tape) {
-          Segmentation output = model().from_features(tape, maps);
-          output.main.size = output.aux.size = labels.shape().size();
-          return loss_of(tape, output, labels);
-        });
+    this->add_to_next_step([this, maps = restore_features(context(), stored),
+                            labels = labels_of(truth)](Tape<B>& tape) {
+      Segmentation output = model().from_features(tape, maps);
+      output.main.size = output.aux.size = labels.shape().size();
+      return loss_of(tape, output, labels);
+    });
   }
 
  private:
   Labels labels_of(const Batch& batch) { return {context(), batch.shape, batch.labels, classes_}; }
   Logits logits_of(const StoredFeatures& stored) {
     Tape tape(context(), inference);
-    return model().from_features(tape, restore(context(), stored)).main;
+    return model().from_features(tape, restore_features(context(), stored)).main;
   }
 
   ScoredPrediction scored(const Logits& at_input_size, const Batch& truth) {

@@ -53,7 +53,8 @@ struct StoreOptions {
 };
 
 template <Backend B>
-StoredFeatures store(Context<B>& context, const Features& features, const StoreOptions& options) {
+StoredFeatures store_features(Context<B>& context, const Features& features,
+                              const StoreOptions& options) {
   StoredFeatures stored{.image_size = features.image_size};
   for (Index i = options.finest_map; i < std::ssize(stored.maps); ++i) {
     const Variable& given = i == 0 ? features.stem : features[i - 1];
@@ -68,7 +69,7 @@ StoredFeatures store(Context<B>& context, const Features& features, const StoreO
 }
 
 template <Backend B>
-Features restore(Context<B>& context, const StoredFeatures& stored) {
+Features restore_features(Context<B>& context, const StoredFeatures& stored) {
   Features features;
   features.image_size = stored.image_size;
   for (Index i = 0; i < std::ssize(stored.maps); ++i) {
