@@ -26,15 +26,17 @@ class TransformerBudget {
 
   /// Pictures are resized until objects are two patches wide, within 1,500 to 3,000 patches. They
   /// get fewer, down to 900, if a pass over 50 of them would take over a third of the time.
+  /// Up to a third of the patches is also given up if every picture then has a view.
   [[nodiscard]] Size frame() const {
     constexpr double most_enlarging = 4;
     const double own = patches_of(data_.median_size);
     const double for_objects =
         own *
         std::pow(2 * static_cast<double>(patch_) / data_.labels.object_width.value_or(1e9), 2);
-    const auto pictures = static_cast<double>(min_of<Index>(data_.pictures, 50));
     double patches = std::clamp(for_objects, 1500.0, 3000.0);
-    while (patches > 900 && pictures * seconds_for(patches) > seconds() / 3) patches *= 0.95;
+    patches = max_of(900.0, affordable(patches, min_of<Index>(data_.pictures, 50), 1.0 / 3));
+    const double for_all = affordable(patches, data_.pictures, 0.45);
+    if (for_all >= max_of(900.0, patches * 2 / 3)) patches = for_all;
     const Size size =
         size_at_ratio(data_.median_size, min_of(std::sqrt(patches / own), most_enlarging));
     return {round_up(size.height, patch_), round_up(size.width, patch_)};
@@ -76,6 +78,12 @@ class TransformerBudget {
 
  private:
   [[nodiscard]] double seconds() const { return 60 * budget_.core_minutes(); }
+  /// At most `patches`, for each of so many pictures in that share of the time.
+  [[nodiscard]] double affordable(double patches, Index pictures, double share) const {
+    while (static_cast<double>(pictures) * seconds_for(patches) > share * seconds())
+      patches *= 0.95;
+    return patches;
+  }
   [[nodiscard]] double patches_of(Size size) const {
     return static_cast<double>(size.area()) / static_cast<double>(patch_ * patch_);
   }
