@@ -107,6 +107,7 @@ TEST_CASE("recipe: wide objects get a frozen DINOv2, if its weights can be had")
             .run("$segment eval --json --threads 1 --data-root data --weights "
                  "run/model_best.safetensors")
             .json()["miou"] == space.log("run", "miou").back()["miou"]);
+  space.run("$segment export --threads 1 --weights run/model_best.safetensors --out run.onnx");
 
   put_stripes(space, {21, 28}, 2, 3);
   space.expect(1, start + "--out run", {"--model unet", "resnet18"});

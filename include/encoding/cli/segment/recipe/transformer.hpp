@@ -24,7 +24,7 @@ class TransformerBudget {
 
   [[nodiscard]] Index patch() const { return patch_; }
 
-  /// Pictures are resized until objects are two patches wide, within 1,500 to 3,000 patches. They
+  /// Pictures are resized until objects are two patches wide, within 2,000 to 3,000 patches. They
   /// get fewer, down to 900, if a pass over 50 of them would take over a third of the time.
   /// Up to a third of the patches is also given up if every picture then has a view.
   [[nodiscard]] Size frame() const {
@@ -33,7 +33,7 @@ class TransformerBudget {
     const double for_objects =
         own *
         std::pow(2 * static_cast<double>(patch_) / data_.labels.object_width.value_or(1e9), 2);
-    double patches = std::clamp(for_objects, 1500.0, 3000.0);
+    double patches = std::clamp(for_objects, 2000.0, 3000.0);
     patches = max_of(900.0, affordable(patches, min_of<Index>(data_.pictures, 50), 1.0 / 3));
     const double for_all = affordable(patches, data_.pictures, 0.45);
     if (for_all >= max_of(900.0, patches * 2 / 3)) patches = for_all;
