@@ -126,6 +126,24 @@ TEST_CASE("scenes: files that do not fit the weights are refused") {
                {"dim.tif", "deep integer", "8-bit"});
 }
 
+TEST_CASE("scenes: a large one's units are judged as a whole, and not by one unusual tile") {
+  const Workspace space(Workspace::Empty{});
+  TiffLayout layout = on_a_map;
+  layout.has_block = [](Index top, Index left) {
+    return top < 64 && (left < 1024 || left == 3072);
+  };
+  for (const Index hot_from : {3072, 0}) {
+    const std::string name = detail::text("from", hot_from, ".tif");
+    put_tiff(space / name, {4100, 4100}, 2, layout, [&](Index y, Index x, Index band) {
+      return static_cast<std::int16_t>(x >= hot_from ? 10'000 + x % 7 : thermal(y, x, band));
+    });
+    space.expect(hot_from == 0 ? 2 : 0,
+                 "$segment predict --tile 256 --out out " + name + scene_weights(),
+                 {hot_from == 0 ? "units" : "predicted 1 of 1"});
+    CHECK(fs::exists(space / "out" / name) == (hot_from > 0));
+  }
+}
+
 TEST_CASE("scenes: a large one is predicted by window as it is whole, in little memory") {
   const Workspace space(Workspace::Empty{});
   TiffLayout layout = on_a_map;

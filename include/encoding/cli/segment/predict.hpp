@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "encoding/cli/output.hpp"
+#include "encoding/cli/segment/input_check.hpp"
 #include "encoding/cli/segment/model.hpp"
 #include "encoding/cli/segment/predict_scene.hpp"
 #include "encoding/cli/segment/protocol.hpp"
@@ -38,7 +39,6 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
   protocol.predict.confidence = options.confidence;
   const ImageOptions reading = card.image_options(
       data_record_in(model.file, model.metadata).value_or(DataRecord{}).applied_to(options.image));
-  const InputCheck check(card, options.image);
   const auto is_streamed = [&](const Job& job) {
     return job.is_large() && !options.logits && !options.overlay;
   };
@@ -55,7 +55,9 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
     if (is_streamed(job)) return result;
     try {
       Photograph photograph = read_photograph(job.image, reading);
-      result.doubt = check(photograph, job.image);
+      InputCheck check(card, options.image, job.image);
+      check.add(photograph);
+      result.doubt = check.doubt();
       result.picture = {upright(std::move(photograph), reading.exif), job.is_scene(), protocol};
     } catch (const InputError& error) {
       result.problem = text(error.what(), '\n');
@@ -75,12 +77,14 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
     SceneReader reader(job.image, header, reading);
     Progress rows(
         {.unit = "row", .total = header.size.height, .out = rank.leads ? stderr : nullptr});
+    InputCheck check(card, options.image, job.image);
+    std::string doubt;
     bool is_unreadable = false;
     const auto read_tile = [&](const PixelBox& tile) -> Picture {
       rows.update(tile.top, job.name);
       is_unreadable = true;
       Photograph photograph = reader.read(tile);
-      static_cast<void>(check(photograph, job.image));  // One tile may well be unusual.
+      check.add(photograph);
       is_unreadable = false;
       return {std::move(photograph.image), std::move(photograph.deep_image),
               std::move(photograph.no_data)};
@@ -88,6 +92,9 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
     try {
       files.write_rows(job, &job - jobs.data(), header.size, [&](const TakeRows& take) {
         predict_scene(network, header.size, protocol, read_tile, take);
+        is_unreadable = true;
+        doubt = check.doubt();
+        is_unreadable = false;
       });
     } catch (const InputError& error) {
       if (!is_unreadable) throw;
@@ -95,6 +102,7 @@ inline std::string run_jobs(SegmenterNetwork& network, const std::vector<Job>& j
       problems += text(error.what(), '\n');
     }
     rows.erase();
+    if (!doubt.empty()) print_error_line("notice: " + doubt);
   };
   Index done = 0;
   for (const Read& next : Prefetcher<Read>(read, {0, turns, rank.workers})) {

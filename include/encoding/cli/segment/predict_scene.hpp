@@ -4,43 +4,13 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <filesystem>
 #include <functional>
-#include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
 #include "encoding/cli/segment/prediction_files.hpp"
 
 namespace encoding::detail::program::segment {
-
-/// Refuses pixels that are not of the kind that the weights were trained on.
-class InputCheck {
- public:
-  /// `given` are the user's own options. The card must outlive this object.
-  InputCheck(const SegmenterCard& card, const ImageOptions& given) : card_(&card) {
-    if (card.pixels) format_ = card.pixels->for_reading(given);
-  }
-
-  /// Returns a doubt for the user to judge; empty if there is none.
-  [[nodiscard]] std::string operator()(const Photograph& photograph,
-                                       const std::filesystem::path& file) const {
-    if (!format_) return {};
-    const std::string reason =
-        misfit(pixel_facts(photograph), *format_, "the weights' training images");
-    require(reason.empty(), file.string(), ": ", reason);
-    if (!is_deep(photograph)) return {};
-    const UnitVerdict units =
-        judge_units(photograph.kind.type, measure_bands(photograph.deep_image), *card_);
-    require(!units.differ, file.string(), ": ", units.message);
-    return units.message.empty() ? "" : file.string() + ": " + units.message;
-  }
-
- private:
-  const SegmenterCard* card_;
-  std::optional<PixelFormat> format_;
-};
 
 /// A tile with no data at all needs no network.
 inline Prediction predict_tile(SegmenterNetwork& network, const Picture& tile,
