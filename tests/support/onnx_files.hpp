@@ -57,9 +57,10 @@ struct OnnxFile {
     CHECK(names.contains(field(graph, {12, 1})));
     return all;
   }
-  [[nodiscard]] bool has(const std::string& type) const {
-    return std::ranges::count(types(), type) > 0;
+  [[nodiscard]] Index count(const std::string& type) const {
+    return std::ranges::count(types(), type);
   }
+  [[nodiscard]] bool has(const std::string& type) const { return count(type) > 0; }
 
   /// Of the input (11) or the output (12).
   [[nodiscard]] Texts axes(unsigned which) const {
@@ -159,6 +160,14 @@ inline OnnxFile exported(const std::string& name, Custom net, const Trial& trial
     if (kept != nullptr) leave_results(stem, context, net, {images(1, size)});
   }
   return {content_of(folder / (name + ".onnx"))};
+}
+
+template <Module M>
+OnnxFile exported_layer(const std::string& name, M layer, const Trial& trial = {}) {
+  return exported(name,
+                  {[&](TestTape& tape, const Variable& x) { return layer(tape, x); },
+                   [&](const Visitor& visitor) { visitor("layer", layer); }},
+                  trial);
 }
 
 }  // namespace encoding::testing::onnx_files

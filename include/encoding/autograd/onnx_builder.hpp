@@ -3,10 +3,7 @@
 // What an operation's ONNX form is written against. Every model compiles the forms of its
 // operations, so these types are plain handles, and `io/onnx/` does the work.
 
-#include <concepts>
-#include <cstddef>
-#include <cstdint>
-#include <initializer_list>
+#include <functional>
 #include <optional>
 #include <span>
 #include <typeinfo>
@@ -14,106 +11,15 @@
 
 #include "encoding/core/axis.hpp"
 #include "encoding/core/error.hpp"
+#include "encoding/core/onnx_nodes.hpp"
 
 namespace encoding {
 
 class OnnxBuilder;
 
-namespace detail {
-
-/// A parameter that takes a list in braces or a vector, and copies neither.
-template <class T>
-struct ListView : std::span<const T> {
-  ListView() = default;
-  // NOLINTBEGIN(*-explicit-constructor)
-  ListView(std::initializer_list<T> list) : std::span<const T>(list.begin(), list.size()) {}
-  ListView(const std::vector<T>& list) : std::span<const T>(list) {}
-  ListView(std::span<const T> list) : std::span<const T>(list) {}
-  // NOLINTEND(*-explicit-constructor)
-};
-
-namespace onnx {
-enum class DataType : std::uint8_t { float32 = 1, uint8 = 2, int32 = 6, int64 = 7, float64 = 11 };
+namespace detail::onnx {
 class Translation;
-}  // namespace onnx
-}  // namespace detail
-
-/// A tensor of an ONNX graph. Operands and results are N x C x H x W there. It converts to false
-/// for an absent operand, and `{}` leaves out an optional input of a node.
-struct OnnxValue {
-  Index number = 0;
-
-  explicit operator bool() const { return number != 0; }
-  friend bool operator==(OnnxValue, OnnxValue) = default;
-};
-
-/// An attribute of a node, written in the call that adds it: `{"axis", 1}`, `{"alpha", 0.1F}`,
-/// `{"mode", "linear"}` or `{"perm", {0, 2, 3, 1}}`.
-struct OnnxAttribute {
-  /// The numbers are those of onnx.proto.
-  enum class Kind : std::uint8_t { real = 1, integer = 2, word = 3, integers = 7 };
-
-  OnnxAttribute(const char* key, std::floating_point auto value)
-      : name(key), kind(Kind::real), real(static_cast<float>(value)) {}
-  OnnxAttribute(const char* key, std::integral auto value)
-      : name(key), kind(Kind::integer), integer(static_cast<Index>(value)) {}
-  OnnxAttribute(const char* key, const char* value) : name(key), kind(Kind::word), word(value) {}
-  OnnxAttribute(const char* key, std::initializer_list<Index> values)
-      : name(key), kind(Kind::integers), integers(values.begin(), values.size()) {}
-  OnnxAttribute(const char* key, std::span<const Index> values)
-      : name(key), kind(Kind::integers), integers(values) {}
-
-  const char* name;
-  Kind kind;
-  float real = 0;
-  Index integer = 0;
-  const char* word = nullptr;
-  std::span<const Index> integers;
-};
-
-/// Adds nodes and constants to an ONNX graph of opset 17. Equal ones are added once.
-class OnnxNodes {
- public:
-  OnnxNodes() = default;
-  OnnxNodes(const OnnxNodes&) = delete;
-  OnnxNodes& operator=(const OnnxNodes&) = delete;
-  virtual ~OnnxNodes() = default;
-
-  /// Adds a node, and gives its first output: `graph("Softmax", {x}, {{"axis", 1}})`.
-  OnnxValue operator()(const char* type, detail::ListView<OnnxValue> inputs,
-                       detail::ListView<OnnxAttribute> attributes = {}) {
-    return add_node(type, inputs, attributes);
-  }
-
-  /// A float with no axes.
-  OnnxValue real(float value) {
-    return add_constant(DataType::float32, {}, std::as_bytes(std::span(&value, 1)));
-  }
-  /// An int64 with no axes.
-  OnnxValue integer(Index value) {
-    return add_constant(DataType::int64, {}, std::as_bytes(std::span(&value, 1)));
-  }
-  /// A list of int64.
-  OnnxValue integers(detail::ListView<Index> values) {
-    return add_constant(DataType::int64, {std::ssize(values)}, std::as_bytes(values));
-  }
-  /// A tensor of floats with these sides.
-  OnnxValue reals(detail::ListView<Index> sides, detail::ListView<float> values) {
-    return add_constant(DataType::float32, sides, std::as_bytes(values));
-  }
-  /// A list of float64.
-  OnnxValue doubles(detail::ListView<double> values) {
-    return add_constant(DataType::float64, {std::ssize(values)}, std::as_bytes(values));
-  }
-
- protected:
-  using DataType = detail::onnx::DataType;
-
-  virtual OnnxValue add_node(const char* type, std::span<const OnnxValue> inputs,
-                             std::span<const OnnxAttribute> attributes) = 0;
-  virtual OnnxValue add_constant(DataType type, detail::ListView<Index> sides,
-                                 std::span<const std::byte> bytes) = 0;
-};
+}  // namespace detail::onnx
 
 /// A side of a tensor: a number, or an expression of the images' batch, height and width.
 /// Expressions are simplified, so `==` recognises equal ones. `/` rounds down.
@@ -185,12 +91,21 @@ class OnnxBuilder : public OnnxNodes {
   /// images.
   template <class Record>
   [[nodiscard]] OnnxLength follow(Index Record::* field) {
+    return explain(seen<Record>(field), {});
+  }
+  /// What `read(record)` is in each trial pass, and 0 where the pass skipped the operation.
+  template <class Record, class Read>
+  [[nodiscard]] std::vector<Index> seen(const Read& read) {
     std::vector<Index> numbers;
     for (const void* record : records(typeid(Record))) {
-      numbers.push_back(record != nullptr ? static_cast<const Record*>(record)->*field : 0);
+      numbers.push_back(record != nullptr ? std::invoke(read, *static_cast<const Record*>(record))
+                                          : 0);
     }
-    return follow_numbers(numbers);
+    return numbers;
   }
+  /// The expression for numbers that were `seen`. The record's own `guesses` are tried too.
+  [[nodiscard]] virtual OnnxLength explain(const std::vector<Index>& numbers,
+                                           detail::ListView<OnnxLength> guesses) = 0;
   /// The result's side as a record without a rule gets it: an operand's along that axis if one
   /// fits, as in broadcasting, and else that of `follow_result`. The export is refused if none
   /// does.
@@ -202,6 +117,8 @@ class OnnxBuilder : public OnnxNodes {
   virtual OnnxValue flat(OnnxValue operand) = 0;
   /// An operand's values in ONNX's order, unless they depend on the images. An absent one has none.
   [[nodiscard]] virtual std::optional<std::vector<float>> values(OnnxValue operand) = 0;
+  /// Whether an operand is a Transpose of N x H x W x C, so that transposing it back adds no node.
+  [[nodiscard]] virtual bool has_channels_last(OnnxValue operand) const = 0;
   /// Whether the file is for one `input_size`, so that all lengths are constant.
   [[nodiscard]] virtual bool has_input_size() const = 0;
   /// Throws an InputError that names the layer and this cause.
@@ -212,7 +129,6 @@ class OnnxBuilder : public OnnxNodes {
 
   /// The operation's record in each trial pass; null where the pass skipped it.
   virtual std::span<const void* const> records(const std::type_info& type) = 0;
-  virtual OnnxLength follow_numbers(const std::vector<Index>& numbers) = 0;
   virtual OnnxLength combine(char operation, OnnxLength a, OnnxLength b) = 0;
 };
 

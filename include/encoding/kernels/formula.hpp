@@ -7,7 +7,7 @@
 //   forward(in)                     its value, with those of the nodes below it
 //   backward(values, seed, out)     writes each input's gradient, by the chain rule
 //   reads(wanted)                   the inputs that the gradients of the `wanted` ones depend on
-//   onnx(node, in)                  its ONNX nodes
+//   to_onnx(node, in)               its ONNX nodes
 
 #include <concepts>
 #include <cstdint>
@@ -32,8 +32,6 @@ inline constexpr InputSet all_inputs = (InputSet{1} << unsigned{F::inputs}) - 1;
 
 namespace formula {
 
-using Name = ElementwiseNodes::Name;
-
 template <int W>
 struct Leaf {
   Pack<W> value;
@@ -53,7 +51,7 @@ struct Input {
     out[0] = seed;
   }
   static constexpr InputSet reads(InputSet /*wanted*/) { return 0; }
-  static Name onnx(ElementwiseNodes& /*node*/, const Name* in) { return in[0]; }
+  static OnnxValue to_onnx(OnnxNodes& /*node*/, const OnnxValue* in) { return in[0]; }
 };
 
 struct Number {
@@ -71,7 +69,7 @@ struct Number {
   ENCODING_KERNEL void backward(const Leaf<W>& /*values*/, Pack<W> /*seed*/,
                                 Pack<W>* /*out*/) const {}
   static constexpr InputSet reads(InputSet /*wanted*/) { return 0; }
-  Name onnx(ElementwiseNodes& node, const Name* /*in*/) const { return node.number(value); }
+  OnnxValue to_onnx(OnnxNodes& node, const OnnxValue* /*in*/) const { return node.real(value); }
 };
 
 template <class Function, Formula A>
@@ -96,8 +94,13 @@ struct Unary {
     a.backward(values.a, function.backward(values.a.value, seed), out);
   }
   static constexpr InputSet reads(InputSet wanted) { return wanted != 0 ? all_inputs<A> : 0; }
-  Name onnx(ElementwiseNodes& node, const Name* in) const {
-    return function.onnx(node, a.onnx(node, in));
+  /// No value for a user's activation that has no ONNX form.
+  OnnxValue to_onnx([[maybe_unused]] OnnxNodes& node, [[maybe_unused]] const OnnxValue* in) const {
+    if constexpr (requires { &Function::to_onnx; }) {
+      return function.to_onnx(node, a.to_onnx(node, in));
+    } else {
+      return {};
+    }
   }
 };
 
@@ -147,9 +150,9 @@ struct Binary {
       return 0;
     }
   }
-  Name onnx(ElementwiseNodes& node, const Name* in) const {
-    const Name left = a.onnx(node, in);
-    return Function::onnx(node, left, b.onnx(node, in + A::inputs));
+  OnnxValue to_onnx(OnnxNodes& node, const OnnxValue* in) const {
+    const OnnxValue left = a.to_onnx(node, in);
+    return Function::to_onnx(node, left, b.to_onnx(node, in + A::inputs));
   }
 
  private:
@@ -206,9 +209,10 @@ struct Select {
     return all_inputs<Condition> | Yes::reads(wanted >> to_yes & all_inputs<Yes>) << to_yes |
            No::reads(wanted >> to_no) << to_no;
   }
-  Name onnx(ElementwiseNodes& node, const Name* in) const {
-    return node("Where", {node("Equal", {condition.onnx(node, in), node.number(0)}),
-                          no.onnx(node, in + first_no), yes.onnx(node, in + first_yes)});
+  OnnxValue to_onnx(OnnxNodes& node, const OnnxValue* in) const {
+    const OnnxValue is_zero = node("Equal", {condition.to_onnx(node, in), node.real(0)});
+    return node("Where",
+                {is_zero, no.to_onnx(node, in + first_no), yes.to_onnx(node, in + first_yes)});
   }
 };
 
@@ -229,9 +233,9 @@ struct OfOneInput {
     for (int i = 1; i != F::inputs; ++i) parts.values[0] += parts.values[i];
     return parts.values[0];
   }
-  [[nodiscard]] Name onnx(ElementwiseNodes& node, const Name& x) const {
-    const std::vector<Name> in(F::inputs, x);
-    return formula.onnx(node, in.data());
+  [[nodiscard]] OnnxValue to_onnx(OnnxNodes& node, OnnxValue x) const {
+    const std::vector<OnnxValue> in(F::inputs, x);
+    return formula.to_onnx(node, in.data());
   }
 
  private:

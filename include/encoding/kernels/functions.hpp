@@ -3,32 +3,16 @@
 // The functions that expressions are made of: each with its value, its derivative and its ONNX
 // nodes. `backward` takes the function's inputs and the gradient of its output.
 
-#include <initializer_list>
-#include <string>
-
+#include "encoding/core/onnx_nodes.hpp"
 #include "encoding/core/pack_math.hpp"
 #include "encoding/core/view.hpp"
 
 namespace encoding::detail {
 
-/// Adds nodes to an ONNX graph, and gives the names of their outputs.
-class ElementwiseNodes {
- public:
-  using Name = std::string;
-
-  virtual ~ElementwiseNodes() = default;
-  virtual Name operator()(const char* type, std::initializer_list<Name> inputs) = 0;
-  virtual Name number(float value) = 0;
-  /// 1 and 0 of a tensor of booleans.
-  virtual Name as_number(const Name& condition) = 0;
-};
-
 /// Which of a function's two inputs a derivative depends on. Others need not be kept for it.
 enum class Reads : unsigned { nothing = 0, first = 1, second = 2, both = 3 };
 
 namespace functions {
-
-using Name = ElementwiseNodes::Name;
 
 // A function of one input `x`, by its value, its derivative and its nodes.
 // NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a type
@@ -43,7 +27,7 @@ using Name = ElementwiseNodes::Name;
       [[maybe_unused]] const Pack<W> y = (*this)(x);                                \
       return seed * (slope);                                                        \
     }                                                                               \
-    static Name onnx(ElementwiseNodes& node, const Name& x) { return nodes; }       \
+    static OnnxValue to_onnx(OnnxNodes& node, OnnxValue x) { return nodes; }        \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -52,11 +36,11 @@ ENCODING_FUNCTION(Abs, magnitude(x), where_greater(x, 0, 1, where_greater(0, x, 
 ENCODING_FUNCTION(Square, (x * x), 2 * x, node("Mul", {x, x}));
 ENCODING_FUNCTION(Sqrt, sqrt(x), 0.5F / y, node("Sqrt", {x}));
 ENCODING_FUNCTION(Rsqrt, 1 / sqrt(x), -0.5F * y * y * y,
-                  node("Div", {node.number(1), node("Sqrt", {x})}));
+                  node("Div", {node.real(1), node("Sqrt", {x})}));
 ENCODING_FUNCTION(Exp, exp(x), y, node("Exp", {x}));
 ENCODING_FUNCTION(Log, x.logarithm(), 1 / x, node("Log", {x}));
 ENCODING_FUNCTION(Log1p, log_of_one_plus(x), 1 / (1 + x),
-                  node("Log", {node("Add", {x, node.number(1)})}));
+                  node("Log", {node("Add", {x, node.real(1)})}));
 ENCODING_FUNCTION(Sin, sinusoid<false>(x), sinusoid<true>(x), node("Sin", {x}));
 ENCODING_FUNCTION(Cos, sinusoid<true>(x), -sinusoid<false>(x), node("Cos", {x}));
 ENCODING_FUNCTION(Tanh, hyperbolic_tangent(x), 1 - y * y, node("Tanh", {x}));
@@ -69,9 +53,9 @@ ENCODING_FUNCTION(Silu, logistic(x) * x, logistic(x) + y * (1 - logistic(x)),
                   node("Mul", {x, node("Sigmoid", {x})}));
 
 /// The nodes are in the order in which ONNX Runtime recognises a GELU.
-inline Name gelu_nodes(ElementwiseNodes& node, const Name& x) {
-  const Name curve = node("Erf", {node("Div", {x, node.number(1.41421356F)})});
-  return node("Mul", {node("Mul", {x, node("Add", {curve, node.number(1)})}), node.number(0.5F)});
+inline OnnxValue gelu_nodes(OnnxNodes& node, OnnxValue x) {
+  const OnnxValue curve = node("Erf", {node("Div", {x, node.real(1.41421356F)})});
+  return node("Mul", {node("Mul", {x, node("Add", {curve, node.real(1)})}), node.real(0.5F)});
 }
 ENCODING_FUNCTION(Gelu, normal_distribution(x) * x,
                   normal_distribution(x) + 0.39894228F * x * bell(x), gelu_nodes(node, x));
@@ -90,8 +74,8 @@ struct Clamp {
   [[nodiscard]] ENCODING_KERNEL Pack<W> backward(Pack<W> x, Pack<W> seed) const {
     return where_equal((*this)(x), x, seed, 0);
   }
-  [[nodiscard]] Name onnx(ElementwiseNodes& node, const Name& x) const {
-    return node("Clip", {x, node.number(low), node.number(high)});
+  [[nodiscard]] OnnxValue to_onnx(OnnxNodes& node, OnnxValue x) const {
+    return node("Clip", {x, node.real(low), node.real(high)});
   }
 };
 
@@ -111,7 +95,7 @@ struct Clamp {
       [[maybe_unused]] const Pack<W> y = of(a, b);                                    \
       return {{of_a, of_b}};                                                          \
     }                                                                                 \
-    static Name onnx(ElementwiseNodes& node, const Name& a, const Name& b) {          \
+    static OnnxValue to_onnx(OnnxNodes& node, OnnxValue a, OnnxValue b) {             \
       return node(onnx_type, {a, b});                                                 \
     }                                                                                 \
   }
@@ -139,13 +123,17 @@ ENCODING_FUNCTION(Power, power(a, b), "Pow", where_equal(b, 0, 0, power(a, b - 1
 
 // Comparisons give 1 or 0, and no gradient.
 
+inline OnnxValue as_number(OnnxNodes& node, OnnxValue condition) {
+  return node("Cast", {condition}, {{"to", static_cast<Index>(onnx::DataType::float32)}});
+}
+
 struct Greater {
   template <int W>
   ENCODING_KERNEL static Pack<W> of(Pack<W> a, Pack<W> b) {
     return where_greater(a, b, 1, 0);
   }
-  static Name onnx(ElementwiseNodes& node, const Name& a, const Name& b) {
-    return node.as_number(node("Greater", {a, b}));
+  static OnnxValue to_onnx(OnnxNodes& node, OnnxValue a, OnnxValue b) {
+    return as_number(node, node("Greater", {a, b}));
   }
 };
 
@@ -154,8 +142,8 @@ struct AtLeast {
   ENCODING_KERNEL static Pack<W> of(Pack<W> a, Pack<W> b) {
     return where_equal(a, b, 1, where_greater(a, b, 1, 0));
   }
-  static Name onnx(ElementwiseNodes& node, const Name& a, const Name& b) {
-    return node.as_number(node("GreaterOrEqual", {a, b}));
+  static OnnxValue to_onnx(OnnxNodes& node, OnnxValue a, OnnxValue b) {
+    return as_number(node, node("GreaterOrEqual", {a, b}));
   }
 };
 
@@ -164,8 +152,8 @@ struct Equal {
   ENCODING_KERNEL static Pack<W> of(Pack<W> a, Pack<W> b) {
     return where_equal(a, b, 1, 0);
   }
-  static Name onnx(ElementwiseNodes& node, const Name& a, const Name& b) {
-    return node.as_number(node("Equal", {a, b}));
+  static OnnxValue to_onnx(OnnxNodes& node, OnnxValue a, OnnxValue b) {
+    return as_number(node, node("Equal", {a, b}));
   }
 };
 

@@ -3,31 +3,29 @@
 #include <cstdint>
 
 #include "encoding/nn/concepts.hpp"
-#include "encoding/ops/pool.hpp"
-#include "encoding/ops/reshape.hpp"
+#include "encoding/ops/reduce.hpp"
 
 namespace encoding {
 
 /// A dimension of an NHWC map.
 enum class Dimension : std::uint8_t { height, width, channels };
 
-/// The mean along a dimension, which stays with the length 1. It is meant for small tensors.
+namespace detail {
+
+constexpr Over axis_of(Dimension dimension) {
+  if (dimension == Dimension::height) return Over::height;
+  return dimension == Dimension::width ? Over::width : Over::channels;
+}
+
+}  // namespace detail
+
+/// The mean along a dimension, which stays with the length 1.
 struct MeanOver {
   Dimension dimension = Dimension::channels;
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) const {
-    const auto [batch, height, width, channels] = x.shape();
-    const auto mean = [&](Shape rows, Shape result) {
-      return reshape(tape, global_avg_pool2d(tape, reshape(tape, x, rows)), result);
-    };
-    if (dimension == Dimension::height) {
-      return mean({batch, 1, height, width * channels}, {batch, 1, width, channels});
-    }
-    if (dimension == Dimension::width) {
-      return mean({batch * height, 1, width, channels}, {batch, height, 1, channels});
-    }
-    return mean({batch * height * width, 1, channels, 1}, {batch, height, width, 1});
+    return mean(tape, x, detail::axis_of(dimension));
   }
   static void visit(const Visitor& /*visitor*/) {}
 };
@@ -38,9 +36,7 @@ struct SumOver {
 
   template <Backend B>
   Variable operator()(Tape<B>& tape, const Variable& x) const {
-    const Variable mean = MeanOver{dimension}(tape, x);
-    const Index length = x.shape().count() / max_of<Index>(mean.shape().count(), 1);
-    return scale(tape, mean, static_cast<float>(length));
+    return sum(tape, x, detail::axis_of(dimension));
   }
   static void visit(const Visitor& /*visitor*/) {}
 };

@@ -152,7 +152,8 @@ Variable attend(Tape<B>& tape, const Variable& queries, const Variable& keys,
   const Tensor log_sums =
       context.empty({problem.images, options.heads, options.parts, problem.query_count});
   detail::run_attention(context, problem, options.block_elements, y, log_sums);
-  tape.report(y, detail::onnx::AttendRecord{options.heads, options.parts}, queries, keys, values);
+  tape.report(y, detail::onnx::AttendRecord{options.heads, options.parts}, queries, keys, values,
+              options.bias);
   if (!tape.tracks(queries, keys, values, options.bias)) return y;
   return tape.record(y, detail::AttentionBackward<B>{
                             problem, options.block_elements, queries.save(), keys.save(),

@@ -6,6 +6,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/ops/broadcast.hpp"
 #include "encoding/ops/expression.hpp"
+#include "encoding/ops/onnx/expression.hpp"
 #include "encoding/ops/rank_sharing.hpp"
 
 namespace encoding {
@@ -82,6 +83,7 @@ Variable compute_into(Tape<B>& tape, Expression<F> x, const Tensor& destination)
   const Sharing sharing = align_sharing(tape, x.inputs);
   const Tensor y = destination ? destination : context.empty(shape, broadcast_type(x.inputs));
   tape.backend().map(shape, Compute<F>{detail::bind(x.formula, x.inputs), y.sink()});
+  tape.report_list(y, onnx::ComputeRecord<F>{x.formula}, x.inputs);
   const ExpressionBackward<B, F> backward(tape, x, shape);
   const Variable result =
       backward.is_wanted() ? tape.record(y, backward, backward.recipe(context, y.type())) : y;

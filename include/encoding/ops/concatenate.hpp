@@ -95,6 +95,7 @@ Variable concatenate(Tape<B>& tape, const std::vector<Variable>& parts, Axis axi
     if (tape.tracks(part)) tracked.emplace_back(tape.slot(part), corner);
     filled += detail::side_of(part.shape(), axis);
   }
+  tape.report_list(y, detail::onnx::ConcatenateRecord{axis}, parts);
   if (tracked.empty()) return y;
   return tape.record(y, [tracked](Tape<B>& pass, const Tensor& dy) {
     for (const auto& [input, corner] : tracked) {

@@ -43,9 +43,7 @@ Variable times_matrix(Tape<B>& tape, const Variable& x, const Variable& matrices
                       stack.width == shape.channels && shape.count() > 0 && stack.count() > 0,
                   "times_matrix: the input ", shape, " does not go with the matrices ", stack);
   const Tensor y = context.empty(shape.with_channels(stack.channels));
-  Variable result = detail::matmul_into(tape, x, matrices, {}, y);
-  tape.report(y, detail::onnx::TimesMatrixRecord{}, x, matrices);
-  return result;
+  return detail::matmul_into(tape, x, matrices, {}, y);
 }
 
 }  // namespace encoding

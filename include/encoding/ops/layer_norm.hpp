@@ -3,6 +3,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/layer_norm.hpp"
 #include "encoding/ops/elementwise.hpp"
+#include "encoding/ops/onnx/layer_norm.hpp"
 
 namespace encoding {
 
@@ -96,6 +97,7 @@ Variable layer_norm(Tape<B>& tape, const Variable& x, const Variable& weight, co
   if (epilogue.residual || tape.observer() != nullptr) {
     const Variable y =
         detail::activated_layer_norm(tape, x, weight, bias, options.epsilon, Epilogue{});
+    tape.report(y.value(), detail::onnx::LayerNormRecord{options.epsilon}, x, weight, bias);
     return apply_epilogue(tape, y, epilogue);
   }
   return detail::activated_layer_norm(tape, x, weight, bias, options.epsilon, epilogue);

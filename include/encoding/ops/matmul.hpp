@@ -2,6 +2,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/core/matrix_product.hpp"
+#include "encoding/ops/onnx/matmul.hpp"
 
 namespace encoding {
 
@@ -110,6 +111,7 @@ Variable matmul_into(Tape<B>& tape, const Variable& a, const Variable& b,
                      const MatmulOptions& options, const Tensor& y) {
   const MatmulShapes shapes = MatmulShapes{a.shape(), b.shape(), y.shape(), options}.joined();
   multiply(tape.context(), shapes.left(a.source()), shapes.right(b.source()), y.sink(), shapes.y);
+  tape.report(y, onnx::MatmulRecord{options.transpose_a, options.transpose_b}, a, b);
   if (!tape.tracks(a, b)) return y;
   return tape.record(
       y, MatmulBackward<B>{shapes, tape.tracks(b) ? a.save() : Saved(),

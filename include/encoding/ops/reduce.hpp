@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <vector>
 
 #include "encoding/core/axis.hpp"
@@ -13,8 +12,6 @@
 
 namespace encoding {
 namespace detail {
-
-enum class Reduction : std::uint8_t { sum, mean, max };
 
 template <Backend B, Formula F>
 Variable sum_over_pixels(Tape<B>& tape, const Expression<F>& x, const Shape& shape, Index segments,
@@ -143,7 +140,9 @@ Variable reduce(Tape<B>& tape, const char* name, Expression<F> x, Over axes, Red
       plan.starts_with_pixels()
           ? sum_over_pixels(tape, x, shape, over_batch ? 1 : shape.batch, plan.factor())
           : reduce_along(tape, x, shape, plan.first_axis(), kind == Reduction::max, plan.factor());
-  return plan.finish(tape, first);
+  Variable y = plan.finish(tape, first);
+  tape.report_list(y.value(), onnx::ReductionRecord<F>{{x.formula}, axes, kind}, x.inputs);
+  return y;
 }
 
 }  // namespace detail

@@ -54,6 +54,7 @@ Variable permute(Tape<B>& tape, const Variable& x, const std::array<Axis, 4>& or
   }
   const Tensor y = tape.context().empty(shape, x.type());
   tape.backend().map(shape, detail::permutation(x.value(), y.sink(), order));
+  tape.report(y, detail::onnx::PermuteRecord{order}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [inverse, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(input->shape, detail::permutation(dy, pass.gradient(input), inverse));
@@ -63,10 +64,7 @@ Variable permute(Tape<B>& tape, const Variable& x, const std::array<Axis, 4>& or
 /// {N, H, W, C} to {N, H, C, W}.
 template <Backend B>
 Variable transpose(Tape<B>& tape, const Variable& x) {
-  Variable result = permute(tape, x, {Axis::batch, Axis::height, Axis::channels, Axis::width});
-  const Tensor& y = result.value();
-  tape.report(y, detail::onnx::TransposeRecord{}, x);
-  return result;
+  return permute(tape, x, {Axis::batch, Axis::height, Axis::channels, Axis::width});
 }
 
 }  // namespace encoding

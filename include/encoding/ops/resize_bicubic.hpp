@@ -2,6 +2,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/bicubic.hpp"
+#include "encoding/ops/onnx/bicubic.hpp"
 
 namespace encoding {
 
@@ -17,7 +18,7 @@ Variable resize_bicubic(Tape<B>& tape, const Variable& x, Size size,
   const Shape shape = x.shape();
   detail::require(size.height > 0 && size.width > 0 && shape.size().area() > 0,
                   "resize_bicubic: cannot go from ", shape.size(), " to ", size);
-  if (shape.size() == size) return x;
+  if (shape.size() == size && tape.observer() == nullptr) return x;
   const auto grid = detail::Bilinear::between(shape.size(), size, options.align_corners);
   const detail::CubicPass across{grid.horizontal, 1, shape.channels};
   const detail::CubicPass down{grid.vertical, size.width, shape.channels};
@@ -28,6 +29,7 @@ Variable resize_bicubic(Tape<B>& tape, const Variable& x, Size size,
   const Tensor y = tape.context().empty(shape.with_size(size), x.type());
   tape.backend().for_each_row(between, Forward{x.source(), widened.sink(), across});
   tape.backend().for_each_row(y.shape(), Forward{widened.source(), y.sink(), down});
+  tape.report(y, detail::onnx::BicubicRecord{{}, options.align_corners}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [across, down, between, input = tape.slot(x)](Tape<B>& pass,
                                                                       const Tensor& dy) {

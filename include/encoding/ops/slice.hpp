@@ -8,6 +8,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/core/axis.hpp"
 #include "encoding/kernels/axes.hpp"
+#include "encoding/ops/onnx/slice.hpp"
 
 namespace encoding {
 
@@ -30,6 +31,11 @@ inline Position position_along(Axis axis, Index place) {
   return {places.batch, places.height, places.width, places.channels};
 }
 
+inline onnx::Border border_around(const Shape& inner, Position corner, const Shape& outer) {
+  const auto [image, y, x, channel] = corner;
+  return onnx::Border::between(outer, inner, {image, y, x, channel});
+}
+
 /// A slice that shares the tensor's memory, or no tensor if its rows are not evenly spaced.
 inline Tensor slice_in_place(const Tensor& x, Axis axis, Index first, Index count) {
   if (axis == Axis::channels) return x.channels(first, count);
@@ -43,9 +49,10 @@ inline Tensor slice_in_place(const Tensor& x, Axis axis, Index first, Index coun
 /// `x` at `corner` of a larger tensor that holds `value` elsewhere.
 template <Backend B>
 Variable pad_to(Tape<B>& tape, const Variable& x, Shape shape, Position corner, float value) {
-  if (shape == x.shape()) return x;
+  if (shape == x.shape() && tape.observer() == nullptr) return x;
   const Tensor y = tape.context().empty(shape, x.type());
   tape.backend().map(shape, ReadBox{x.source(), y.sink(), x.shape(), -corner, value});
+  tape.report(y, onnx::PadRecord{border_around(x.shape(), corner, shape), value}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [corner, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().map(input->shape,
@@ -63,13 +70,16 @@ Variable slice(Tape<B>& tape, const Variable& x, Axis axis, Index first, Index c
   detail::require(first >= 0 && count >= 0 && count <= side - first, "slice: ", count,
                   " places from ", first, " do not lie within the ", detail::axis_name(axis),
                   " of ", x.shape());
-  if (count == side) return x;
+  // An observer tells tensors apart by their memory.
+  const bool may_share = tape.observer() == nullptr;
+  if (may_share && count == side) return x;
   const detail::Position corner = detail::position_along(axis, first);
-  Tensor y = detail::slice_in_place(x.value(), axis, first, count);
+  Tensor y = may_share ? detail::slice_in_place(x.value(), axis, first, count) : Tensor();
   if (!y) {
     y = tape.context().empty(detail::with_side(x.shape(), axis, count), x.type());
     tape.backend().map(y.shape(), detail::ReadBox{x.source(), y.sink(), x.shape(), corner});
   }
+  tape.report(y, detail::onnx::SliceRecord{detail::border_around(y.shape(), corner, x.shape())}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [corner, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     const Sink dx = pass.gradient(input);

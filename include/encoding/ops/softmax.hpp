@@ -2,6 +2,7 @@
 
 #include "encoding/autograd/tape.hpp"
 #include "encoding/kernels/softmax.hpp"
+#include "encoding/ops/onnx/softmax.hpp"
 
 namespace encoding {
 namespace detail {
@@ -14,6 +15,7 @@ Variable softmax_or_log(Tape<B>& tape, const Variable& x, bool is_log) {
   const Tensor y = tape.context().empty(shape, x.type());
   tape.backend().for_each_row(shape,
                               Softmax<B::pack_width>{x.source(), y.sink(), shape.channels, is_log});
+  tape.report(y, onnx::SoftmaxRecord{is_log}, x);
   if (!tape.tracks(x)) return y;
   return tape.record(y, [y, is_log, input = tape.slot(x)](Tape<B>& pass, const Tensor& dy) {
     pass.backend().for_each_row(

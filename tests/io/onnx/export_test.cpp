@@ -31,12 +31,6 @@
 
 namespace encoding::testing::onnx_files {
 
-template <Module M>
-OnnxFile exported_layer(const std::string& name, M layer) {
-  return exported(name, {[&](TestTape& tape, const Variable& x) { return layer(tape, x); },
-                         [&](const Visitor& visitor) { visitor("layer", layer); }});
-}
-
 TEST_CASE("an ONNX file has free sizes, the weights under their names, and the metadata") {
   const Scratch folder;
   TestContext context;
@@ -149,6 +143,7 @@ TEST_CASE("every dense layer has an ONNX form") {
         Texts{"batch", "8", "1", "width"});
   CHECK(exported_layer("mean_width", MeanOver{Dimension::width}).axes(12) ==
         Texts{"batch", "8", "height", "1"});
+  CHECK(exported_layer("sum_width", SumOver{Dimension::width}).has("ReduceSum"));
 
   ContextEncoding<BatchNorm> encoder({.channels = map_channels, .codewords = 4, .se_classes = 5});
   const OnnxFile file =
@@ -230,7 +225,10 @@ TEST_CASE("an export refuses what it could only freeze, and leaves no file") {
                    return x.shape().height > 50 ? relu(tape, x) : x;
                  }),
                  {"stem", "chooses its operations"});
-  check_mentions(refusal_of(SumOver{Dimension::width}), {"options change"});
+  check_mentions(refusal_of([](TestTape& tape, const Variable& x) {
+                   return compute(tape, x / x.shape().width);
+                 }),
+                 {"options change"});
   // At all sizes that are tried this map is one pixel, so a resize to 1x1 may or may not mean its
   // size.
   const auto ambiguous = [](TestTape& tape, const Variable& x) {

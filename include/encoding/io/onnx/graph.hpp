@@ -2,6 +2,7 @@
 
 // ONNX's messages. The numbers of the fields are those of onnx.proto.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -38,9 +39,40 @@ class Graph final : public OnnxNodes {
                      std::span<const OnnxAttribute> attributes) override {
     const std::string node = node_fields(type, inputs, attributes);
     const auto [entry, is_new] = made_.emplace(node, OnnxValue());
-    if (is_new) entry->second = finish_node(node, text(scope_, '/', type, '_', made_.size()));
+    if (is_new) entry->second = finish_node(node, next_name(type));
     return entry->second;
   }
+
+  struct Transpose {
+    OnnxValue source;
+    std::vector<Index> order;
+  };
+  /// A Transpose that is merged with the one that gave `x`, and is in the file only if a node reads
+  /// it. So forms that work with the channels last follow each other with none between them.
+  OnnxValue transposed(OnnxValue x, std::vector<Index> order) {
+    if (const Transpose* inner = transpose_behind(x)) {
+      require(order.size() == inner->order.size(), "a Transpose of ", order.size(),
+              " axes is given a tensor of ", inner->order.size());
+      for (Index& axis : order) axis = inner->order.at(axis);
+      x = inner->source;
+    }
+    if (std::ranges::is_sorted(order)) return x;
+    const OnnxAttribute attribute("perm", std::span<const Index>(order));
+    const std::string node = node_fields("Transpose", {&x, 1}, {&attribute, 1});
+    const auto [entry, is_new] = made_.emplace(node, OnnxValue());
+    if (is_new) {
+      entry->second = add_name(next_name("Transpose"));
+      unread_nodes_.emplace(entry->second.number, node);
+      transposes_.emplace(entry->second.number, Transpose{x, std::move(order)});
+    }
+    return entry->second;
+  }
+  /// Null unless `transposed` gave the value.
+  [[nodiscard]] const Transpose* transpose_behind(OnnxValue value) const {
+    const auto found = transposes_.find(value.number);
+    return found == transposes_.end() ? nullptr : &found->second;
+  }
+
   /// Adds a node whose output has this name.
   OnnxValue named(const std::string& name, const char* type, ListView<OnnxValue> inputs,
                   ListView<OnnxAttribute> attributes = {}) {
@@ -153,7 +185,14 @@ class Graph final : public OnnxNodes {
     return {std::ssize(names_) - 1};
   }
 
+  [[nodiscard]] std::string next_name(const char* type) const {
+    return text(scope_, '/', type, '_', made_.size());
+  }
+
   const std::string& name_of(OnnxValue value) {
+    if (auto node = unread_nodes_.extract(value.number)) {
+      write_node(std::move(node.mapped()), names_[value.number]);
+    }
     if (auto unread = unread_.extract(value.number)) {
       LazyArray& array = unread.mapped();
       while (!taken_.insert(array.name).second) array.name += '_';
@@ -183,11 +222,14 @@ class Graph final : public OnnxNodes {
     return node;
   }
 
-  OnnxValue finish_node(std::string node, const std::string& output) {
+  void write_node(std::string node, const std::string& output) {
     protozero::pbf_writer out(node);
     out.add_string(2, output);
     out.add_string(3, output);
     protozero::pbf_writer(body_).add_message(1, node);
+  }
+  OnnxValue finish_node(std::string node, const std::string& output) {
+    write_node(std::move(node), output);
     return add_name(output);
   }
 
@@ -214,6 +256,8 @@ class Graph final : public OnnxNodes {
   std::vector<std::string> names_{""};  // of each `OnnxValue`
   std::map<std::string, OnnxValue> made_;
   std::map<Index, LazyArray> unread_;
+  std::map<Index, std::string> unread_nodes_;
+  std::map<Index, Transpose> transposes_;
   LazyStateDict weights_;
   std::map<std::pair<std::string, std::vector<Index>>, OnnxValue> weight_values_;
   std::set<std::string> taken_;

@@ -66,6 +66,7 @@ class KnownLengths {
 
  private:
   static constexpr Index largest_constant = 64;
+  static constexpr Index largest_stride = 4;
 
   /// `formula` works on numbers and on expressions alike.
   template <class Formula>
@@ -97,6 +98,12 @@ class KnownLengths {
       consider([&](const auto& side) { return side / k * k; });
       consider([&](const auto& side) { return (side + (k - 1)) / k * k; });
       consider([&](const auto& side) { return (side + (k - 1)) / k * k - side; });
+    }
+    // TensorFlow's "same" padding makes a side a multiple of the stride, plus the windows' overlap.
+    for (Index k = 2; k <= largest_stride; ++k) {
+      const Index overlap = wanted[0] - ceil_div(seen[0], k) * k;
+      if (overlap <= 0 || overlap > largest_constant) continue;
+      consider([&](const auto& side) { return (side + (k - 1)) / k * k + overlap; });
     }
   }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <typeinfo>
 #include <utility>
 #include <vector>
@@ -87,6 +88,21 @@ class Translation final : public OnnxBuilder {
     return length.number_;
   }
 
+  OnnxLength explain(const SeenLengths& numbers, ListView<OnnxLength> guesses) override {
+    std::vector<SizeExpression> fitting;
+    for (const OnnxLength guess : guesses) {
+      if (!KnownLengths::is_constant(numbers) && known_.evaluate(expression_of(guess)) == numbers) {
+        fitting.push_back(expression_of(guess));
+      }
+    }
+    for (SizeExpression& other : known_.explanations(numbers)) fitting.push_back(std::move(other));
+    if (const std::optional<OnnxLength> length = choose(fitting)) return *length;
+    fail(text("an operation is given a length of ", numbers[0], " for images of ",
+              passes_.seen(0).shape.size(),
+              ", which is neither fixed nor a simple function of an earlier map's size; pass a "
+              "map's side, or give `input_size`"));
+  }
+
   std::optional<OnnxLength> follow_result(Axis axis) override {
     return choose(known_.explanations(seen_sides(step_->result, axis)));
   }
@@ -125,6 +141,11 @@ class Translation final : public OnnxBuilder {
     return content_of(*model_, passes_.seen(value));
   }
 
+  [[nodiscard]] bool has_channels_last(OnnxValue operand) const override {
+    const Graph::Transpose* transpose = graph_->transpose_behind(operand);
+    return transpose != nullptr && transpose->order == std::vector<Index>{0, 3, 1, 2};
+  }
+
   [[nodiscard]] bool has_input_size() const override { return is_fixed_; }
   [[noreturn]] void refuse(const char* cause) const override { fail(cause); }
 
@@ -141,6 +162,12 @@ class Translation final : public OnnxBuilder {
 
   OnnxValue add_node(const char* type, std::span<const OnnxValue> inputs,
                      std::span<const OnnxAttribute> attributes) override {
+    // Files for one size keep each form's own nodes, which were chosen for OpenCV.
+    if (!is_fixed_ && std::string_view(type) == "Transpose" && inputs.size() == 1 &&
+        attributes.size() == 1) {
+      const std::span<const Index> order = attributes[0].integers;
+      return graph_->transposed(inputs[0], {order.begin(), order.end()});
+    }
     return graph_->add_node(type, inputs, attributes);
   }
   OnnxValue add_constant(DataType type, ListView<Index> sides,
@@ -178,7 +205,10 @@ class Translation final : public OnnxBuilder {
   OnnxValue nodes_of(const SizeExpression& length) {
     if (const std::optional<Index> constant = length.constant()) return integers({*constant});
     if (const KnownLengths::Side* side = known_.find(length)) {
-      return sides(*this, side->map, onnx_axis(side->axis), onnx_axis(side->axis) + 1);
+      const Graph::Transpose* transpose = graph_->transpose_behind(side->map);
+      const Index own = onnx_axis(side->axis);
+      const Index axis = transpose != nullptr ? transpose->order[own] : own;
+      return sides(*this, transpose != nullptr ? transpose->source : side->map, axis, axis + 1);
     }
     OnnxValue sum;
     for (const auto& [product, coefficient] : length.terms()) {
@@ -221,16 +251,6 @@ class Translation final : public OnnxBuilder {
       fields_.push_back(record != nullptr ? record->fields : nullptr);
     }
     return fields_;
-  }
-
-  OnnxLength follow_numbers(const SeenLengths& numbers) override {
-    if (const std::optional<OnnxLength> length = choose(known_.explanations(numbers))) {
-      return *length;
-    }
-    fail(text("an operation is given a length of ", numbers[0], " for images of ",
-              passes_.seen(0).shape.size(),
-              ", which is neither fixed nor a simple function of an earlier map's size; pass a "
-              "map's side, or give `input_size`"));
   }
 
   // Tensors.

@@ -28,6 +28,12 @@ struct ConvolutionRecord {
 
   OnnxValue to_onnx(OnnxBuilder& graph, OnnxValue x, OnnxValue weight, OnnxValue bias) const {
     const Index kernel = graph.number(graph.shape(weight).height);
+    if (kernel == 1 && stride == 1 && padding == 0 && groups == 1 &&
+        Layout(graph, {x}).has_channels_last()) {
+      const OnnxValue y = graph(
+          "MatMul", {channels_last(graph, x), permuted(graph, graph("Flatten", {weight}), {1, 0})});
+      return channels_first(graph, bias ? graph("Add", {y, graph.flat(bias)}) : y);
+    }
     return with_bias(graph, "Conv", x, weight, bias,
                      {{"kernel_shape", {kernel, kernel}},
                       {"strides", {stride, stride}},

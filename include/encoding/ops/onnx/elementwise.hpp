@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <vector>
+
 #include "encoding/ops/onnx/nodes.hpp"
 
 namespace encoding::detail::onnx {
@@ -15,7 +18,9 @@ struct EpilogueRecord {
   float slope;
 
   OnnxValue to_onnx(OnnxBuilder& graph, OnnxValue x, OnnxValue residual) const {
-    return epilogue_nodes(graph, x, residual, slope);
+    const Layout layout(graph, {x, residual});
+    const std::vector<OnnxValue> terms = layout.operands(std::array{x, residual});
+    return layout.result(epilogue_nodes(graph, terms[0], terms[1], slope));
   }
 };
 
@@ -23,14 +28,8 @@ struct ScaleRecord {
   float factor;
 
   OnnxValue to_onnx(OnnxBuilder& graph, OnnxValue x) const {
-    return graph("Mul", {x, graph.real(factor)});
-  }
-};
-
-struct ExciteRecord {
-  static OnnxValue to_onnx(OnnxBuilder& graph, OnnxValue x, OnnxValue scores) {
-    return graph("Mul",
-                 {graph("Relu", {x}), graph("Add", {graph("Sigmoid", {scores}), graph.real(1)})});
+    const Layout layout(graph, {x});
+    return layout.result(graph("Mul", {layout.operand(x), graph.real(factor)}));
   }
 };
 

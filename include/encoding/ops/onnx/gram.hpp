@@ -26,19 +26,4 @@ struct GramRecord {
   }
 };
 
-struct TimesMatrixRecord {
-  static OnnxValue to_onnx(OnnxBuilder& graph, OnnxValue x, OnnxValue matrices) {
-    if (!is_one_fixed_image(graph, x)) {
-      const OnnxValue product = graph("MatMul", {flattened(graph, matrices), flattened(graph, x)});
-      return unflattened(graph, product, graph.number(graph.result_shape().channels), x);
-    }
-    const Shape shape = fixed_shape(graph, graph.shape(x));
-    if (const auto matrix = graph.values(matrices))
-      return pointwise(graph, x, shape.channels, *matrix);
-    const OnnxValue product = graph("MatMul", {reshaped(graph, matrices, {-1, shape.channels}),
-                                               reshaped(graph, x, {-1, shape.size().area()})});
-    return reshaped(graph, product, sides_of(fixed_shape(graph, graph.result_shape())));
-  }
-};
-
 }  // namespace encoding::detail::onnx

@@ -2,6 +2,7 @@
 
 // The records of operations that only move elements.
 
+#include <array>
 #include <optional>
 #include <span>
 
@@ -21,7 +22,8 @@ struct ConcatenateRecord {
     return shape;
   }
   OnnxValue to_onnx(OnnxBuilder& graph, std::span<const OnnxValue> parts) const {
-    return join(graph, parts, onnx_axis(axis));
+    const Layout layout(graph, parts);
+    return layout.result(join(graph, layout.operands(parts), layout.position(axis)));
   }
 };
 
@@ -45,20 +47,23 @@ struct ReshapeRecord {
 
   static OnnxValue to_onnx(OnnxBuilder& graph, OnnxValue x) {
     const auto [batch, height, width, channels] = graph.result_shape();
-    const OnnxValue rows = graph("Reshape", {permuted(graph, x, {0, 2, 3, 1}),
-                                             graph.lengths({batch, height, width, channels})});
-    return permuted(graph, rows, {0, 3, 1, 2});
+    const OnnxValue rows = graph(
+        "Reshape", {channels_last(graph, x), graph.lengths({batch, height, width, channels})});
+    return channels_first(graph, rows);
   }
 };
 
-/// Exchanges the width and the channels.
-struct TransposeRecord {
-  static OnnxShape result_shape(OnnxBuilder& graph, OnnxValue x) {
-    const auto [batch, height, width, channels] = graph.shape(x);
-    return {batch, height, channels, width};
+struct PermuteRecord {
+  std::array<Axis, 4> order;
+
+  OnnxShape result_shape(OnnxBuilder& graph, OnnxValue x) const {
+    const OnnxShape shape = graph.shape(x);
+    return {shape[order[0]], shape[order[1]], shape[order[2]], shape[order[3]]};
   }
-  static OnnxValue to_onnx(OnnxBuilder& graph, OnnxValue x) {
-    return permuted(graph, x, {0, 3, 2, 1});
+  OnnxValue to_onnx(OnnxBuilder& graph, OnnxValue x) const {
+    return permuted(
+        graph, x,
+        {onnx_axis(order[0]), onnx_axis(order[3]), onnx_axis(order[1]), onnx_axis(order[2])});
   }
 };
 

@@ -3,6 +3,7 @@
 // Small groups of ONNX nodes that many forms use. Maps are N x C x H x W here.
 
 #include <span>
+#include <vector>
 
 #include "encoding/autograd/onnx_builder.hpp"
 
@@ -30,6 +31,49 @@ inline OnnxValue reshaped(OnnxNodes& graph, OnnxValue x, ListView<Index> lengths
 inline OnnxValue permuted(OnnxNodes& graph, OnnxValue x, ListView<Index> order) {
   return graph("Transpose", {x}, {{"perm", std::span<const Index>(order)}});
 }
+
+/// N x C x H x W to N x H x W x C.
+inline OnnxValue channels_last(OnnxNodes& graph, OnnxValue x) {
+  return permuted(graph, x, {0, 2, 3, 1});
+}
+inline OnnxValue channels_first(OnnxNodes& graph, OnnxValue x) {
+  return permuted(graph, x, {0, 3, 1, 2});
+}
+
+/// The order of axes for a form that can work in either. It has the channels last if a map among
+/// the operands has, as after a layer norm, so that a transformer needs no Transpose for its maps.
+class Layout {
+ public:
+  ENCODING_COLD Layout(OnnxBuilder& graph, ListView<OnnxValue> operands) : graph_(&graph) {
+    for (const OnnxValue x : operands) {
+      if (!graph.has_channels_last(x)) continue;
+      const OnnxShape shape = graph.shape(x);
+      if (shape.height != 1 || shape.width != 1) has_channels_last_ = true;
+    }
+  }
+
+  [[nodiscard]] bool has_channels_last() const { return has_channels_last_; }
+  [[nodiscard]] Index position(Axis axis) const {
+    return has_channels_last_ ? static_cast<Index>(axis) : onnx_axis(axis);
+  }
+  /// An operand in this order.
+  [[nodiscard]] OnnxValue operand(OnnxValue x) const {
+    return has_channels_last_ && x ? channels_last(*graph_, x) : x;
+  }
+  [[nodiscard]] std::vector<OnnxValue> operands(std::span<const OnnxValue> list) const {
+    std::vector<OnnxValue> all;
+    for (const OnnxValue x : list) all.push_back(operand(x));
+    return all;
+  }
+  /// A tensor in this order as a record's result.
+  [[nodiscard]] OnnxValue result(OnnxValue y) const {
+    return has_channels_last_ ? channels_first(*graph_, y) : y;
+  }
+
+ private:
+  OnnxBuilder* graph_;
+  bool has_channels_last_ = false;
+};
 
 inline OnnxValue softmax(OnnxNodes& graph, OnnxValue x, Index axis) {
   return graph("Softmax", {x}, {{"axis", axis}});
