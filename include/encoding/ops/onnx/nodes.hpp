@@ -96,12 +96,6 @@ inline OnnxValue positions(OnnxNodes& graph, OnnxValue x, Index axis) {
 /// Reshapes a map to N x C x pixels.
 inline OnnxValue flattened(OnnxNodes& graph, OnnxValue x) { return reshaped(graph, x, {0, 0, -1}); }
 
-/// Reshapes N x C x pixels back to the height and width of `like`.
-inline OnnxValue unflattened(OnnxNodes& graph, OnnxValue x, Index channels, OnnxValue like) {
-  return graph("Reshape",
-               {x, join(graph, {graph.integers({0, channels}), sides(graph, like, 2, 4)})});
-}
-
 /// The shape of a convolution's or a pool's output. `padding` is that of both ends together.
 inline OnnxShape windows(OnnxShape input, Index span, Index stride, Index padding) {
   const auto along = [&](OnnxLength side) { return (side + (padding - span)) / stride + 1; };
