@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Usage: check_backbones.py PROBE [WORD...]
 
-Compares the feature maps and the classifiers of EfficientNet, ConvNeXt and DINOv2 with timm's, smp's
-and transformers', at an odd size, and each classifier's export with its source. PROBE is
+Compares the feature maps and the classifiers of EfficientNet, ConvNeXt and DINOv2 with timm's,
+smp's and transformers', at an odd size, and each classifier's export with its source. PROBE is
 backbone_probe.cpp, built against encoding::cpu and encoding::io. Words choose cases by name.
 
 The library fetches each model from the hub by its name. Where the hub lacks one, and for the cases
@@ -23,9 +23,11 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+import numpy
 import timm
 import torch
 from check_models import TOLERANCE, randomize, whole_patches
+from PIL import Image
 from safetensors.torch import load_file, save_file
 
 Results = dict[str, torch.Tensor]
@@ -88,7 +90,8 @@ def transformers_dinov2(name: str, images: torch.Tensor, is_real: bool) -> Case:
         enlarged = whole_patches(images)
         states = body(enlarged, output_hidden_states=True).hidden_states
         grid = (len(images), enlarged.shape[2] // 14, enlarged.shape[3] // 14, -1)
-        found = {f"14.c{i}": body.layernorm(states[3 * i])[:, 1:].reshape(grid) for i in range(1, 5)}
+        found = {f"14.c{i}": body.layernorm(states[3 * i])[:, 1:].reshape(grid)
+                 for i in range(1, 5)}
         found["hidden"] = body(images).last_hidden_state
         return found if is_real else found | {"logits": model(images).logits}
 
@@ -155,6 +158,15 @@ def is_on_hub(name: str) -> bool:
     return True
 
 
+def picture(shape: tuple[int, ...]) -> torch.Tensor:
+    """The manual's picture, with its mirror image. White noise will not do for trained weights: on
+    that, DINOv2-B magnifies float32's rounding to about the tolerance."""
+    path = Path(__file__).resolve().parents[2] / "docs" / "demo.png"
+    pixels = numpy.array(Image.open(path).convert("RGB").resize((shape[3], shape[2])))
+    image = (torch.from_numpy(pixels).permute(2, 0, 1) / 255 - 0.45) / 0.226
+    return torch.stack([image, image.flip(2)][:shape[0]])
+
+
 def settle_statistics(model: Any, images: torch.Tensor) -> None:
     """With any but the true statistics, the images fade away in EfficientNet's many norms."""
     norms = [module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)]
@@ -167,9 +179,9 @@ def settle_statistics(model: Any, images: torch.Tensor) -> None:
 def check(probe: str, make: Callable[..., Case], name: str, shape: tuple[int, ...],
           scratch: Path) -> bool:
     torch.manual_seed(1)
-    images = torch.randn(shape)
-    save_file({"images": images}, scratch / "images.safetensors")
     is_real = is_on_hub(name)
+    images = picture(shape) if is_real else torch.randn(shape)
+    save_file({"images": images}, scratch / "images.safetensors")
     model, results, strides, save = make(name, images, is_real)
     served = scratch / name / "resolve" / "main"
     if not is_real:
