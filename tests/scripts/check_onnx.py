@@ -39,12 +39,17 @@ SEGMENTERS = [
     "--model fcn --backbone resnet18d --rectify --output-stride 16",
     "--model fcn --backbone xception65 --output-stride 16",
     "--model fcn --backbone wideresnet38 --output-stride 32",
+    "--model unet --backbone tf_efficientnet_b0",
+    "--model light --backbone convnext_tiny --output-stride 16",
+    "--model light --backbone dinov2_small",
 ]
 CLASSIFIERS = [
     "--model resnet18",
     "--model deepten --backbone resnet18",
     "--model resnest50_fast --rectify",
     "--model resnext50_32x4d",
+    "--model efficientnet_b0",
+    "--model dinov2_small",
 ]
 random = numpy.random.default_rng(1)
 

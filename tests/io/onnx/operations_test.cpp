@@ -177,9 +177,9 @@ TEST_CASE("slices and margins follow the images") {
       const auto [height, width] = x.shape().size();
       const Index rows = (16 - height % 16) % 16;
       const Index columns = (16 - width % 16) % 16;
-      Variable y = x;
+      Variable y = pad(tape, x, Margins{.right = columns});
       if (rows > 0 || !skips) y = pad(tape, y, Axis::height, rows / 2, rows - rows / 2, 1);
-      y = avg_pool2d(tape, pad(tape, y, Margins{.right = columns}), {3, 1, 1});
+      y = avg_pool2d(tape, y, {3, 1, 1});
       if (rows > 0 || !skips) y = slice(tape, y, Axis::height, rows / 2, height);
       return slice(tape, relu(tape, y), Axis::width, 0, width);
     };
@@ -231,9 +231,11 @@ TEST_CASE("today's backbones are exported with few Transposes") {
       "convnext",
       ConvNext(
           {.blocks = {2, 1, 1, 1}, .width = 4, .output_stride = 16, .in_channels = map_channels}));
-  // Two for each block and each further norm, as PyTorch has, and one for each matrix of weights.
   CHECK(convnext.count("LayerNormalization") == 9);
   CHECK(convnext.count("MatMul") == 10);
+  // Nine convolutions need two each but for the stem's input, and the output needs one. The others
+  // are of the 10 matrices and the 5 layer scales, and runtimes fold them.
+  CHECK(convnext.count("Transpose") <= 2 * 9 + 10 + 5 + 1);
 
   for (const bool classifies : {false, true}) {
     const OnnxFile file = exported_backbone(detail::text("dinov2_", classifies),
