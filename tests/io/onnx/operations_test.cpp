@@ -233,9 +233,9 @@ TEST_CASE("today's backbones are exported with few Transposes") {
           {.blocks = {2, 1, 1, 1}, .width = 4, .output_stride = 16, .in_channels = map_channels}));
   CHECK(convnext.count("LayerNormalization") == 9);
   CHECK(convnext.count("MatMul") == 10);
-  // Nine convolutions need two each but for the stem's input, and the output needs one. The others
-  // are of the 10 matrices and the 5 layer scales, and runtimes fold them.
-  CHECK(convnext.count("Transpose") <= 2 * 9 + 10 + 5 + 1);
+  // The maps need 15, around the convolutions. The others are of the 10 matrices and the 5 layer
+  // scales, and runtimes fold them.
+  CHECK(convnext.count("Transpose") == 15 + 10 + 5);
 
   for (const bool classifies : {false, true}) {
     const OnnxFile file = exported_backbone(detail::text("dinov2_", classifies),
