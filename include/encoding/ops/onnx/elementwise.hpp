@@ -33,4 +33,11 @@ struct ScaleRecord {
   }
 };
 
+struct ExciteRecord {
+  static OnnxValue to_onnx(OnnxBuilder& graph, OnnxValue x, OnnxValue scores) {
+    return graph("Mul",
+                 {graph("Relu", {x}), graph("Add", {graph("Sigmoid", {scores}), graph.real(1)})});
+  }
+};
+
 }  // namespace encoding::detail::onnx
