@@ -217,6 +217,18 @@ TEST_CASE("bicubic resizing is exported") {
   }
 }
 
+TEST_CASE("a depthwise convolution is exported for maps of one row or column") {
+  for (const Index stride : {1, 2}) {
+    const Conv2d layer({.in = map_channels,
+                        .out = map_channels,
+                        .kernel = 3,
+                        .stride = stride,
+                        .groups = map_channels});
+    const Trial trial = by_default({1, 2}, {stride + 1, 1}, {1, 1});
+    CHECK_FALSE(exported_layer(detail::text("small_depthwise", stride), layer, trial).has("Pad"));
+  }
+}
+
 /// A backbone's last map.
 template <class Network>
 OnnxFile exported_backbone(const std::string& name, Network net) {

@@ -34,10 +34,17 @@ struct ConvolutionRecord {
           "MatMul", {channels_last(graph, x), permuted(graph, graph("Flatten", {weight}), {1, 0})});
       return channels_first(graph, bias ? graph("Add", {y, graph.flat(bias)}) : y);
     }
+    Index margin = padding;
+    // OpenCV's depthwise 3x3 kernel gives wrong values for a padded map of one row or column.
+    if (graph.has_input_size() && groups > 1 && padding > 0 &&
+        (graph.shape(x).height == 1 || graph.shape(x).width == 1)) {
+      x = graph("Pad", {x, graph.integers({0, 0, padding, padding, 0, 0, padding, padding})});
+      margin = 0;
+    }
     return with_bias(graph, "Conv", x, weight, bias,
                      {{"kernel_shape", {kernel, kernel}},
                       {"strides", {stride, stride}},
-                      {"pads", {padding, padding, padding, padding}},
+                      {"pads", {margin, margin, margin, margin}},
                       {"dilations", {dilation, dilation}},
                       {"group", groups}});
   }
