@@ -122,7 +122,7 @@ def name_of(code: list[str]) -> str:
 
 
 def is_implementation(code: list[str]) -> bool:
-    """Assertions, instantiations, deduction guides, members' bodies, and a class only named ahead."""
+    """Assertions, instantiations, deduction guides, members' bodies and forward declarations."""
     last = [line for line in code if not line.startswith("template <")][0]
     return bool(re.match(r"#|static_assert|extern |ENCODING_INSTANCE|(class|struct) \w+;", last)
                 or re.match(r"(explicit )?[A-Z]\w+\(|[\w ]+ [A-Z]\w+::\w+\(", last))
