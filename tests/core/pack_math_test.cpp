@@ -31,23 +31,28 @@ TEST_CASE("the functions of a pack are as exact as they say") {
   CHECK(worst_between(1e-44F, 1e-37F, 1, own_log, true_log) < 2e-7);
   CHECK(worst_between(1, 1e34F, 1, own_log, true_log) < 2e-7);
   for (const float reach : {1e-6F, 0.9F}) {
-    CHECK(worst_between(-reach, reach, 1e-30, detail::log_of_one_plus<4>,
-                        [](double x) { return std::log1p(x); }) < 5e-7);
+    CHECK(worst_between(
+              -reach, reach, 1e-30, [](Four x) { return detail::log_of_one_plus(x); },
+              [](double x) { return std::log1p(x); }) < 5e-7);
   }
   for (const float reach : {1e-6F, 1.F, 200.F}) {
-    CHECK(worst_between(-reach, reach, 1e-30, detail::hyperbolic_tangent<4>,
-                        [](double x) { return std::tanh(x); }) < 1e-6);
-    CHECK(worst_between(-reach, reach, 1e-30, detail::error_function<4>,
-                        [](double x) { return std::erf(x); }) < 1e-6);
+    CHECK(worst_between(
+              -reach, reach, 1e-30, [](Four x) { return detail::hyperbolic_tangent(x); },
+              [](double x) { return std::tanh(x); }) < 1e-6);
+    CHECK(worst_between(
+              -reach, reach, 1e-30, [](Four x) { return detail::error_function(x); },
+              [](double x) { return std::erf(x); }) < 1e-6);
   }
   CHECK(worst_between(
             -20, 20, 1, [](Four x) { return detail::Normal<4>{x}.chance_below(); },
             [](double x) { return std::erfc(-x / std::sqrt(2.0)) / 2; }) < 4e-7);
   for (const float reach : {7.F, 9000.F, 1e9F}) {
-    CHECK(worst_between(-reach, reach, 1, detail::sinusoid<false, 4>,
-                        [](double x) { return std::sin(x); }) < 3e-7);
-    CHECK(worst_between(-reach, reach, 1, detail::sinusoid<true, 4>,
-                        [](double x) { return std::cos(x); }) < 3e-7);
+    CHECK(worst_between(
+              -reach, reach, 1, [](Four x) { return detail::sinusoid<false>(x); },
+              [](double x) { return std::sin(x); }) < 3e-7);
+    CHECK(worst_between(
+              -reach, reach, 1, [](Four x) { return detail::sinusoid<true>(x); },
+              [](double x) { return std::cos(x); }) < 3e-7);
   }
 }
 

@@ -76,7 +76,7 @@ inline std::vector<std::vector<std::string>> prefixes_by_depth(const Parameters&
   for (const NamedParameter& entry : backbone) {
     const bool is_weight = entry.parameter.role() == Role::weight;
     const auto block = std::ranges::find_if(
-        blocks, [&](const std::string& prefix) { return is_under(entry.name, prefix); });
+        blocks, [&](const std::string& prefix) { return is_name_under(entry.name, prefix); });
     if (block == blocks.end()) {
       // In a backbone with no blocks, each convolution or linear layer counts as one.
       if (blocks.empty() && is_weight && has_weight) depths.emplace_back();

@@ -18,7 +18,7 @@ namespace encoding {
 namespace detail {
 
 /// Whether the prefix is the name, or whole parts at its front.
-inline bool is_under(std::string_view name, std::string_view prefix) {
+inline bool is_name_under(std::string_view name, std::string_view prefix) {
   return name.starts_with(prefix) && (name.size() == prefix.size() || name[prefix.size()] == '.');
 }
 
@@ -33,7 +33,7 @@ struct ParameterGroup {
   float weight_decay = 1;
 
   [[nodiscard]] bool holds(const NamedParameter& entry) const {
-    const bool named = prefix.empty() || detail::is_under(entry.name, prefix);
+    const bool named = prefix.empty() || detail::is_name_under(entry.name, prefix);
     return named && (!role || *role == entry.parameter.role());
   }
 };

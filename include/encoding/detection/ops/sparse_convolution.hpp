@@ -6,6 +6,7 @@
 #include "encoding/autograd/tape.hpp"
 #include "encoding/detection/kernels/sparse_convolution.hpp"
 #include "encoding/detection/ops/sparse_sites.hpp"
+#include "encoding/kernels/axes.hpp"
 #include "encoding/kernels/rows.hpp"
 #include "encoding/ops/matrix.hpp"
 
@@ -81,8 +82,9 @@ Tensor sparse_input_gradient(Context<B>& context, const IndexPairs& pairs, const
   const Index out = weights.shape().channels;
   const Index in = weights.shape().rows() / pairs.taps;
   const Tensor transposed = context.empty({1, pairs.taps, out, in});
-  backend.map(transposed.shape(),
-              Transpose{weights.source(), transposed.sink(), {1, pairs.taps, in, out}});
+  backend.map(transposed.shape(), Permute{weights.source(),
+                                          transposed.sink(),
+                                          {.image = 0, .y = in * out, .x = 1, .channel = out}});
   SparseConvolution back{nullptr, pairs.inputs, pairs.taps, pairs.inputs, out, in};
   Tensor targets;
   if (pairs.submanifold) {  // If a reads b through a tap, b reads a through the opposite one.

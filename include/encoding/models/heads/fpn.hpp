@@ -83,14 +83,16 @@ namespace detail {
 template <bool Pyramid>
 struct FpnFamily {
   static ModelInfo info() {
+    // nvcc 13.0 crashes on a choice between two whole signatures.
+    const HeadSignature signature{.prefix = Pyramid ? "head.extramodule." : "head.c4conv.",
+                                  .classifier = "head.conv5.4",
+                                  .unless = Pyramid ? "" : "head.extramodule."};
     return {.name = Pyramid ? "upernet" : "fcfpn",
             .has_fixed_defaults = true,
             .finest_map = 1,
             .defaults = {.output_stride = 32},
             .reads_fine_features = true,
-            .signatures = {
-                Pyramid ? HeadSignature{"head.extramodule.", "head.conv5.4"}
-                        : HeadSignature{"head.c4conv.", "head.conv5.4", "head.extramodule."}}};
+            .signatures = {signature}};
   }
 
   template <Norm N>
