@@ -178,6 +178,8 @@ struct NormAddActivate {
 /// pass.
 template <ActivationFunction A>
 struct NormGradientSums {
+  static constexpr bool many_constants = Curve<A>;  // A curve needs the registers too.
+
   Source x;
   Source dy;
   Source y;  // only after a residual: the output, whose sign a slope needs, or for a curve the

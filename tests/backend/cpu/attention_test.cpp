@@ -67,7 +67,7 @@ TEST_CASE("matmul does not depend on the number of threads") {
 }
 
 TEST_CASE("attention's memory does not grow with the square of the tokens") {
-  constexpr Index tokens = 700;
+  constexpr Index tokens = 1500;  // With fewer, the padding of AVX-512 would count.
   Context<Cpu> context({.threads = 1, .memory_limit = tokens * tokens * sizeof(float) / 2});
   Tape tape(context);
   const Variable x = tape.watch(upload(context, random_array({1, 1, tokens, 2}, 1)));
