@@ -23,7 +23,13 @@ inline bool wants_recipe(const TrainOptions& options, const Flags& configured,
   if (options.recipe) return *options.recipe;
   if (!model.name.empty()) return !process.catalog.model(model.name).has_fixed_defaults;
   const bool is_about_encnet = model.se_loss || model.lateral || !model.zoo.empty();
-  if (is_about_encnet || !options.weights.empty() || training.fine_tune) return false;
+  if (is_about_encnet) return false;
+  if (!options.weights.empty() || training.fine_tune) {
+    const std::optional<SegmenterCard> card = fine_tuned_card(options);
+    return card && std::ranges::any_of(process.catalog.models(), [&](const ModelInfo& known) {
+             return known.name == card->spec.model && !known.has_fixed_defaults;
+           });
+  }
   if (!model.backbone.empty()) return !process.catalog.backbone(model.backbone).has_fixed_defaults;
   // A stored config must keep its meaning, and one with no model has always meant EncNet.
   if (configured.empty() || configured.contains("--minutes")) return true;
