@@ -19,7 +19,7 @@ namespace encoding::testing {
 namespace {
 
 auto mish() {
-  return Activate([](auto x) { return x * tanh(softplus(x)); });
+  return Activate([](const auto& x) { return x * tanh(softplus(x)); });
 }
 
 /// Hides from the fusion rules that a layer is an activation.
@@ -82,7 +82,7 @@ TEST_CASE("Activate gives its expression's value and gradient") {
                    }});
   TestContext context;
   const Variable gain = context.zeros({});
-  CHECK_THROWS_WITH_AS(Activate([&](auto x) { return x * gain; }),
+  CHECK_THROWS_WITH_AS(Activate([&](const auto& x) { return x * gain; }),
                        doctest::Contains("holds a variable"), InputError);
 }
 

@@ -40,7 +40,7 @@ void for_each_small_backbone(const Check& check) {
 
 /// The loss and then all gradients of one step under the light head.
 template <Backbone Body>
-std::vector<float> step_of(Body body, const TapeOptions& options, Index channels = 3,
+std::vector<float> step_of(const Body& body, const TapeOptions& options, Index channels = 3,
                            Precision precision = Precision::fp32) {
   Context<Cpu> context({.precision = precision});
   Segmenter net(body, LightHead({.channels = body.channels(), .classes = 3, .width = 8}));

@@ -67,7 +67,7 @@ class Conv2d {
   template <Backend B, ActivationFunction A = Activation>
   [[nodiscard]] bool can_fold(const Tape<B>& tape, const Variable& x,
                               const EpilogueWith<A>& epilogue) const {
-    return rectify_ == Rectify::none && !(is_depthwise_ && geometry_.dilation > 1) &&
+    return rectify_ == Rectify::none && (!is_depthwise_ || geometry_.dilation == 1) &&
            tape.observer() == nullptr && !detail::reads_layer_outputs(tape) &&
            !tape.tracks(x, epilogue.residual, Variable(weight_), Variable(bias_));
   }

@@ -138,6 +138,7 @@ template <Backend B, class F, std::size_t N>
 [[nodiscard]] GradientCheck gradcheck(Context<B>& context, F&& function,
                                       const Tensor (&inputs)[N],  // NOLINT(*-avoid-c-arrays)
                                       const GradcheckOptions& options = {}) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a module adds its parameters
   GradcheckOptions with_own = options;
   if constexpr (Visitable<std::remove_cvref_t<F>>) {
     const auto add = [&](const std::string& name, Parameter& parameter) {

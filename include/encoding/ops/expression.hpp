@@ -51,7 +51,7 @@ auto expression_of(const T& operand) {
   } else if constexpr (std::is_arithmetic_v<T>) {
     return Expression<formula::Number>{{static_cast<float>(operand)}, {}};
   } else {
-    const Variable variable = operand;
+    const Variable& variable = operand;
     return Expression<formula::Input>{{}, {variable}};
   }
 }

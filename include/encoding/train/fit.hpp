@@ -130,7 +130,7 @@ class PlannedTask {
   }
 
   template <std::invocable Call>
-  std::invoke_result_t<Call> with_memory_advice(Call call) const {
+  std::invoke_result_t<Call> with_memory_advice(const Call& call) const {
     try {
       return call();
     } catch (const OutOfMemory& error) {

@@ -73,7 +73,7 @@ inline Approach choose_approach(const TrainOptions& options, const ProgramProces
   const bool is_frozen =
       flags_allow_freezing(options, choices) && (!card || card->spec.model == "light") &&
       std::ranges::count(catalog.model_names(), "light") > 0 &&
-      (is_asked_for || (data.are_photographs && !(budget.is_ample() && data.pictures > 100)));
+      (is_asked_for || (data.are_photographs && (!budget.is_ample() || data.pictures <= 100)));
   if (!named.empty()) return {named, transformer, is_frozen};
 
   const Size frame =
