@@ -89,7 +89,7 @@ TEST_CASE("recipe: wide objects get a frozen DINOv2, if its weights can be had")
   space.run(start + seeded + "--no-cache-features --max-steps 1 --batch-size 1 --out run",
             {"--model light", "--lr 5e-05", "--layer-decay 0.9"});
   space.run(start + "--weights seeded/model_best.safetensors --max-steps 1 --out run",
-            {"--cache-features", "--lr 0.002"});
+            {"--cache-features", "--lr 0.002", "--weight-decay 1"});
 
   const std::string cached = "hub/models--facebook--dinov2-small/";
   const std::string commit(40, 'a');

@@ -170,6 +170,10 @@ class RecipeRules {
         "optimiser", {{"--optimizer", {rate_suits_sgd ? "sgd" : "adamw"}}},
         rate_suits_sgd ? "the given --lr is too high for AdamW" : "fast from the first step");
     choose_learning_rate();
+    if (approach_.is_frozen && training().optimizer == OptimizerKind::adamw) {
+      choices_->choose("weight decay", {{"--weight-decay", {"1"}}},
+                       "lest the head learn its few views by heart");
+    }
     choices_->choose(
         "schedule",
         {{"--lr-scheduler", {"cos"}},
