@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <system_error>
@@ -12,6 +13,7 @@
 #include "encoding/interactive/annotation_state.hpp"
 #include "encoding/interactive/file_changes.hpp"
 #include "encoding/interactive/list_editing.hpp"
+#include "encoding/interactive/proposal_record.hpp"
 
 namespace encoding {
 
@@ -54,6 +56,7 @@ class AnnotationFolder {
     state_ = read_state();
   }
 
+  [[nodiscard]] const std::filesystem::path& root() const { return options_.root; }
   /// The pictures, as of the last `refresh` or change.
   [[nodiscard]] const std::vector<AnnotationPicture>& pictures() const { return state_->pictures; }
   /// How many pictures were left out as links to other places.
@@ -77,6 +80,12 @@ class AnnotationFolder {
     static_cast<void>(classes());
     return load(picture, *state_);
   }
+  /// A function that loads a picture as `load` does now, on any thread. Without `with_mask`, or
+  /// while there is none, the mask's values mean nothing.
+  [[nodiscard]] std::function<Sample()> loader(const AnnotationPicture& picture,
+                                               bool with_mask) const {
+    return loader(picture, with_mask, *state_);
+  }
   /// A token for the mask's state on disk. It changes whenever the mask does, and is "none" while
   /// there is no mask.
   [[nodiscard]] std::string version(const AnnotationPicture& picture) const {
@@ -86,10 +95,11 @@ class AnnotationFolder {
 
   /// Replaces the mask that has the `version` by one of classes and `ignored`, and returns the new
   /// version. If `numbering` is given, it is the class list as it was when the mask was drawn.
+  /// `began_as_proposal` lists it in the folder's proposals.jsonl, where later saves leave it.
   /// Each file is replaced whole, and is on disk when this returns.
   std::string save(const AnnotationPicture& chosen, const Mask& mask,
                    const std::string& version_read,
-                   const std::vector<std::string>& numbering = {}) {
+                   const std::vector<std::string>& numbering = {}, bool began_as_proposal = false) {
     const std::filesystem::path file = chosen.file;  // `chosen` may be part of the state.
     const detail::FolderTurn turn(options_.root);
     state_ = read_state();
@@ -103,7 +113,8 @@ class AnnotationFolder {
 
     detail::FileChanges changes;
     write_missing_class_list(changes);
-    // The mask comes first: training passes over a mask with no image, and refuses the reverse.
+    if (began_as_proposal || !exists(picture.mask)) record_origin(picture, began_as_proposal, changes);
+    // The mask comes before the image: training passes over a mask with no image, and refuses the reverse.
     changes.write(inside(picture.mask), bytes);
     if (!exists(inside(picture.in_data_set)))
       changes.write(picture.in_data_set, detail::file_bytes(picture.file));
@@ -200,11 +211,14 @@ class AnnotationFolder {
   }
 
   /// The path itself, unless it leads out of the folder.
-  [[nodiscard]] std::filesystem::path inside(const std::filesystem::path& path) const {
-    detail::require(detail::stays_inside(path, options_.root), path.string(),
-                    " is a link that leads out of ", options_.root.string(),
-                    "; put the file itself there");
+  static std::filesystem::path inside(const std::filesystem::path& path,
+                                      const std::filesystem::path& root) {
+    detail::require(detail::stays_inside(path, root), path.string(),
+                    " is a link that leads out of ", root.string(), "; put the file itself there");
     return path;
+  }
+  [[nodiscard]] std::filesystem::path inside(const std::filesystem::path& path) const {
+    return inside(path, options_.root);
   }
   /// The list that `options.classes` names may be anywhere.
   [[nodiscard]] std::filesystem::path writable_list(const std::filesystem::path& list) const {
@@ -219,15 +233,28 @@ class AnnotationFolder {
     return *found;
   }
 
+  [[nodiscard]] std::function<Sample()> loader(const AnnotationPicture& picture, bool with_mask,
+                                               const State& state) const {
+    return [picture, with_mask, root = options_.root, image = options_.image,
+            reading = state.convention.reading] {
+      const bool has_mask = with_mask && exists(inside(picture.mask, root));
+      const detail::Entry entry{picture.name, inside(picture.file, root), has_mask ? picture.mask : ""};
+      return SegmentationData({.entries = {entry}, .reading = reading, .image = image}).load(0);
+    };
+  }
   [[nodiscard]] Sample load(const AnnotationPicture& picture, const State& state) const {
-    const bool is_labelled = exists(inside(picture.mask));
-    const detail::Entry entry{picture.name, inside(picture.file), is_labelled ? picture.mask : ""};
-    Sample sample =
-        SegmentationData(
-            {.entries = {entry}, .reading = state.convention.reading, .image = options_.image})
-            .load(0);
-    if (!is_labelled) std::ranges::fill(sample.mask.values, background());
+    Sample sample = loader(picture, true, state)();
+    if (!exists(picture.mask)) std::ranges::fill(sample.mask.values, background());
     return sample;
+  }
+
+  void record_origin(const AnnotationPicture& picture, bool is_proposal,
+                     detail::FileChanges& changes) const {
+    const std::filesystem::path file = inside(options_.root / detail::proposal_record_name);
+    const std::string earlier = exists(file) ? detail::file_bytes(file) : "";
+    const std::string record = detail::with_proposal_entry(
+        earlier, picture.mask.lexically_relative(options_.root), is_proposal);
+    if (record != earlier) changes.write(file, record);
   }
 
   [[nodiscard]] std::string encode(const AnnotationPicture& picture, const Mask& mask) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "encoding/data/batch.hpp"
+#include "encoding/interactive/click_checks.hpp"
 #include "encoding/interactive/refine.hpp"
 #include "encoding/interactive/zoom.hpp"
 
@@ -34,20 +35,6 @@ struct ClickState {
   std::vector<double> variables{};   ///< of the refinement
 };
 
-namespace detail {
-
-/// Throws an InputError unless the click is on a pixel of the image.
-inline void require_click_inside(const Click& click, Size size) {
-  const auto on = [](double position, Index side) {
-    return position >= 0 && position < static_cast<double>(side);
-  };
-  require(on(click.x, size.width) && on(click.y, size.height), "the click ", click.x, ',', click.y,
-          " is outside the image of ", size, "; x runs from 0 to ", size.width - 1,
-          " and y from 0 to ", size.height - 1);
-}
-
-}  // namespace detail
-
 /// Cuts objects out of one image, click by click. The engine must outlive it, and serve nothing
 /// else meanwhile.
 ///
@@ -64,8 +51,7 @@ class ClickPredictor {
                         options_.normalization.deviation.size() == 3,
                     "ClickPredictor: the image is ", image_.size, " with ", image_.channels,
                     " channels, but it and the normalisation must be RGB");
-    detail::require(options_.threshold > 0 && options_.threshold < 1, "`threshold` is ",
-                    options_.threshold, ", but must be between 0 and 1");
+    detail::require_threshold(options_.threshold);
     detail::require(options_.network_clicks.value_or(1) > 0, "the network must see a click");
   }
 

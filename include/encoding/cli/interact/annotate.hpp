@@ -1,244 +1,16 @@
 #pragma once
 
-// The page keeps the labels and the clicks, and this side only answers questions about them. So the
-// page outlives a restart of the server.
-
-#include <algorithm>
-#include <cstdint>
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
-#include <vector>
 
-#include "encoding/cli/interact/local_server.hpp"
-#include "encoding/cli/interact/model.hpp"
-#include "encoding/cli/interact/page.hpp"
-#include "encoding/cli/output.hpp"
-#include "encoding/interactive/annotation_folder.hpp"
-#include "encoding/io/distinct_palette.hpp"
+#include "encoding/cli/interact/annotate/annotator.hpp"
+#include "encoding/cli/interact/annotate/sam_cutter.hpp"
+#include "encoding/models/backbones/dinov2.hpp"
 
 namespace encoding::detail::program::interact {
-
-using httplib::Request;
-using httplib::Response;
-
-/// The mask for any list of clicks on one picture. It goes on from the last list's common start.
-class ClickHistory {
- public:
-  ClickHistory(FbrsNetwork& network, Image image, const ClickPredictorOptions& options)
-      : predictor_(network, std::move(image), options) {}
-
-  [[nodiscard]] const Image& image() const { return predictor_.image(); }
-
-  Image mask_after(const Clicks& clicks) {
-    require(!clicks.empty() && clicks.size() <= 1000, "an object takes 1 to 1000 clicks");
-    const Clicks& known = states_.back().clicks;
-    const auto shared = std::mismatch(clicks.begin(), clicks.end() - 1, known.begin(), known.end());
-    states_.resize(shared.first - clicks.begin() + 1);
-    predictor_.restore(states_.back());
-    Image mask;
-    for (auto next = shared.first; next != clicks.end(); ++next) {
-      mask = predictor_.click(*next);
-      states_.push_back(predictor_.state());
-    }
-    return mask;
-  }
-
- private:
-  ClickPredictor<FbrsNetwork> predictor_;
-  std::vector<ClickState> states_{1};  // after 0, 1, 2, ... clicks
-};
-
-/// The page holds a byte for each pixel, with this for the unlabelled ones.
-inline constexpr std::uint8_t unlabelled_byte = 255;
-
-inline std::uint8_t to_byte(std::uint16_t label) {
-  return label == ignored ? unlabelled_byte : static_cast<std::uint8_t>(label);
-}
-
-/// The class lists that pages were sent, by which a save tells what its numbers meant.
-class Numberings {
- public:
-  /// Returns the list's id, which the page sends back as X-Numbering.
-  std::string add(const Names& classes) {
-    latest_ = classes;
-    return lists_.try_emplace(id_of(classes), classes).first->first;
-  }
-
-  /// A request that names no list means the latest. One from before a restart is known if the list
-  /// has only grown since.
-  [[nodiscard]] Names of(const Request& request, Names current) const {
-    const std::string id = request.get_header_value("X-Numbering");
-    if (id.empty()) return latest_;
-    if (const auto found = lists_.find(id); found != lists_.end()) return found->second;
-    while (!current.empty() && id_of(current) != id) current.pop_back();
-    require(!current.empty(),
-            "the class list has changed since this page read it; put it back, or reload");
-    return current;
-  }
-
- private:
-  static std::string id_of(const Names& classes) {
-    Digest digest;
-    for (const std::string& name : classes) digest.add(name);
-    return digest.hex();
-  }
-
-  std::map<std::string, Names> lists_;
-  Names latest_;
-};
-
-class Annotator {
- public:
-  Annotator(AnnotationFolder& folder, FbrsNetwork& network, const ClickPredictorOptions& options)
-      : folder_(&folder), network_(&network), options_(&options) {
-    numberings_.add(folder.classes());
-  }
-
-  void add_routes(LocalServer& server) {
-    const auto fixed = [](std::string_view content, const char* type) {
-      return [content, type](const Request&, Response& response) {
-        response.set_content(content.data(), content.size(), type);
-      };
-    };
-    server.get("/", fixed(page_html, "text/html; charset=utf-8"));
-    server.get(R"(/page\.css)", fixed(page_css, "text/css"));
-    server.get(R"(/page\.js)", fixed(page_script, "text/javascript"));
-    server.get("/folder", [this](const Request&, Response& response) {
-      folder_->refresh();
-      send(description(), response);
-    });
-    server.get("/classes",
-               [this](const Request&, Response& response) { send(legend(), response); });
-    server.post("/classes", [this](const Request& request, Response& response) {
-      add_class(request, response);
-    });
-    const auto on_picture = [this](void (Annotator::*handle)(const Request&, Response&)) {
-      return [this, handle](const Request& request, Response& response) {
-        find_picture(request.matches[1]);
-        naming_large_image(picture_.file, [&] { (this->*handle)(request, response); });
-      };
-    };
-    server.get(R"(/pictures/(\w+)/pixels)", on_picture(&Annotator::send_pixels));
-    server.get(R"(/pictures/(\w+)/labels)", on_picture(&Annotator::send_labels));
-    server.post(R"(/pictures/(\w+)/labels)", on_picture(&Annotator::save_labels));
-    server.post(R"(/pictures/(\w+)/clicks)", on_picture(&Annotator::send_object));
-  }
-
- private:
-  /// Requests name a picture by this, and never by a path.
-  static std::string id_of(const AnnotationPicture& picture) {
-    Digest digest;
-    digest.add(picture.file.string());
-    return digest.hex();
-  }
-
-  void find_picture(const std::string& id) {
-    const auto found = std::ranges::find(folder_->pictures(), id, id_of);
-    require(found != folder_->pictures().end(), "the folder has no such picture; reload the page");
-    if (found->file != picture_.file) history_.reset();
-    picture_ = *found;
-  }
-
-  ClickHistory& history() {
-    if (!history_) history_.emplace(*network_, folder_->load(picture_).image, *options_);
-    return *history_;
-  }
-
-  static void send(const Image& raster, Response& response) {
-    response.set_header("X-Width", std::to_string(raster.size.width));
-    response.set_content(reinterpret_cast<const char*>(raster.values.data()), raster.values.size(),
-                         "application/octet-stream");
-  }
-  static void send(const Json& json, Response& response) {
-    response.set_content(json.dump(-1, ' ', false, Json::error_handler_t::replace),
-                         "application/json");
-  }
-
-  Json legend() {
-    const Names classes = folder_->classes();
-    Json json{{"classes", classes},
-              {"background", to_byte(folder_->background())},
-              {"numbering", numberings_.add(classes)}};
-    for (const Color color : distinct_palette())
-      json["colors"].push_back({color.red, color.green, color.blue});
-    return json;
-  }
-
-  Json description() {
-    Json json = legend();
-    for (const AnnotationPicture& picture : folder_->pictures()) {
-      json["pictures"].push_back(
-          {{"id", id_of(picture)}, {"name", picture.name}, {"labelled", is_file(picture.mask)}});
-    }
-    return json;
-  }
-
-  /// A class that someone else has just added is no error: the page did not show it.
-  void add_class(const Request& request, Response& response) {
-    const Names current = folder_->classes();
-    const Names shown = numberings_.of(request, current);
-    const std::string name = clean_name(request.body);
-    require(std::ranges::count(shown, name) == 0 || std::ranges::count(current, name) == 0,
-            "there is a class '", name, "' already");
-    const Index added = folder_->add_class(name);
-    Json json = description();
-    json["added"] = added;
-    send(json, response);
-  }
-
-  /// Decoded here, so that the page shows just what the network and training see.
-  void send_pixels(const Request& /*request*/, Response& response) {
-    history_.reset();
-    send(history().image(), response);
-  }
-
-  void send_labels(const Request& /*request*/, Response& response) {
-    const std::string version = folder_->version(picture_);
-    const Mask mask = folder_->load(picture_).mask;
-    Image labels(mask.size);
-    std::ranges::transform(mask.values, labels.values.begin(), to_byte);
-    response.set_header("X-Version", version);
-    send(labels, response);
-  }
-
-  void save_labels(const Request& request, Response& response) {
-    Mask mask(history().image().size);
-    require(request.body.size() == mask.values.size(), request.body.size(),
-            " labels do not fill the picture of ", mask.size);
-    std::ranges::transform(request.body, mask.values.begin(), [](std::uint8_t byte) {
-      return byte == unlabelled_byte ? ignored : std::uint16_t{byte};
-    });
-    const Names numbering = numberings_.of(request, folder_->classes());
-    response.set_header(
-        "X-Version",
-        folder_->save(picture_, mask, request.get_header_value("X-Version"), numbering));
-  }
-
-  void send_object(const Request& request, Response& response) {
-    Clicks clicks;
-    try {
-      for (const Json& click : Json::parse(request.body)) {
-        clicks.push_back({click.at("x").get<double>(), click.at("y").get<double>(),
-                          click.at("positive").get<bool>()});
-      }
-    } catch (const Json::exception& error) {
-      refuse("the clicks must be a list of {x, y, positive}: ", error.what());
-    }
-    send(history().mask_after(clicks), response);
-  }
-
-  AnnotationFolder* folder_;
-  FbrsNetwork* network_;
-  const ClickPredictorOptions* options_;
-  Numberings numberings_;
-  AnnotationPicture picture_;  ///< That of the latest request.
-  std::optional<ClickHistory> history_;
-};
 
 inline std::string secret_for(const std::filesystem::path& folder, const Rank& rank) {
   const std::filesystem::path file = secret_file_of(folder);
@@ -248,20 +20,104 @@ inline std::string secret_for(const std::filesystem::path& folder, const Rank& r
   return random_secret();
 }
 
+/// The models of one run of the page. Weights that the user did not name may fail to download: the
+/// drawing tools need none.
+class AnnotationModels {
+ public:
+  AnnotationModels(const AnnotateOptions& options, const ProgramProcess& process)
+      : options_(&options) {
+    if (options.no_model) return;
+    try {
+      clicks_.emplace(options, process);
+    } catch (const DownloadError& error) {
+      if (!options.weights.empty()) throw;
+      process.say(text("notice: clicks and boxes are off, as ", error.what(), "; ", sam_by_hand));
+    }
+    if (!options.proposals) return;
+    try {
+      read_backbone(process);
+    } catch (const DownloadError& error) {
+      if (options.given.contains("--proposal-backbone")) throw;
+      process.say(text("notice: proposals are off, as ", error.what(),
+                       "; --proposal-backbone also takes a file"));
+    }
+  }
+
+  /// Call each of these two once.
+  [[nodiscard]] std::unique_ptr<ObjectCutter> cutter(const DeviceRank& rank) const {
+    if (!clicks_) return nullptr;
+    if (!clicks_->is_sam())
+      return std::make_unique<FbrsCutter>(clicks_->load(rank), clicks_->clicking());
+    rank.say(rank.device_note);
+    const auto make = options_->makers_for(rank.device).sam;
+    const std::shared_ptr<const StateDict> state = clicks_->take_state();
+    std::unique_ptr<SamEngine> decoder = naming_file(clicks_->source().file, [&] { return make(*state, rank.device, SamParts::decoder); });
+    auto encoder = std::make_unique<BackgroundEncoder>(
+        [make, state, device = unprofiled(rank)] { return make(*state, device, SamParts::encoder); },
+        cache_name(clicks_->source().file, rank), cache());
+    return std::make_unique<SamCutter>(std::move(decoder), std::move(encoder),
+                                       clicks_->clicking().threshold);
+  }
+  [[nodiscard]] std::unique_ptr<Proposals> proposals(const DeviceRank& rank,
+                                                     const ObjectCutter* cutter) const {
+    if (!backbone_) return nullptr;
+    const auto make = [make = options_->makers_for(rank.device).proposals,
+                       sizes = Dinov2Family::options_of(backbone_->backbone.name),
+                       state = std::make_shared<const StateDict>(std::move(backbone_->weights.state)),
+                       device = unprofiled(rank)] { return make(sizes, *state, device); };
+    const PictureFeatures features{cache_name(backbone_->weights.file, rank),
+                                   backbone_->backbone.normalization.value_or(Normalization()), cache()};
+    return naming_file(backbone_->weights.file, [&] {
+      return std::make_unique<Proposals>(make, backbone_->backbone.name, features, [cutter] {
+        return cutter != nullptr && cutter->progress().is_busy;
+      });
+    });
+  }
+
+ private:
+  void read_backbone(const ProgramProcess& process) {
+    // This throws the download's own error, where `read_backbone` would advise on training.
+    const std::filesystem::path file = fetch_with_progress(options_->proposal_backbone, process);
+    backbone_ = std::make_shared<BackboneSource>(
+        detail::read_backbone(options_->proposal_backbone, process.catalog, process));
+    require(std::ranges::count(Dinov2Family::info().names, backbone_->backbone.name) > 0,
+            file.string(), " holds no DINOv2; give --proposal-backbone one, such as ",
+            "facebook/dinov2-small");
+  }
+
+  /// A profile belongs to one thread.
+  static DeviceSettings unprofiled(const DeviceRank& rank) {
+    DeviceSettings device = rank.device;
+    device.profile = nullptr;
+    return device;
+  }
+  static std::string cache_name(const std::filesystem::path& weights, const DeviceRank& rank) {
+    return text("format 1 ", stamp_of(canonical(weights)), ' ', static_cast<int>(rank.device.precision));
+  }
+  [[nodiscard]] EmbeddingCache cache() const {
+    return {EmbeddingCache::usual_folder(), static_cast<std::uintmax_t>(options_->cache_gigabytes * 1e9)};
+  }
+
+  const AnnotateOptions* options_;
+  std::optional<TrainedModel> clicks_;
+  std::shared_ptr<BackboneSource> backbone_;
+};
+
 inline Work annotate(const AnnotateOptions& options, const ProgramProcess& process) {
   require(process.ranks == 1, "annotate runs on one rank, not ", process.ranks);
   require(is_folder(options.data.root), options.data.root.string(),
           " is no folder; give the one that holds the pictures");
-  return [&options, model = TrainedModel(options, process)](const DeviceRank& rank) {
+  return [&options, models = AnnotationModels(options, process)](const DeviceRank& rank) {
     LocalServer server(options.port, secret_for(options.data.root, rank));
-    const std::unique_ptr<FbrsNetwork> network = model.load(rank);
+    const std::unique_ptr<ObjectCutter> cutter = models.cutter(rank);
+    const std::unique_ptr<Proposals> proposals = models.proposals(rank, cutter.get());
     // It comes last, so that a call that is refused for another cause adds no class.
     AnnotationFolder folder(options.data, options.added_classes);
     if (folder.outsiders() > 0) {
       rank.say(text("notice: left out ", counted(folder.outsiders(), "link"),
                     " to pictures outside the folder"));
     }
-    Annotator annotator(folder, *network, model.clicking());
+    Annotator annotator(folder, options.data.image.exif, cutter.get(), proposals.get());
     annotator.add_routes(server);
     const StopSignal stop;
     rank.say(text(counted(std::ssize(folder.pictures()), "picture"), "; open ", server.url(),

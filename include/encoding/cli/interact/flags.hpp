@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,9 +33,10 @@ inline void add_data_flags(CLI::App& app, DataOptions& options) {
 
 inline void add_clicking_flags(CLI::App& app, ClickingOptions& command) {
   add_model_flags(app, command, command.model);
-  app.get_option("--weights")->required();
+  app.get_option("--weights")->description(
+      "SAM or f-BRS: a file, or a name on the hub (default: facebook/sam-vit-base)");
   ClickPredictorOptions& options = command.clicking;
-  app.option_defaults()->group("Prediction");
+  app.option_defaults()->group("Prediction with f-BRS");
   add_choice<Refinement, Refinement>(app, "--mode", options.refinement,
                                      {{"nobrs", Refinement::none},
                                       {"f-brs-a", Refinement::fbrs_a},
@@ -56,10 +58,10 @@ inline void add_clicking_flags(CLI::App& app, ClickingOptions& command) {
   app.add_option("--network-clicks", options.network_clicks,
                  "How many clicks the network sees (default: the mode's)")
       ->check(within(1, 1e6));
+  app.option_defaults()->group("Prediction");
   app.add_option("--threshold", options.threshold,
-                 "The probability above which a pixel is the object's")
-      ->check(within(0.001, 0.999))
-      ->capture_default_str();
+                 "The probability above which a pixel is the object's (default: 0.5; f-BRS 0.49)")
+      ->check(within(0.001, 0.999));
   add_machine_flags(app, command);
 }
 
@@ -77,6 +79,21 @@ inline CLI::Option* add_click_flag(CLI::App& app, const std::string& name, bool 
   return app.add_option_function<std::string>(name, add, help)
       ->type_name("X,Y")
       ->trigger_on_parse();
+}
+
+inline void add_box_flag(CLI::App& app, std::optional<PixelBox>& box) {
+  const auto set = [&box](const std::string& word) {
+    std::vector<Index> sides;
+    for (const std::string_view part : split(word, ","))
+      sides.push_back(std::clamp<Index>(parse_number(part).value_or(-1), -1, max_pixels));
+    if (sides.size() != 4 || std::ranges::min(sides) < 0 || sides[2] < sides[0] || sides[3] < sides[1]) {
+      throw CLI::ValidationError(
+          "--box", "'" + word + "' is no box; write LEFT,TOP,RIGHT,BOTTOM in whole pixels");
+    }
+    box = {sides[1], sides[0], {sides[3] - sides[1] + 1, sides[2] - sides[0] + 1}};
+  };
+  app.add_option_function<std::string>("--box", set, "SAM: the object's outermost pixels")
+      ->type_name("L,T,R,B");
 }
 
 }  // namespace encoding::detail::program::interact

@@ -33,6 +33,8 @@ class LocalServer {
   [[nodiscard]] std::string url() const;
 
   void get(const std::string& pattern, httplib::Server::Handler handler);
+  /// For a quick handler that is safe on any thread, and so waits for no other.
+  void get_at_once(const std::string& pattern, httplib::Server::Handler handler);
   void post(const std::string& pattern, httplib::Server::Handler handler);
   void serve(const std::function<bool()>& should_stop);
 
@@ -110,6 +112,9 @@ inline bool LocalServer::has_secret(const httplib::Request& request) const {
 
 inline void LocalServer::get(const std::string& pattern, httplib::Server::Handler handler) {
   server_.Get('/' + secret_ + pattern, queued(std::move(handler)));
+}
+inline void LocalServer::get_at_once(const std::string& pattern, httplib::Server::Handler handler) {
+  server_.Get('/' + secret_ + pattern, std::move(handler));
 }
 inline void LocalServer::post(const std::string& pattern, httplib::Server::Handler handler) {
   server_.Post('/' + secret_ + pattern, queued(std::move(handler)));

@@ -2,11 +2,12 @@
 
 // encoding-interact: its commands and their flags.
 
-#include <utility>
+#include <array>
 #include <vector>
 
 #include "encoding/cli/command_line.hpp"
 #include "encoding/cli/interact/annotate.hpp"
+#include "encoding/cli/interact/backend.hpp"
 #include "encoding/cli/interact/eval.hpp"
 #include "encoding/cli/interact/flags.hpp"
 #include "encoding/cli/interact/predict.hpp"
@@ -17,16 +18,20 @@ namespace encoding::detail::program::interact {
 
 class Program {
  public:
-  explicit Program(ProgramBackends backends)
-      : line_("encoding-interact", "Cuts objects out of pictures from a few clicks, with f-BRS.",
+  explicit Program(const std::vector<cli::InteractBackend>& backends)
+      : line_("encoding-interact",
+              "Labels pictures, and cuts objects out of them from a few clicks, with SAM or f-BRS.",
               "Examples:\n"
+              "  encoding-interact annotate photos --add-classes cat,dog\n"
+              "  encoding-interact predict cat.jpg --click 210,140 --negative 30,40 --out mask.png\n"
+              "  encoding-interact eval --data-root GrabCut\n"
               "  encoding-interact train --data-root coco --pretrained timm/resnet18.a1_in1k --out "
-              "run\n"
-              "  encoding-interact eval --weights run/model_best.safetensors --data-root GrabCut\n"
-              "  encoding-interact predict --weights run/model_best.safetensors cat.jpg \\\n"
-              "      --click 210,140 --negative 30,40 --out mask.png\n"
-              "  encoding-interact annotate --weights run/model_best.safetensors photos",
-              std::move(backends)) {
+              "run",
+              {backends.begin(), backends.end()}) {
+    for (const cli::InteractBackend& backend : backends) {
+      for (ClickingOptions* options : std::array<ClickingOptions*, 3>{&eval_, &predict_, &annotate_})
+        (backend.is_gpu() ? options->on_gpu : options->on_cpu) = backend.makers;
+    }
     add_train();
     add_eval();
     add_predict();
@@ -38,7 +43,7 @@ class Program {
  private:
   void add_train() {
     CLI::App& command = line_.add_command(
-        "train", "Train a network, or resume or fine-tune one",
+        "train", "Train an f-BRS network, or resume or fine-tune one",
         "Examples:\n"
         "  encoding-interact train --data-root sbd --pretrained resnet34.safetensors --out run\n"
         "  encoding-interact train --data-root data --weights resnet34_dh128_sbd.pth \\\n"
@@ -91,7 +96,7 @@ class Program {
     CLI::App& command = line_.add_command(
         "eval", "Count the clicks that a simulated user needs",
         "Examples:\n"
-        "  encoding-interact eval --weights run/model_best.safetensors --data-root GrabCut --json\n"
+        "  encoding-interact eval --data-root GrabCut --json\n"
         "  encoding-interact eval --weights resnet34_dh128_sbd.pth --dataset berkeley \\\n"
         "      --data-root Berkeley --mode rgb-brs");
     add_split_flag(command, eval_.split);
@@ -113,16 +118,17 @@ class Program {
 
   void add_predict() {
     CLI::App& command = line_.add_command(
-        "predict", "Write the mask of the object that some clicks mean",
-        "Example:\n"
+        "predict", "Write the mask of the object that some clicks or a box mean",
+        "Examples:\n"
+        "  encoding-interact predict cat.jpg --box 120,60,400,380 --out mask.png\n"
         "  encoding-interact predict --weights run/model_best.safetensors cat.jpg \\\n"
         "      --click 210,140 --negative 30,40 --click 250,300 --out mask.png");
     add_path_flag(command, "image", predict_.image, "The picture")->required();
     add_click_flag(command, "--click", true, predict_.clicks,
-                   "A point on the object; it may repeat")
-        ->required();
+                   "A point on the object; it may repeat");
     add_click_flag(command, "--negative", false, predict_.clicks,
                    "A point off the object; it may repeat");
+    add_box_flag(command, predict_.box);
     add_path_flag(command, "--out", predict_.out, "A palette PNG, with 1 on the object");
     add_path_flag(command, "--logits", predict_.logits,
                   "An .npy file, height x width, of one pass with no zoom, flip or refinement");
@@ -136,9 +142,8 @@ class Program {
     CLI::App& command =
         line_.add_command("annotate", "Label a folder of pictures on a local page",
                           "Example:\n"
-                          "  encoding-interact annotate --weights run/model_best.safetensors "
-                          "photos --add-classes cat,dog\n"
-                          "  encoding-segment train --data-root photos --out run2");
+                          "  encoding-interact annotate photos --add-classes cat,dog\n"
+                          "  encoding-segment train --data-root photos --out run");
     annotate_.clicking.max_size = 800;
     add_path_flag(command, "folder", annotate_.data.root, "The pictures; the masks go there too")
         ->required();
@@ -151,11 +156,25 @@ class Program {
     command.add_option("--port", annotate_.port, "On 127.0.0.1; 0 for any free one")
         ->check(within(0, 65535))
         ->capture_default_str();
+    command.add_flag("!--no-proposals", annotate_.proposals, "Learn nothing from the saved masks");
+    command
+        .add_option("--proposal-backbone", annotate_.proposal_backbone,
+                    "The DINOv2 that proposals build on: a file, or a name on the hub")
+        ->type_name("PATH")
+        ->capture_default_str();
+    command
+        .add_option("--cache-gigabytes", annotate_.cache_gigabytes,
+                    "The most that encoded pictures take on disk")
+        ->check(within(0, 1e6))
+        ->capture_default_str();
     annotate_.data.progress = DataProgress();
     add_exif_flag(command, annotate_.data.image);
     command.option_defaults()->group("Masks, as for encoding-segment");
     add_mask_flags(command, annotate_.data);
     add_clicking_flags(command, annotate_);
+    command.add_flag("--no-model", annotate_.no_model, "Only draw: load and download nothing")
+        ->group("Model")
+        ->excludes("--weights", "--proposal-backbone");
     command.callback([this, &command] { run_alone(command, annotate_, annotate); });
   }
 
