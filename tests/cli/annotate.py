@@ -1,89 +1,22 @@
-"""Usage: annotate.py BIN_DIR [unittest's options]"""
+"""Usage: annotate.py BIN_DIR [unittest's options]
 
-import http.client
+Tests the server of `encoding-interact annotate`.
+"""
+
 import json
-import math
-import os
-import shutil
 import signal
-import statistics
-import struct
-import subprocess
 import sys
-import tempfile
 import unittest
 from pathlib import Path
-from urllib.parse import urlsplit
 
 sys.dont_write_bytecode = True
-from browser import Browser  # noqa: E402
-
-BIN = Path(sys.argv.pop(1)).resolve()
-SCRATCH = tempfile.TemporaryDirectory()
-WORK = Path(SCRATCH.name)
-os.environ["XDG_STATE_HOME"] = str(WORK / "state")
-SIDE = 48
-MARKUP = "<img src=x onerror=\"document.title='run'\"> & 道路"
-MACHINE = ["--device=cpu", "--threads=1"]
-MODEL = [f"--weights={WORK}/run/model_best.safetensors", "--mode=nobrs", "--no-flip", "--zoom-size=48",
-         *MACHINE]
+from annotate_server import MACHINE, SIDE, WORK, ServerTest, run  # noqa: E402
 
 
-def run(program: str, *words, code: int = 0) -> str:
-    done = subprocess.run([BIN / program, *words], cwd=WORK, capture_output=True, text=True)
-    assert done.returncode == code, done.stderr
-    return done.stderr
-
-
-def setUpModule() -> None:
-    run("../examples/make_shapes", "data", "4", "1", str(SIDE))
-    run("encoding-interact", "train", "--data-root=data", "--backbone=resnet18", "--width=16",
-        "--output-stride=32", "--crop-size=48", "--batch-size=4", "--iters=4", "--lr=1e-4",
-        "--checkpoint-steps=4", "--no-val", "--out=run", *MACHINE)
-    # So poor a model shows an object only if the threshold lies among its probabilities.
-    run("encoding-interact", "predict", "data/images/train/0.png", "--click=20,24", "--click=30,22",
-        "--logits=0.npy", *MODEL)
-    logits = struct.unpack(f"{SIDE * SIDE}f", (WORK / "0.npy").read_bytes()[-4 * SIDE * SIDE:])
-    MODEL.append(f"--threshold={1 / (1 + math.exp(-statistics.median(logits)))}")
-
-
-class Annotation(unittest.TestCase):
+class Annotation(ServerTest):
     def setUp(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(dir=WORK))
-        self.sources = sorted((WORK / "data/images/train").iterdir())
-        for name in (MARKUP, "b", "c"):
-            shutil.copy(self.sources[0], self.folder / f"{name}.png")
-        (self.folder / "outside.png").symlink_to(self.sources[3])
-        self.port = 0
-        self.start()
-
-    def start(self) -> None:
-        self.server = subprocess.Popen(
-            [BIN / "encoding-interact", "annotate", self.folder, f"--port={self.port}", "--json",
-             "--add-classes=cat,dog", *MODEL], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        for step in (self.server.stdout.close, self.server.wait, self.server.kill):
-            self.addCleanup(step)
-        self.url = json.loads(self.server.stdout.readline())["url"]
-        self.port = urlsplit(self.url).port
-        self.prefix = urlsplit(self.url).path.removesuffix("/")
-
-    def restart(self) -> None:
-        self.server.kill()
-        self.server.wait()
-        self.start()
-
-    def ask(self, path: str, body=None, headers=None, status: int = 200) -> bytes:
-        connection = http.client.HTTPConnection("127.0.0.1", self.port)
-        connection.request("GET" if body is None else "POST", self.prefix + path, body, headers or {})
-        response = connection.getresponse()
-        content = response.read()
-        self.headers = response.headers
-        connection.close()
-        self.assertEqual(response.status, status, content)
-        return content
-
-    def paths(self) -> list[str]:
-        return [f"/pictures/{each['id']}/" for each in json.loads(self.ask("/folder"))["pictures"]]
+        super().setUp()
+        self.serve_shapes_with_fbrs()
 
     def test_only_its_own_page_and_folder_are_served(self) -> None:
         for header in ({"Host": "example.test"}, {"Origin": "http://example.test"}, {"Origin": "null"},
@@ -99,7 +32,7 @@ class Annotation(unittest.TestCase):
         self.assertEqual(len(self.paths()), 3)
         (self.folder / "masks").symlink_to(WORK / "data/masks")
         self.assertIn(b"leads out of", self.ask(self.paths()[0] + "labels", status=400))
-        self.assertIn("--port", run("encoding-interact", "annotate", self.folder, f"--port={self.port}", *MODEL, code=2))
+        self.assertIn("--port", run("encoding-interact", "annotate", self.folder, f"--port={self.port}", *self.flags, code=2))
         self.server.send_signal(signal.SIGINT)
         self.assertEqual(self.server.wait(), 0)
 
@@ -109,7 +42,7 @@ class Annotation(unittest.TestCase):
         self.assertEqual(self.headers["Referrer-Policy"], "no-referrer")
         self.assertNotIn(secret.encode(), self.ask("/folder", None, {"Host": "example.test"}, 403))
         for self.prefix in ("", "/" + secret[:-1], "/" + secret[::-1], "/" + secret + "0"):
-            for path in ("/", "/page.js", "/folder", picture + "pixels"):
+            for path in ("/", "/start.js", "/folder", picture + "pixels"):
                 self.assertNotIn(secret, self.ask(path, status=403).decode() + str(self.headers))
             self.ask("/classes", b"", status=403)
         self.restart()
@@ -143,8 +76,9 @@ class Annotation(unittest.TestCase):
         third = self.paths()[2]
         self.assertIn(b"48x48", self.ask(third + "labels", labels[1:], fresh, 400))
         self.assertIn(b"no class 7", self.ask(third + "labels", b"\7" * len(labels), fresh, 400))
-        self.assertIn(b"48x48", self.ask(first + "clicks", '[{"x": 48, "y": 0, "positive": true}]', status=400))
-        for clicks in ("", "[]", "[1]"):
+        outside = {"clicks": [{"x": 48, "y": 0, "positive": True}], "box": None, "view": None}
+        self.assertIn(b"48x48", self.ask(first + "clicks", json.dumps(outside), status=400))
+        for clicks in ("", "[]", '{"clicks": [1]}', '{"clicks": [], "box": null, "view": null}'):
             self.ask(first + "clicks", clicks, status=400)
         for name in ("", "cat", "a\nb"):
             self.ask("/classes", name, status=400)
@@ -160,72 +94,7 @@ class Annotation(unittest.TestCase):
         copy.parent.mkdir(parents=True)
         copy.write_bytes((self.folder / "b.png").read_bytes()[::-1])
         self.assertIn("would share the mask", run(
-            "encoding-interact", "annotate", self.folder, "--port=0", *MODEL, code=2))
-
-    @unittest.skipUnless(shutil.which("chromium") or "ENCODING_REQUIRE_BROWSER" in os.environ,
-                         "Chromium is not installed")
-    def test_the_page_in_a_browser(self) -> None:
-        page = Browser("chromium", WORK / "profile")
-        self.addCleanup(page.close)
-
-        def shown() -> dict:
-            page.wait_for("document.querySelector('#name')?.textContent && !document.body.className && !window.stale")
-            return page.value("""({
-                name: document.querySelector('#name').textContent,
-                status: document.querySelector('#status').textContent,
-                dots: [...document.querySelectorAll('#clicks i')].map(dot => dot.className),
-                painted: [...overlay.getContext('2d').getImageData(0, 0, overlay.width, overlay.height).data]
-                    .filter((_, i) => i % 4 == 3).map(alpha => alpha / 255)})""")
-
-        def click(x: int, y: int, button: str = "left") -> dict:
-            page.click("#stage", (x + 0.5) / SIDE, (y + 0.5) / SIDE, button)
-            return shown()
-
-        page.call("Page.navigate", url=self.url)
-        self.assertEqual(shown()["name"], f"{MARKUP}.png (1/3)")
-        self.assertEqual(page.value("document.images.length"), 0)
-        click(20, 24)
-        before = click(30, 22)
-        self.assertEqual((before["status"], set(before["painted"])), ("Not saved", {0, 1}))
-        removed = click(18, 20, "right")
-        self.assertEqual(removed["dots"], ["positive", "positive", ""])
-        self.assertNotEqual(removed["painted"], before["painted"])
-        page.click("#undo")
-        self.assertEqual(shown(), before)
-
-        self.restart()
-        last = click(4, 40, "right")
-        self.assertIn(1, last["painted"])
-        page.press("s")  # The object is unfinished.
-        self.assertEqual(shown()["status"], "Saved")
-        run("encoding-interact", "predict", self.sources[0], "--click=20,24", "--click=30,22",
-            "--negative=4,40", "--out=wanted.png", *MODEL)
-        self.assertEqual((self.folder / f"masks/train/{MARKUP}.png").read_bytes(), (WORK / "wanted.png").read_bytes())
-        page.value("window.stale = true")
-        page.call("Page.reload")
-        self.assertEqual(shown(), last | {"status": "Saved", "dots": []})
-
-        page.press("ArrowRight")
-        self.assertEqual(shown()["name"], "b.png (2/3)")
-        page.click("#new-class")
-        page.call("Input.insertText", text="<b>owl</b>")
-        page.click("#add button")
-        click(20, 24)
-        click(30, 22)
-        page.click("#previous")  # Leaving saves.
-        self.assertEqual(shown()["painted"], last["painted"])
-        self.assertEqual(list(self.ask(self.paths()[1] + "labels")), [3 * each for each in before["painted"]])
-        self.assertIn("3 <b>owl</b>", page.value("document.querySelector('#classes').textContent"))
-        self.assertEqual((self.folder / "classes.txt").read_text(), "background\ncat\ndog\n<b>owl</b>\n")
-
-        page.press("0")  # The background erases.
-        click(20, 24)
-        click(30, 22)
-        page.press("Enter")
-        erased = shown()
-        self.assertEqual((erased["status"], erased["dots"]), ("Saved", []))
-        self.assertEqual(erased["painted"], [int(a > b) for a, b in zip(last["painted"], before["painted"])])
-        self.assertEqual(page.errors, [])
+            "encoding-interact", "annotate", self.folder, "--port=0", *self.flags, code=2))
 
 
 if __name__ == "__main__":

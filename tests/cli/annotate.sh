@@ -4,4 +4,6 @@
 set -euo pipefail
 
 [[ -x $1/encoding-interact ]] || exit 77
-exec python3 "$(dirname "${BASH_SOURCE[0]}")/annotate.py" "$1"
+here=$(dirname "${BASH_SOURCE[0]}")
+python3 "$here/annotate.py" "$1"
+python3 "$here/annotate_page.py" "$1"

@@ -45,7 +45,8 @@ class Browser:
                 return reply["result"]
 
     def value(self, expression: str):
-        return self.call("Runtime.evaluate", expression=expression, returnByValue=True)["result"].get("value")
+        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
+        return reply["result"].get("value")
 
     def wait_for(self, expression: str) -> None:
         deadline = time.monotonic() + 300
@@ -53,15 +54,32 @@ class Browser:
             assert time.monotonic() < deadline and not self.errors, (expression, self.errors)
             time.sleep(0.1)
 
-    def click(self, selector: str, across: float = 0.5, down: float = 0.5, button: str = "left") -> None:
-        box = self.value(f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
-        for kind in ("mousePressed", "mouseReleased"):
-            self.call("Input.dispatchMouseEvent", type=kind, button=button, clickCount=1,
-                      x=box["x"] + across * box["width"], y=box["y"] + down * box["height"])
+    def box_of(self, selector: str) -> dict:
+        return self.value(f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
 
-    def press(self, key: str) -> None:
-        for kind in ("keyDown", "keyUp"):
-            self.call("Input.dispatchKeyEvent", type=kind, key=key)
+    def mouse(self, kind: str, point: tuple[float, float], button: str = "none", **more) -> None:
+        held = 0 if kind == "mouseReleased" else {"none": 0, "left": 1, "right": 2, "middle": 4}[button]
+        self.call("Input.dispatchMouseEvent", type=kind, x=point[0], y=point[1], button=button,
+                  buttons=held, **more)
+
+    def drag(self, points: list[tuple[float, float]], button: str = "left") -> None:
+        """The mouse jumps from each point to the next. One point makes a click."""
+        self.mouse("mousePressed", points[0], button, clickCount=1)
+        for point in points[1:]:
+            self.mouse("mouseMoved", point, button)
+        self.mouse("mouseReleased", points[-1], button, clickCount=1)
+
+    def click(self, selector: str) -> None:
+        box = self.box_of(selector)
+        self.drag([(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)])
+
+    def key(self, kind: str, key: str, **more) -> None:
+        self.call("Input.dispatchKeyEvent", type=kind, key=key, **more)
+
+    def press(self, *keys: str, **more) -> None:
+        for key in keys:
+            self.key("keyDown", key, **more)
+            self.key("keyUp", key, **more)
 
     def screenshot(self, path: str) -> None:
         Path(path).write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string_view>
+
+namespace encoding::detail::program::interact::page {
+
+/// The tools, and what the buttons and keys do.
+inline constexpr std::string_view commands_js = R"js(
+import {brush, eraser} from './brush.js';
+import {$} from './dom.js';
+import {goBy} from './navigation.js';
+import {polygon} from './polygon.js';
+import {model} from './prompts.js';
+import {act, state} from './state.js';
+import {fit, zoom} from './viewport.js';
+
+// A tool has a `hint`, and `press(point, isLeft, isSecondClick)`. If it follows a drag, `press`
+// returns {move(point), end(), cancel()}.
+export const tools = {model, brush, eraser, polygon};
+
+// A key that follows an arrow is meant for the picture that the arrow opens.
+const onOpenPicture = action => () => act(() => state.open && action(state.open));
+
+function finish({labelMap, saver}) {
+  if (!labelMap.draft) return;
+  if (labelMap.draft.corners?.length < 3) throw new Error('A polygon needs three corners.');
+  labelMap.finishDraft();
+  saver.save({withDraft: false});
+}
+
+// A button runs the command whose name is its id.
+export const commands = {
+  model: () => { if (state.model) state.tool = 'model'; },
+  brush: () => { state.tool = 'brush'; },
+  eraser: () => { state.tool = 'eraser'; },
+  polygon: () => { state.tool = 'polygon'; },
+  smaller: () => $('size').stepDown(),
+  larger: () => $('size').stepUp(),
+  finish: onOpenPicture(finish),
+  drop: onOpenPicture(({labelMap}) => labelMap.setDraft(null)),
+  undo: onOpenPicture(({labelMap}) => labelMap.undo()),
+  redo: onOpenPicture(({labelMap}) => labelMap.redo()),
+  save: onOpenPicture(({saver}) => { saver.save({withDraft: true}); }),
+  previous: () => act(() => goBy(-1)),
+  next: () => act(() => goBy(1)),
+  fit,
+  zoomIn: () => zoom(Math.SQRT2),
+  zoomOut: () => zoom(Math.SQRT1_2),
+  help: () => { $('shortcuts').hidden = !$('shortcuts').hidden; },
+};
+)js";
+
+}  // namespace encoding::detail::program::interact::page
