@@ -25,8 +25,8 @@ NO_MODEL = ["--no-model"]
 SAM = [f"--weights={TINY_SAM}", *MACHINE]
 CTRL, SHIFT = 2, 8
 
-# It runs before the page's scripts. It lists the JSON that they post, and lets a test delay or lose
-# an answer, as a slow model or a broken connection would.
+# It runs before the page's scripts. It lists the JSON that they post, and lets a test delay, lose
+# or replace an answer, as a slow model or a broken connection would.
 NETWORK_TAP = """{
   window.posted = [];
   window.beforeAnswer = async () => {};
@@ -35,8 +35,7 @@ NETWORK_TAP = """{
     const name = (options.method ?? 'GET') + ' ' + path.split('/').at(-1);
     if (/clicks|view/.test(name)) posted.push([name, JSON.parse(options.body)]);
     const response = await realFetch(path, options);
-    await beforeAnswer(name);
-    return response;
+    return await beforeAnswer(name) || response;
   };
   addEventListener('securitypolicyviolation', event => { throw new Error(event.blockedURI); });
 }"""
@@ -364,6 +363,23 @@ class Drawing(PageTest):
         self.drag((50, 30))
         self.assertEqual(self.saved(), labels((1, stroke(15, (10, 10)) | stroke(15, (50, 30)))))
 
+    def test_drawing_goes_on_while_a_save_and_a_poll_hang(self) -> None:
+        self.page.value("""{
+            const gate = new Promise(resolve => { window.answer = resolve; });
+            window.held = new Set();
+            beforeAnswer = name => held.add(name) && gate;
+        }""")
+        self.drag((10, 10))
+        self.wait_for("held.has('POST labels') && held.has('GET progress')")
+        self.page.press("z")  # The picture is now as it was read, but the mask on disk is not.
+        self.drag((50, 30))
+        self.wait_for("document.querySelector('#place').textContent.startsWith('cat')")
+        self.page.press("z")
+        self.wait_for("document.querySelector('#place').textContent.startsWith('background')")
+        self.page.value("answer()")
+        self.page.press("ArrowRight")
+        self.assertEqual((self.text("#name"), self.on_disk()), ("b.png (2/2)", {}))
+
     def test_a_mask_that_another_has_saved_is_kept(self) -> None:
         self.ask(self.paths()[0] + "labels", b"\2" * len(PIXELS), {"X-Version": "none"})
         self.drag((10, 10))
@@ -404,6 +420,13 @@ class BadFiles(PageTest):
         self.page.press("s", "z", "f", "ArrowRight")
         self.assertIn("Every picture is damaged", self.text("#status"))
         self.assertEqual(self.states(), ["damaged"])
+
+    def test_a_folder_that_cannot_be_read(self) -> None:
+        self.open_pictures(NO_MODEL, "a")
+        (self.folder / "a.png").unlink()
+        self.load("Page.reload")
+        self.page.press("1", "s", "ArrowRight")
+        self.assertIn(self.ask("/folder", status=400).decode(), self.text("#status"))
 
     def test_a_bad_mask_is_reported_and_kept(self) -> None:
         self.open_pictures(NO_MODEL)
@@ -493,6 +516,22 @@ class Sam(PageTest):
         self.wait_for("document.querySelectorAll('[role=option] small').length == 2")
         self.assertEqual(self.each("[role=option]", "e.title"),
                          [f"{name}.png: unlabelled, ready for the model" for name in "ab"])
+
+    def test_what_the_encoder_reports_is_shown(self) -> None:
+        report = {"ready": [], "damaged": {self.paths()[1].split("/")[2]: MARKUP}, "encoding": True}
+        self.page.value(f"""{{
+            const gate = new Promise(resolve => {{ window.answer = resolve; }});
+            beforeAnswer = name => name === 'GET progress' ? Response.json({json.dumps(report)}) :
+                                                             name === 'POST clicks' && gate;
+        }}""")
+        self.wait_for("document.querySelector('.damaged')")
+        self.page.press("ArrowRight")
+        self.assertEqual((self.text("#name"), self.text(".damaged p")), ("a.png (1/2)", MARKUP))
+        self.drag((40, 30))
+        self.wait_for_status("Waiting for the model")
+        self.page.value("answer()")
+        self.assertEqual(self.each("#marks circle", "e.classList.value"), ["positive"])
+        self.assertNotIn("Waiting", self.text("#status"))
 
 
 class Fbrs(PageTest):

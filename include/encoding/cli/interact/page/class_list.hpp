@@ -11,7 +11,7 @@ import {requestJson} from './server.js';
 import {act, state} from './state.js';
 
 export function chooseClass(index) {
-  if (index >= state.legend.classes.length) return;
+  if (!state.legend || index >= state.legend.classes.length) return;
   state.chosenClass = index;
   state.open?.labelMap.setDraftLabel(index);
   const button = $('classes').querySelectorAll('input')[index];
@@ -36,6 +36,7 @@ export function listClasses(legend) {
 
 $('add').onsubmit = event => {
   event.preventDefault();
+  if (!state.legend) return;
   const name = $('new-class').value;
   act(async () => {
     const legend = await requestJson('classes', name, {'X-Numbering': state.legend.numbering});

@@ -36,7 +36,10 @@ addEventListener('beforeunload', event => {
 });
 
 act(async () => {
-  const folder = await requestJson('folder');
+  const folder = await requestJson('folder').catch(error => {
+    state.whyNotOpen = `${error.message} (Reload the page to try again.)`;
+  });
+  if (!folder) return;
   state.model = folder.model;
   state.pictures = folder.pictures;
   commands.model();
