@@ -188,5 +188,27 @@ TEST_CASE("interact: masks with no object are refused") {
                 {"the mask of c has no object", "--skip-bad"});
 }
 
+TEST_CASE("interact: predict and eval take SAM") {
+  const Workspace space("1 3 40");
+  const std::string sam = " --threads 1 --weights '" ENCODING_TESTS_DIR "/parity/cases/sam-tiny.safetensors' ";
+  const std::string predict = "$interact predict data/images/val/0.png --out mask.png" + sam;
+  space.run(predict + "--box 3,4,30,39 --no-flip", {"--no-flip has no effect"});
+  const Mask of_box = read_mask(space / "mask.png");
+  space.run(predict + "--box 3,4,30,39 --negative 9,9");
+  CHECK(read_mask(space / "mask.png") != of_box);
+  space.refused(predict + "--box 3,4,30,40", {"0.png", "3,4,30,40", "40x40"});
+  for (const char* box : {"3,4,2,9", "3,4,9", "3,4,9,x"})
+    space.refused(predict + "--box " + box, {box, "LEFT,TOP,RIGHT,BOTTOM"});
+  space.refused(predict + "--negative 3,3", {"--click", "--box"});
+
+  const std::string eval = "$interact eval --data-root data --max-clicks 2 --json" + sam;
+  const Json scores = Json::parse(space.run(eval).out);
+  CHECK(scores["protocol"] == "SAM, up to 2 clicks or IoU 0.9");
+  CHECK(scores["seconds_per_image"] > 0);
+  CHECK(Json::parse(space.run(eval + "--ranks 2").out)["iou"] == scores["iou"]);
+  trained_fbrs().refused("$interact predict data/images/val/0.png --box 1,1,9,9 --out x.png" + fbrs_weights,
+                         {"--box is for SAM"});
+}
+
 }  // namespace
 }  // namespace encoding::testing

@@ -7,6 +7,7 @@
 #include "encoding/cuda.hpp"
 #include "support/classifier_parity.hpp"
 #include "support/fbrs_parity.hpp"
+#include "support/sam_parity.hpp"
 
 namespace encoding::testing {
 namespace {
@@ -51,6 +52,10 @@ TEST_SUITE("full") {
   TEST_CASE("parity on CUDA: classifiers") {
     Context<Cuda> context;
     for (const char* name : {"deepten", "resnest50"}) check_classifier_parity(context, name);
+  }
+  TEST_CASE("parity on CUDA: a tiny SAM") {
+    SamOn<Cuda> sam(sam_case());
+    check_sam_parity(sam);
   }
   TEST_CASE("parity on CUDA: fbrs-r34-dh128") {
     Context<Cuda> context;

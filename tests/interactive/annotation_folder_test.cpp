@@ -380,5 +380,31 @@ TEST_CASE("annotation: changes to the class list by others are merged") {
   }
 }
 
+TEST_CASE("AnnotationFolder: proposals.jsonl lists the masks that began as a proposal") {
+  const Labelling set;
+  set.picture("a.png");
+  set.picture("b.png");
+  AnnotationFolder folder(set.options);
+  const auto accept = [&](const std::string& name) {
+    const AnnotationPicture picture = Labelling::named(folder, name);
+    folder.save(picture, pixels({1, 4}, {0, 1, 1, 0}), folder.version(picture), {}, true);
+  };
+  Labelling::save(folder, "a.png", {0, 0, 1, 0});
+  CHECK_FALSE(exists(set.options.root / "proposals.jsonl"));
+
+  const std::string edited = "\xEF\xBB\xBF{ \"mask\": \"masks/train/a.png\", \"by\": 1 }\r\nnote";
+  set.write("proposals.jsonl", edited);
+  accept("a.png");
+  accept("b.png");
+  Labelling::save(folder, "b.png", {1, 1, 1, 0});
+  const std::string second = "{\"mask\":\"masks/train/b.png\"}\n";
+  CHECK(set.text_of("proposals.jsonl") == edited + '\n' + second);
+  CHECK(set.trained().size() == 2);
+
+  remove(set.options.root / "masks/train/a.png");
+  Labelling::save(folder, "a.png", {0, 0, 1, 0});
+  CHECK(set.text_of("proposals.jsonl") == "note\n" + second);
+}
+
 }  // namespace
 }  // namespace encoding::testing

@@ -13,7 +13,8 @@
 namespace encoding::testing {
 
 inline StateDict sam_case(const std::string& name = "sam-tiny") {
-  return read_safetensors(std::string(ENCODING_TESTS_DIR) + "/parity/cases/" + name + ".safetensors")
+  return read_safetensors(std::string(ENCODING_TESTS_DIR) + "/parity/cases/" + name +
+                          ".safetensors")
       .state;
 }
 
@@ -36,7 +37,8 @@ inline void check_sam_parity(SamEngine& sam) {
     const std::vector<float>& wanted = find_array(results, name)->values;
     REQUIRE(got.size() == wanted.size());
     Index wrong = 0;
-    for (std::size_t i = 0; i < got.size(); ++i) wrong += std::abs(got[i] - wanted[i]) <= 1e-4F ? 0 : 1;
+    for (std::size_t i = 0; i < got.size(); ++i)
+      wrong += std::abs(got[i] - wanted[i]) <= 1e-4F ? 0 : 1;
     CHECK(wrong == 0);
   };
   const Image picture = sam_picture();

@@ -98,8 +98,8 @@ class AnnotationFolder {
   /// `began_as_proposal` lists it in the folder's proposals.jsonl, where later saves leave it.
   /// Each file is replaced whole, and is on disk when this returns.
   std::string save(const AnnotationPicture& chosen, const Mask& mask,
-                   const std::string& version_read,
-                   const std::vector<std::string>& numbering = {}, bool began_as_proposal = false) {
+                   const std::string& version_read, const std::vector<std::string>& numbering = {},
+                   bool began_as_proposal = false) {
     const std::filesystem::path file = chosen.file;  // `chosen` may be part of the state.
     const detail::FolderTurn turn(options_.root);
     state_ = read_state();
@@ -113,8 +113,10 @@ class AnnotationFolder {
 
     detail::FileChanges changes;
     write_missing_class_list(changes);
-    if (began_as_proposal || !exists(picture.mask)) record_origin(picture, began_as_proposal, changes);
-    // The mask comes before the image: training passes over a mask with no image, and refuses the reverse.
+    if (began_as_proposal || !exists(picture.mask))
+      record_origin(picture, began_as_proposal, changes);
+    // The mask comes before the image: training passes over a mask with no image, and refuses the
+    // reverse.
     changes.write(inside(picture.mask), bytes);
     if (!exists(inside(picture.in_data_set)))
       changes.write(picture.in_data_set, detail::file_bytes(picture.file));
@@ -238,7 +240,8 @@ class AnnotationFolder {
     return [picture, with_mask, root = options_.root, image = options_.image,
             reading = state.convention.reading] {
       const bool has_mask = with_mask && exists(inside(picture.mask, root));
-      const detail::Entry entry{picture.name, inside(picture.file, root), has_mask ? picture.mask : ""};
+      const detail::Entry entry{picture.name, inside(picture.file, root),
+                                has_mask ? picture.mask : ""};
       return SegmentationData({.entries = {entry}, .reading = reading, .image = image}).load(0);
     };
   }

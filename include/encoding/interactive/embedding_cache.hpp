@@ -20,8 +20,8 @@
 namespace encoding::detail {
 
 /// What networks have computed of pictures, in files that only the user can read. Those that were
-/// used longest ago make room. Threads and processes may share the folder. An entry that is damaged,
-/// or cannot be written, only costs time.
+/// used longest ago make room. Threads and processes may share the folder. An entry that is
+/// damaged, or cannot be written, only costs time.
 class EmbeddingCache {
  public:
   /// With no folder, it keeps nothing.

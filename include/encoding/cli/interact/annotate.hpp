@@ -51,9 +51,12 @@ class AnnotationModels {
     rank.say(rank.device_note);
     const auto make = options_->makers_for(rank.device).sam;
     const std::shared_ptr<const StateDict> state = clicks_->take_state();
-    std::unique_ptr<SamEngine> decoder = naming_file(clicks_->source().file, [&] { return make(*state, rank.device, SamParts::decoder); });
+    std::unique_ptr<SamEngine> decoder = naming_file(
+        clicks_->source().file, [&] { return make(*state, rank.device, SamParts::decoder); });
     auto encoder = std::make_unique<BackgroundEncoder>(
-        [make, state, device = unprofiled(rank)] { return make(*state, device, SamParts::encoder); },
+        [make, state, device = unprofiled(rank)] {
+          return make(*state, device, SamParts::encoder);
+        },
         cache_name(clicks_->source().file, rank), cache());
     return std::make_unique<SamCutter>(std::move(decoder), std::move(encoder),
                                        clicks_->clicking().threshold);
@@ -63,10 +66,12 @@ class AnnotationModels {
     if (!backbone_) return nullptr;
     const auto make = [make = options_->makers_for(rank.device).proposals,
                        sizes = Dinov2Family::options_of(backbone_->backbone.name),
-                       state = std::make_shared<const StateDict>(std::move(backbone_->weights.state)),
+                       state =
+                           std::make_shared<const StateDict>(std::move(backbone_->weights.state)),
                        device = unprofiled(rank)] { return make(sizes, *state, device); };
     const PictureFeatures features{cache_name(backbone_->weights.file, rank),
-                                   backbone_->backbone.normalization.value_or(Normalization()), cache()};
+                                   backbone_->backbone.normalization.value_or(Normalization()),
+                                   cache()};
     return naming_file(backbone_->weights.file, [&] {
       return std::make_unique<Proposals>(make, backbone_->backbone.name, features, [cutter] {
         return cutter != nullptr && cutter->progress().is_busy;
@@ -92,10 +97,12 @@ class AnnotationModels {
     return device;
   }
   static std::string cache_name(const std::filesystem::path& weights, const DeviceRank& rank) {
-    return text("format 1 ", stamp_of(canonical(weights)), ' ', static_cast<int>(rank.device.precision));
+    return text("format 1 ", stamp_of(canonical(weights)), ' ',
+                static_cast<int>(rank.device.precision));
   }
   [[nodiscard]] EmbeddingCache cache() const {
-    return {EmbeddingCache::usual_folder(), static_cast<std::uintmax_t>(options_->cache_gigabytes * 1e9)};
+    return {EmbeddingCache::usual_folder(),
+            static_cast<std::uintmax_t>(options_->cache_gigabytes * 1e9)};
   }
 
   const AnnotateOptions* options_;

@@ -19,17 +19,21 @@ struct InteractBackend : detail::program::ProgramBackend {
   template <Backend B>
   static InteractBackend on() {
     using Platform = detail::PlatformOf<B>;
-    const auto sam = [](const StateDict& state, const detail::DeviceSettings& device, SamParts parts) {
+    const auto sam = [](const StateDict& state, const detail::DeviceSettings& device,
+                        SamParts parts) {
       return std::make_unique<SamOn<B>>(state, Platform::options(device), parts);
     };
     const auto proposals = [](const Dinov2Options& sizes, const StateDict& state,
                               const detail::DeviceSettings& device) {
-      return std::make_unique<detail::ProposalNetworkOn<B>>(sizes, state, Platform::options(device));
+      return std::make_unique<detail::ProposalNetworkOn<B>>(sizes, state,
+                                                            Platform::options(device));
     };
-    return {of<B, detail::FbrsNetwork>(
-        built_in_catalog(), [](const auto& spec, detail::Placement<B> placement) {
-          return std::make_unique<detail::FbrsOn<B>>(spec, std::move(placement));
-        }), {sam, proposals}};
+    return {of<B, detail::FbrsNetwork>(built_in_catalog(),
+                                       [](const auto& spec, detail::Placement<B> placement) {
+                                         return std::make_unique<detail::FbrsOn<B>>(
+                                             spec, std::move(placement));
+                                       }),
+            {sam, proposals}};
   }
 };
 

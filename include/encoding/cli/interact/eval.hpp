@@ -16,8 +16,8 @@
 
 namespace encoding::detail::program::interact {
 
-/// For each object of the rank's images: its image's position, its seconds, its IoUs, and the seconds
-/// that `predictor_for(image)` took.
+/// For each object of the rank's images: its image's position, its seconds, its IoUs, and the
+/// seconds that `predictor_for(image)` took.
 template <std::invocable<const Image&> MakePredictor>
 Json click_through(const MakePredictor& predictor_for, bool is_sam, const ObjectData& data,
                    const ClickerOptions& clicker, const Rank& rank) {
@@ -50,12 +50,13 @@ inline Json click_through(const TrainedModel& model, const ObjectData& data,
   if (model.is_sam()) {
     const std::unique_ptr<SamEngine> sam = model.load_sam(rank);
     return click_through(
-        [&](const Image& image) { return SamPredictor(*sam, image, clicking.threshold); }, true, data,
-        clicker, rank);
+        [&](const Image& image) { return SamPredictor(*sam, image, clicking.threshold); }, true,
+        data, clicker, rank);
   }
   const std::unique_ptr<FbrsNetwork> network = model.load(rank);
-  return click_through([&](const Image& image) { return ClickPredictor(*network, image, clicking); },
-                       false, data, clicker, rank);
+  return click_through(
+      [&](const Image& image) { return ClickPredictor(*network, image, clicking); }, false, data,
+      clicker, rank);
 }
 
 struct EvalScores : ClickScores {
@@ -82,7 +83,8 @@ inline EvalScores gather_scores(const Json& own, Index max_clicks, bool is_sam, 
 
 inline std::string protocol_of(bool is_sam, const ClickPredictorOptions& clicking,
                                const ClickerOptions& clicker) {
-  const std::string limit = text(", up to ", clicker.max_clicks, " clicks or IoU ", clicker.stop_iou);
+  const std::string limit =
+      text(", up to ", clicker.max_clicks, " clicks or IoU ", clicker.stop_iou);
   if (is_sam) return "SAM" + limit;
   constexpr std::array modes{"no refinement", "f-BRS-A", "f-BRS-B",
                              "f-BRS-C",       "RGB-BRS", "DistMap-BRS"};
@@ -135,7 +137,8 @@ inline Work eval(const EvalOptions& options, const ProgramProcess& process) {
     rank.agree("their data", data.info().fingerprint);
     const Json own = click_through(model, data, clicking, options.clicker, rank);
     const EvalScores scores = gather_scores(own, options.clicker.max_clicks, model.is_sam(), rank);
-    if (rank.leads) report_scores(scores, protocol_of(model.is_sam(), clicking, options.clicker), options.json);
+    if (rank.leads)
+      report_scores(scores, protocol_of(model.is_sam(), clicking, options.clicker), options.json);
   };
 }
 

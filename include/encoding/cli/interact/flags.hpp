@@ -33,8 +33,8 @@ inline void add_data_flags(CLI::App& app, DataOptions& options) {
 
 inline void add_clicking_flags(CLI::App& app, ClickingOptions& command) {
   add_model_flags(app, command, command.model);
-  app.get_option("--weights")->description(
-      "SAM or f-BRS: a file, or a name on the hub (default: facebook/sam-vit-base)");
+  app.get_option("--weights")
+      ->description("SAM or f-BRS: a file, or a name on the hub (default: facebook/sam-vit-base)");
   ClickPredictorOptions& options = command.clicking;
   app.option_defaults()->group("Prediction with f-BRS");
   add_choice<Refinement, Refinement>(app, "--mode", options.refinement,
@@ -86,7 +86,8 @@ inline void add_box_flag(CLI::App& app, std::optional<PixelBox>& box) {
     std::vector<Index> sides;
     for (const std::string_view part : split(word, ","))
       sides.push_back(std::clamp<Index>(parse_number(part).value_or(-1), -1, max_pixels));
-    if (sides.size() != 4 || std::ranges::min(sides) < 0 || sides[2] < sides[0] || sides[3] < sides[1]) {
+    if (sides.size() != 4 || std::ranges::min(sides) < 0 || sides[2] < sides[0] ||
+        sides[3] < sides[1]) {
       throw CLI::ValidationError(
           "--box", "'" + word + "' is no box; write LEFT,TOP,RIGHT,BOTTOM in whole pixels");
     }

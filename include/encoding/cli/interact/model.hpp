@@ -39,7 +39,8 @@ class TrainedModel {
       return;
     }
     require(!has_prefix(source_->state, "image_encoder."), source_->file.string(),
-            " has the tensor names of Meta's SAM code; give transformers' weights, such as ", usual_sam);
+            " has the tensor names of Meta's SAM code; give transformers' weights, such as ",
+            usual_sam);
     card_ = card_of(*source_, options.model, process);
     clicking_.normalization = card_.normalization;
   }
@@ -95,7 +96,8 @@ void naming_large_image(const std::filesystem::path& picture, bool is_sam, const
   try {
     task();
   } catch (...) {
-    rethrow_naming_image(picture.string() + (is_sam ? "" : "; give a smaller --max-size, or --no-flip"));
+    rethrow_naming_image(picture.string() +
+                         (is_sam ? "" : "; give a smaller --max-size, or --no-flip"));
   }
 }
 

@@ -91,7 +91,8 @@ inline std::shared_ptr<const Outputs> checked_outputs(const PredictMaskOptions& 
   return outputs;
 }
 
-inline void notice_idle_flags(const PredictMaskOptions& options, bool is_sam, const Process& process) {
+inline void notice_idle_flags(const PredictMaskOptions& options, bool is_sam,
+                              const Process& process) {
   if (options.out.empty()) {
     const std::string why = "it is for the mask of --out, and --logits are those of one plain pass";
     if (!is_sam) {

@@ -19,17 +19,19 @@ namespace encoding::detail::program::interact {
 class Program {
  public:
   explicit Program(const std::vector<cli::InteractBackend>& backends)
-      : line_("encoding-interact",
-              "Labels pictures, and cuts objects out of them from a few clicks, with SAM or f-BRS.",
-              "Examples:\n"
-              "  encoding-interact annotate photos --add-classes cat,dog\n"
-              "  encoding-interact predict cat.jpg --click 210,140 --negative 30,40 --out mask.png\n"
-              "  encoding-interact eval --data-root GrabCut\n"
-              "  encoding-interact train --data-root coco --pretrained timm/resnet18.a1_in1k --out "
-              "run",
-              {backends.begin(), backends.end()}) {
+      : line_(
+            "encoding-interact",
+            "Labels pictures, and cuts objects out of them from a few clicks, with SAM or f-BRS.",
+            "Examples:\n"
+            "  encoding-interact annotate photos --add-classes cat,dog\n"
+            "  encoding-interact predict cat.jpg --click 210,140 --negative 30,40 --out mask.png\n"
+            "  encoding-interact eval --data-root GrabCut\n"
+            "  encoding-interact train --data-root coco --pretrained timm/resnet18.a1_in1k --out "
+            "run",
+            {backends.begin(), backends.end()}) {
     for (const cli::InteractBackend& backend : backends) {
-      for (ClickingOptions* options : std::array<ClickingOptions*, 3>{&eval_, &predict_, &annotate_})
+      for (ClickingOptions* options :
+           std::array<ClickingOptions*, 3>{&eval_, &predict_, &annotate_})
         (backend.is_gpu() ? options->on_gpu : options->on_cpu) = backend.makers;
     }
     add_train();

@@ -1,6 +1,7 @@
 #pragma once
 
-// Fitting the head to a few labelled pictures in seconds, much as the recipe for a frozen DINOv2 does.
+// Fitting the head to a few labelled pictures in seconds, much as the recipe for a frozen DINOv2
+// does.
 
 #include <algorithm>
 #include <cmath>
@@ -30,7 +31,8 @@ struct FitExample {
   FitExample(StoredFeatures of_picture, const Mask& mask)
       : features(std::move(of_picture)),
         picture(mask.size),
-        labels(resize(mask, {patches().height * labels_per_patch, patches().width * labels_per_patch})) {}
+        labels(resize(mask,
+                      {patches().height * labels_per_patch, patches().width * labels_per_patch})) {}
 
   [[nodiscard]] Size patches() const { return features.maps.back().shape.size(); }
 };
@@ -68,7 +70,8 @@ class HeadFit {
       const auto [crops, truth] = draw_batch(random);
       const double done = static_cast<double>(step) / static_cast<double>(steps());
       const double warmth = min_of(1.0, 0.1 + 20 * done);
-      network.step(crops, truth, step, 0.002 * warmth * (1 + std::cos(std::numbers::pi * done)) / 2);
+      network.step(crops, truth, step,
+                   0.002 * warmth * (1 + std::cos(std::numbers::pi * done)) / 2);
     }
     return true;
   }
@@ -90,7 +93,8 @@ class HeadFit {
       for (std::size_t i = PictureFeatures::first_map; i < crops.maps.size(); ++i)
         crops.maps[i].paste(n, example->features.maps[i], box);
       for (Index y = 0; y < box.size.height * fineness; ++y) {
-        const std::uint16_t* const row = example->labels.at(box.top * fineness + y, box.left * fineness);
+        const std::uint16_t* const row =
+            example->labels.at(box.top * fineness + y, box.left * fineness);
         std::transform(row, row + box.size.width * fineness,
                        truth.labels.data() + truth.shape.row(n, y, 0),
                        [](std::int32_t label) { return label == ignored ? -1 : label; });
@@ -106,13 +110,14 @@ class HeadFit {
     const std::vector<const FitExample*>& among = seeks_class ? holders_[wanted] : examples_;
     const FitExample* const example = among[random.integer(0, std::ssize(among) - 1)];
     const Size size = example->labels.size;
-    const std::optional<Index> pixel = seeks_class ? random_pixel_of(example->labels, wanted, random)
-                                                   : random.integer(0, size.area() - 1);
+    const std::optional<Index> pixel = seeks_class
+                                           ? random_pixel_of(example->labels, wanted, random)
+                                           : random.integer(0, size.area() - 1);
     return {example, place_patch(size, example->patches(), crop, pixel, random)};
   }
 
   std::vector<const FitExample*> examples_;
-  std::vector<Index> pixels_;                           // of each class
+  std::vector<Index> pixels_;                            // of each class
   std::vector<std::vector<const FitExample*>> holders_;  // of each class
 };
 

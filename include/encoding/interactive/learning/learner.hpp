@@ -49,7 +49,8 @@ struct LearningProgress {
   std::string failure{};  ///< Why it has given up.
 };
 
-/// Refits the head whenever the masks change, on a thread of its own, and then ranks the candidates.
+/// Refits the head whenever the masks change, on a thread of its own, and then ranks the
+/// candidates.
 class Learner {
  public:
   using MakeNetwork = std::function<std::unique_ptr<ProposalNetwork>()>;
@@ -162,10 +163,12 @@ class Learner {
     std::set<std::string> versions;
     std::vector<const FitExample*> examples;
     for (const Lesson::Picture& picture : lesson.labelled) {
-      const bool is_new = !examples_.contains(picture.version) && !unreadable_.contains(picture.version);
+      const bool is_new =
+          !examples_.contains(picture.version) && !unreadable_.contains(picture.version);
       if (is_new && added < most_new_pictures && goes_on()) {
         read(picture, [&](const Sample& sample) {
-          examples_.try_emplace(picture.version, features_of_(*network_, sample.image), sample.mask);
+          examples_.try_emplace(picture.version, features_of_(*network_, sample.image),
+                                sample.mask);
           ++added;
         });
       }
@@ -182,7 +185,8 @@ class Learner {
       if (candidates_.contains(picture.version))
         doubts[picture.id] = network_->doubt(candidates_.at(picture.version));
     }
-    std::ranges::sort(examples, {}, [](const FitExample* example) { return example->picture.area(); });
+    std::ranges::sort(examples, {},
+                      [](const FitExample* example) { return example->picture.area(); });
     auto head = std::make_shared<const FittedHead>(
         FittedHead{classes_, network_->head_state(), std::ssize(examples),
                    examples[examples.size() / 2]->picture, watch.seconds()});
@@ -199,7 +203,8 @@ class Learner {
     });
     if (next == lesson.candidates.end() || !goes_on()) return false;
     read(*next, [&](const Sample& sample) {
-      const StoredFeatures& features = candidates_[next->version] = features_of_(*network_, sample.image);
+      const StoredFeatures& features = candidates_[next->version] =
+          features_of_(*network_, sample.image);
       if (fitted_.empty()) return;
       const double doubt = network_->doubt(features);
       const std::lock_guard lock(mutex_);

@@ -48,9 +48,9 @@ class ProposalNetworkOn final : public ProposalNetwork {
     const Labels labels(context_, truth.shape, truth.labels, classes_);
     Tape tape(context_, {.step = number});
     const Segmentation output{.main = logits_of(tape, maps, truth.shape.size())};
-    optimizer_.value().step(
-        tape.gradients(segmentation_loss(tape, output, labels, {.lovasz_weight = 1}, class_weights_)),
-        static_cast<float>(rate));
+    optimizer_.value().step(tape.gradients(segmentation_loss(tape, output, labels,
+                                                             {.lovasz_weight = 1}, class_weights_)),
+                            static_cast<float>(rate));
   }
 
   [[nodiscard]] StateDict backbone_state() override {
@@ -68,7 +68,8 @@ class ProposalNetworkOn final : public ProposalNetwork {
 
   [[nodiscard]] Mask predict(const StoredFeatures& features, Size size) override {
     Tape tape(context_, inference);
-    const Logits logits = logits_of(tape, restore_features(context_, features), features.image_size);
+    const Logits logits =
+        logits_of(tape, restore_features(context_, features), features.image_size);
     return mask_of(download_prediction(context_, at_result_size(context_, logits, size)));
   }
   [[nodiscard]] double doubt(const StoredFeatures& features) override {

@@ -40,9 +40,9 @@ struct PictureFeatures {
     StoredFeatures features{.image_size = size};
     const std::size_t each = bytes.size() / (features.maps.size() - first_map);
     for (std::size_t i = first_map; i < features.maps.size(); ++i) {
-      features.maps[i] = {
-          .shape = {1, ceil_div(size.height, dinov2_patch), ceil_div(size.width, dinov2_patch), width},
-          .bytes = bytes.substr((i - first_map) * each, each)};
+      features.maps[i] = {.shape = {1, ceil_div(size.height, dinov2_patch),
+                                    ceil_div(size.width, dinov2_patch), width},
+                          .bytes = bytes.substr((i - first_map) * each, each)};
     }
     return features;
   }

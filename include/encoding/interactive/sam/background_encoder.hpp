@@ -23,18 +23,18 @@
 namespace encoding::detail {
 
 struct EncodingJob {
-  std::string picture{};        ///< Its id; empty for a part of one.
-  std::string name{};           ///< It differs whenever the pixels do.
+  std::string picture{};          ///< Its id; empty for a part of one.
+  std::string name{};             ///< It differs whenever the pixels do.
   std::function<Image()> load{};  ///< Runs on the encoder's thread.
 };
 
 struct EncodingProgress {
-  std::set<std::string> ready{};               ///< Ids of pictures.
+  std::set<std::string> ready{};                 ///< Ids of pictures.
   std::map<std::string, std::string> damaged{};  ///< Why each cannot be read, by id.
   bool is_busy = false;
 };
 
-/// Runs SAM's encoder ahead of the user. Only `progress` and `is_busy` are for several threads.
+/// Runs SAM's encoder ahead of the user. Only `progress` is for several threads.
 class BackgroundEncoder {
  public:
   using Embedding = std::shared_ptr<const std::vector<float>>;
@@ -81,14 +81,11 @@ class BackgroundEncoder {
     }
     put_first(job);
     changed_.wait(lock, [&] { return outcomes_.contains(job.name); });
-    if (const std::exception_ptr error = outcomes_.at(job.name).error) std::rethrow_exception(error);
+    if (const std::exception_ptr error = outcomes_.at(job.name).error)
+      std::rethrow_exception(error);
     return recent(job.name);
   }
 
-  [[nodiscard]] bool is_busy() const {
-    const std::lock_guard lock(mutex_);
-    return next_job() != jobs_.end();
-  }
   [[nodiscard]] EncodingProgress progress() const {
     const std::lock_guard lock(mutex_);
     return {ready_, damaged_, next_job() != jobs_.end()};
@@ -105,14 +102,16 @@ class BackgroundEncoder {
   };
 
   [[nodiscard]] std::vector<EncodingJob>::const_iterator next_job() const {
-    return std::ranges::find_if(jobs_, [&](const auto& job) { return !outcomes_.contains(job.name); });
+    return std::ranges::find_if(jobs_,
+                                [&](const auto& job) { return !outcomes_.contains(job.name); });
   }
   [[nodiscard]] Embedding recent(const std::string& name) const {
     const auto found = std::ranges::find(recent_, name, &decltype(recent_)::value_type::first);
     return found == recent_.end() ? nullptr : found->second;
   }
   void put_first(const EncodingJob& job) {
-    std::erase_if(jobs_, [&](const auto& other) { return other.picture.empty() || other.name == job.name; });
+    std::erase_if(
+        jobs_, [&](const auto& other) { return other.picture.empty() || other.name == job.name; });
     jobs_.insert(jobs_.begin(), job);
     changed_.notify_all();
   }

@@ -21,7 +21,8 @@ struct SamPrompt {
   std::span<const float> earlier_logits{};    ///< of one mask, or none
 };
 
-/// SAM's four answers. The first is for a clear prompt; the others are three readings of a vague one.
+/// SAM's four answers. The first is for a clear prompt; the others are three readings of a vague
+/// one.
 struct SamMasks {
   static constexpr Index count = 4;
 

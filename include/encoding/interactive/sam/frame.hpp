@@ -52,10 +52,11 @@ class SamFrame {
     return click;
   }
 
-  /// `convert` of each pixel's logit. It equals SAM's two bilinear resizings, first to the input and
-  /// then to the picture, but stores neither result.
+  /// `convert` of each pixel's logit. It equals SAM's two bilinear resizings, first to the input
+  /// and then to the picture, but stores neither result.
   template <class Value, std::invocable<float> Convert>
-  [[nodiscard]] Raster<Value> enlarged(std::span<const float> logits, const Convert& convert) const {
+  [[nodiscard]] Raster<Value> enlarged(std::span<const float> logits,
+                                       const Convert& convert) const {
     const std::vector<FourTaps> columns = taps(seen_.width, picture_.width);
     const std::vector<FourTaps> rows = taps(seen_.height, picture_.height);
     const Index width = picture_.width;

@@ -65,9 +65,10 @@ class SamImageEncoder {
                       const std::function<bool()>& should_stop) {
     Variable x = patches_(tape, image);
     // A parameter's second dimension comes last in memory.
-    x = compute(tape,
-                x + permute(tape, positions_, {Axis::batch, Axis::channels, Axis::height, Axis::width}),
-                tape.context().empty(x.shape(), x.type()));
+    x = compute(
+        tape,
+        x + permute(tape, positions_, {Axis::batch, Axis::channels, Axis::height, Axis::width}),
+        tape.context().empty(x.shape(), x.type()));
     for (SamEncoderBlock& block : blocks_) {
       if (should_stop && should_stop()) return {};
       x = block(tape, x);

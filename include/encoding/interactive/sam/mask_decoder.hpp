@@ -42,8 +42,9 @@ class SamMaskDecoder {
     PlacedTokens tokens{start, start};
     PlacedTokens image{prompts_.with_mask(tape, embedding, prompt), positions};
     for (std::size_t i = 0; i < blocks_.size(); ++i) blocks_[i](tape, tokens, image, i == 0);
-    const Variable last = last_norm_(tape, last_attention_(tape, tokens.placed(tape), image.placed(tape),
-                                                           image.values, tokens.values));
+    const Variable last =
+        last_norm_(tape, last_attention_(tape, tokens.placed(tape), image.placed(tape),
+                                         image.values, tokens.values));
 
     // Each mask's token becomes a filter, which is applied to the enlarged image.
     std::vector<Variable> filters;
@@ -80,7 +81,8 @@ class SamMaskDecoder {
         .named({"upscale_conv1", "upscale_layer_norm", "", "upscale_conv2", ""});
   }
   static Perceptron head(Index in, Index hidden, Index out) {
-    return Perceptron{Linear(in, hidden), Relu{}, Linear(hidden, hidden), Relu{}, Linear(hidden, out)}
+    return Perceptron{Linear(in, hidden), Relu{}, Linear(hidden, hidden), Relu{},
+                      Linear(hidden, out)}
         .named({"proj_in", "", "layers.0", "", "proj_out"});
   }
 

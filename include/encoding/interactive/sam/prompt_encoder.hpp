@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <numbers>
 #include <vector>
@@ -25,20 +26,21 @@ class SamPromptEncoder {
         no_point_(no_mask_),
         kinds_{no_mask_, no_mask_, no_mask_, no_mask_},
         mask_layers_(
-            MaskLayers{Conv2d({.in = 1, .out = 4, .kernel = 2, .stride = 2, .bias = true}),
-                       sam_norm(4), Gelu{},
-                       Conv2d({.in = 4, .out = 16, .kernel = 2, .stride = 2, .bias = true}),
-                       sam_norm(16), Gelu{},
-                       Conv2d({.in = 16, .out = spec.embedding_width, .bias = true})}
+            MaskLayers{
+                Conv2d({.in = 1, .out = 4, .kernel = 2, .stride = 2, .bias = true}), sam_norm(4),
+                Gelu{}, Conv2d({.in = 4, .out = 16, .kernel = 2, .stride = 2, .bias = true}),
+                sam_norm(16), Gelu{}, Conv2d({.in = 16, .out = spec.embedding_width, .bias = true})}
                 .named({"conv1", "layer_norm1", "", "conv2", "layer_norm2", "", "conv3"})) {}
 
   /// The positions of the embedding's pixels, in its shape.
   template <Backend B>
   Variable grid_positions(Tape<B>& tape) const {
-    std::vector<float> places;
-    for (Index i = 0; i < spec_.grid; ++i) places.push_back(centred(static_cast<double>(i), spec_.grid));
-    return positions(tape, tape.context().upload({.width = spec_.grid}, places),
-                     tape.context().upload({.height = spec_.grid}, places));
+    Clicks pixels;
+    for (Index y = 0; y < spec_.grid; ++y) {
+      for (Index x = 0; x < spec_.grid; ++x)
+        pixels.push_back({static_cast<double>(x), static_cast<double>(y)});
+    }
+    return positions(tape.context(), pixels, spec_.grid).reshaped(spec_.embedding_shape());
   }
 
   /// {1, 1, tokens, C}: the clicks, and then the box's corners or a token that says there is none.
@@ -51,16 +53,8 @@ class SamPromptEncoder {
       points.insert(points.end(), prompt.box->begin(), prompt.box->end());
       kinds.insert(kinds.end(), {kinds_[2], kinds_[3]});
     }
-    std::vector<float> columns;
-    std::vector<float> rows;
-    for (const Click& point : points) {
-      columns.push_back(centred(point.x, spec_.input_side()));
-      rows.push_back(centred(point.y, spec_.input_side()));
-    }
-    const Shape shape{.width = std::ssize(points)};
     const Variable placed = add(tape, concatenate(tape, kinds, Axis::width),
-                                positions(tape, tape.context().upload(shape, columns),
-                                          tape.context().upload(shape, rows)));
+                                positions(tape.context(), points, spec_.input_side()));
     return prompt.box ? placed : concatenate(tape, {placed, no_point_}, Axis::width);
   }
 
@@ -85,19 +79,25 @@ class SamPromptEncoder {
  private:
   using MaskLayers = Sequential<Conv2d, LayerNorm, Gelu, Conv2d, LayerNorm, Gelu, Conv2d>;
 
-  /// A pixel's centre on an axis that runs from -1 to 1.
-  static float centred(double pixel, Index side) {
-    return static_cast<float>(2 * (pixel + 0.5) / static_cast<double>(side) - 1);
-  }
-
-  /// Fourier features. They use no matrix product, since TF32 would blur the angles.
+  /// The Fourier features of pixels in a square of that side. The host computes them in fp64, since
+  /// rounding the angles to fp32 can move a logit by 1e-3.
   template <Backend B>
-  Variable positions(Tape<B>& tape, const Variable& x, const Variable& y) const {
-    const Variable angles = compute(
-        tape, 2 * std::numbers::pi *
-                  (x * slice(tape, frequencies_, Axis::batch, 0, 1) +
-                   y * slice(tape, frequencies_, Axis::batch, 1, 1)));
-    return concatenate(tape, {compute(tape, sin(angles)), compute(tape, cos(angles))});
+  Tensor positions(Context<B>& context, const Clicks& pixels, Index side) const {
+    const std::vector<float> frequencies = context.download(frequencies_.value());
+    const Index count = spec_.embedding_width / 2;
+    const auto angle_of = [side](double pixel) {
+      return 2 * std::numbers::pi * (2 * (pixel + 0.5) / static_cast<double>(side) - 1);
+    };
+    std::vector<float> values(2 * count * pixels.size());
+    for (Index row = 0; row < std::ssize(pixels); ++row) {
+      for (Index i = 0; i < count; ++i) {
+        const double angle = angle_of(pixels[row].x) * frequencies[i] +
+                             angle_of(pixels[row].y) * frequencies[count + i];
+        values[2 * row * count + i] = static_cast<float>(std::sin(angle));
+        values[(2 * row + 1) * count + i] = static_cast<float>(std::cos(angle));
+      }
+    }
+    return context.upload({.width = std::ssize(pixels), .channels = 2 * count}, values);
   }
 
   SamSpec spec_;

@@ -27,7 +27,8 @@ class SamAttention {
   Variable operator()(Tape<B>& tape, const Variable& queries, const Variable& keys,
                       const Variable& values, const Variable& residual) const {
     return output_(
-        tape, attend(tape, query_(tape, queries), key_(tape, keys), value_(tape, values), {.heads = 8}),
+        tape,
+        attend(tape, query_(tape, queries), key_(tape, keys), value_(tape, values), {.heads = 8}),
         {.residual = residual});
   }
 
@@ -65,7 +66,8 @@ class SamTwoWayBlock {
     const Variable pixels = image.placed(tape);
     own = norms_[1](tape, to_image_(tape, tokens.placed(tape), pixels, image.values, own));
     own = norms_[2](tape, perceptron_(tape, own, {.residual = own}));
-    image.values = norms_[3](tape, to_tokens_(tape, pixels, tokens.placed(tape), own, image.values));
+    image.values =
+        norms_[3](tape, to_tokens_(tape, pixels, tokens.placed(tape), own, image.values));
   }
 
   void visit(const Visitor& visitor) {

@@ -13,7 +13,8 @@
 namespace encoding::detail {
 
 /// Self-attention within the square windows of one square map. Each score gets two terms more: the
-/// query's products with a learned vector for the key's offset in rows, and one for that in columns.
+/// query's products with a learned vector for the key's offset in rows, and one for that in
+/// columns.
 class WindowAttention {
  public:
   WindowAttention(Index width, Index heads, Index window)
@@ -32,7 +33,8 @@ class WindowAttention {
         regrouped(tape, pad(tape, x, Margins{.bottom = padded - side, .right = padded - side}),
                   padded / window_, true);
     const Variable whole = regrouped(tape, attended(tape, windows), padded / window_, false);
-    return output_(tape, slice(tape, slice(tape, whole, Axis::height, 0, side), Axis::width, 0, side),
+    return output_(tape,
+                   slice(tape, slice(tape, whole, Axis::height, 0, side), Axis::width, 0, side),
                    {.residual = residual});
   }
 
@@ -61,7 +63,8 @@ class WindowAttention {
                                 : Shape{1, count * window_, count * window_, width});
   }
 
-  /// The heads take turns, since the biases of all would take 800 MB in one of ViT-B's global blocks.
+  /// The heads take turns, since the biases of all would take 800 MB in one of ViT-B's global
+  /// blocks.
   template <Backend B>
   Variable attended(Tape<B>& tape, const Variable& windows) const {
     const Shape shape = windows.shape();
@@ -101,8 +104,9 @@ class WindowAttention {
     const Variable for_columns = with_rows_as_columns(
         tape,
         matmul(tape, with_rows_as_columns(tape, queries), column_table, {.transpose_b = true}));
-    const Variable sums = compute(tape, reshape(tape, for_rows, {windows, tokens, window_, 1}) +
-                                            reshape(tape, for_columns, {windows, tokens, 1, window_}));
+    const Variable sums =
+        compute(tape, reshape(tape, for_rows, {windows, tokens, window_, 1}) +
+                          reshape(tape, for_columns, {windows, tokens, 1, window_}));
     return reshape(tape, sums, {windows, 1, tokens, tokens});
   }
 

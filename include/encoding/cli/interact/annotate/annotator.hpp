@@ -47,7 +47,8 @@ class Annotator {
         response.set_content(file.content.data(), file.content.size(), file.type);
       });
     }
-    server.get_at_once("/progress", [this](const Request&, Response& response) { send(progress(), response); });
+    server.get_at_once("/progress",
+                       [this](const Request&, Response& response) { send(progress(), response); });
     server.get("/folder", [this](const Request&, Response& response) {
       folder_->refresh();
       teach();
@@ -58,7 +59,8 @@ class Annotator {
     server.post("/classes", [this](const Request& request, Response& response) {
       add_class(request, response);
     });
-    server.get("/offered", [this](const Request&, Response& response) { send(Json(offered()), response); });
+    server.get("/offered",
+               [this](const Request&, Response& response) { send(Json(offered()), response); });
     server.post("/model", [this](const Request&, Response& response) {
       require(proposals_ != nullptr, "no model learns in this run");
       send(Json{{"file", proposals_->save_model(*folder_, exif_).string()}}, response);
@@ -66,7 +68,8 @@ class Annotator {
     server.post(R"(/pictures/(\w+)/view)", [this](const Request& request, Response& response) {
       response.status = 204;
       if (cutter_ == nullptr || request.matches[1] != open_.id) return;  // It has come late.
-      if (const auto view = parse_prompt(request.body, open_.image->size).view) cutter_->look_at(*view);
+      if (const auto view = parse_prompt(request.body, open_.image->size).view)
+        cutter_->look_at(*view);
     });
     const auto on_picture = [this](void (Annotator::*handle)(const Request&, Response&)) {
       return [this, handle](const Request& request, Response& response) {
@@ -106,14 +109,16 @@ class Annotator {
     std::vector<std::size_t> order = spread_order(pictures.size());
     if (proposals_ == nullptr) {
       const std::size_t here = find(open_.id) - pictures.begin();
-      std::ranges::sort(order, {}, [here](std::size_t place) { return std::pair(place <= here, place); });
+      std::ranges::sort(order, {},
+                        [here](std::size_t place) { return std::pair(place <= here, place); });
     }
     std::vector<std::string> ids;
     for (const std::size_t place : order) {
       if (!is_file(pictures[place].mask)) ids.push_back(id_of(pictures[place]));
     }
     std::erase(ids, open_.id);
-    sort_for_offering(ids, proposals_ != nullptr ? proposals_->progress().doubts : Doubts(), visits_);
+    sort_for_offering(ids, proposals_ != nullptr ? proposals_->progress().doubts : Doubts(),
+                      visits_);
     std::ranges::stable_partition(ids, [this](const std::string& id) { return id == promised_; });
     return ids;
   }
@@ -234,14 +239,16 @@ class Annotator {
       return byte == unlabelled_byte ? ignored : std::uint16_t{byte};
     });
     const Names numbering = numberings_.of(request, folder_->classes());
-    response.set_header("X-Version", folder_->save(picture_, mask, request.get_header_value("X-Version"),
-                                                   numbering, request.has_header("X-Proposal")));
+    response.set_header(
+        "X-Version", folder_->save(picture_, mask, request.get_header_value("X-Version"), numbering,
+                                   request.has_header("X-Proposal")));
     if (proposals_ != nullptr) proposals_->note_save(open_.id, mask);
     teach();
   }
 
   void send_object(const Request& request, Response& response) {
-    require(cutter_ != nullptr, "this run has no model for clicks; draw with the brush or a polygon");
+    require(cutter_ != nullptr,
+            "this run has no model for clicks; draw with the brush or a polygon");
     const ObjectPrompt prompt = parse_prompt(request.body, open_.image->size);
     naming_large_image(picture_.file, cutter_->name() == "sam",
                        [&] { send(cutter_->cut(prompt), response); });

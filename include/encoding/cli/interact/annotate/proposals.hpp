@@ -54,7 +54,8 @@ class Proposals {
       if (no_mask && lesson.candidates.size() < most_candidates)
         lesson.candidates.push_back(entry(picture, false));
       // Masks from before the start keep the spread order, and newer ones come before them.
-      if (!no_mask && picture.split == "train") labelled.emplace_back(max_of(saved, start_), &picture);
+      if (!no_mask && picture.split == "train")
+        labelled.emplace_back(max_of(saved, start_), &picture);
     }
     std::ranges::stable_sort(labelled, std::greater(), [](const auto& one) { return one.first; });
     labelled.resize(min_of(labelled.size(), most_labelled));
@@ -86,7 +87,8 @@ class Proposals {
     require(head != nullptr, "there is no model yet; save a mask first");
     StateDict state = network_->backbone_state();
     state.insert(state.end(), head->state.begin(), head->state.end());
-    const Metadata metadata = with_data_record(to_metadata(card_of(*head)), DataRecord{.exif = exif});
+    const Metadata metadata =
+        with_data_record(to_metadata(card_of(*head)), DataRecord{.exif = exif});
     const FolderTurn turn(folder.root());
     for (int number = 1;; ++number) {
       std::filesystem::path file = folder.root() / text("model-", number, ".safetensors");
@@ -105,11 +107,12 @@ class Proposals {
 
  private:
   [[nodiscard]] SegmenterCard card_of(const FittedHead& head) const {
-    SegmenterCard card{.spec = LightFamily::info().defaults,
-                       .normalization = features_of_.normalization,
-                       .dataset = "folder",
-                       .crop = {HeadFit::crop.height * dinov2_patch, HeadFit::crop.width * dinov2_patch},
-                       .scale = PictureFeatures::scale};
+    SegmenterCard card{
+        .spec = LightFamily::info().defaults,
+        .normalization = features_of_.normalization,
+        .dataset = "folder",
+        .crop = {HeadFit::crop.height * dinov2_patch, HeadFit::crop.width * dinov2_patch},
+        .scale = PictureFeatures::scale};
     card.spec.model = LightFamily::info().name;
     card.spec.backbone = backbone_;
     card.scale.median = head.median_size;

@@ -81,7 +81,8 @@ class SamCutter final : public ObjectCutter {
       box = {box->top - region.top, box->left - region.left, box->size};
     if (!history_ || region != region_ || prompt.box != box_) {
       history_.reset();
-      SamPredictor predictor(*decoder_, region.size, *encoder_->embedding(job_for(region)), threshold_);
+      SamPredictor predictor(*decoder_, region.size, *encoder_->embedding(job_for(region)),
+                             threshold_);
       if (prompt.box) mask_of_box_ = predictor.box(*prompt.box);
       history_.emplace(std::move(predictor));
       region_ = region;
