@@ -7,3 +7,4 @@ set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
 python3 "$here/annotate.py" "$1"
 python3 "$here/annotate_page.py" "$1"
+python3 "$here/annotate_models.py" "$1"

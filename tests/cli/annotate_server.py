@@ -58,7 +58,8 @@ class ServerTest(unittest.TestCase):
     def serve(self, flags: list[str]) -> None:
         self.model = flags
         # Proposals would download their backbone.
-        self.flags = flags if "--no-model" in flags else [*flags, "--no-proposals"]
+        is_settled = any(flag.startswith(("--no-model", "--proposal-backbone")) for flag in flags)
+        self.flags = flags if is_settled else [*flags, "--no-proposals"]
         self.start()
 
     def serve_shapes_with_fbrs(self) -> None:

@@ -190,7 +190,8 @@ TEST_CASE("interact: masks with no object are refused") {
 
 TEST_CASE("interact: predict and eval take SAM") {
   const Workspace space("1 3 40");
-  const std::string sam = " --threads 1 --weights '" ENCODING_TESTS_DIR "/parity/cases/sam-tiny.safetensors' ";
+  const std::string sam =
+      " --threads 1 --weights '" ENCODING_TESTS_DIR "/parity/cases/sam-tiny.safetensors' ";
   const std::string predict = "$interact predict data/images/val/0.png --out mask.png" + sam;
   space.run(predict + "--box 3,4,30,39 --no-flip", {"--no-flip has no effect"});
   const Mask of_box = read_mask(space / "mask.png");
@@ -206,8 +207,9 @@ TEST_CASE("interact: predict and eval take SAM") {
   CHECK(scores["protocol"] == "SAM, up to 2 clicks or IoU 0.9");
   CHECK(scores["seconds_per_image"] > 0);
   CHECK(Json::parse(space.run(eval + "--ranks 2").out)["iou"] == scores["iou"]);
-  trained_fbrs().refused("$interact predict data/images/val/0.png --box 1,1,9,9 --out x.png" + fbrs_weights,
-                         {"--box is for SAM"});
+  trained_fbrs().refused(
+      "$interact predict data/images/val/0.png --box 1,1,9,9 --out x.png" + fbrs_weights,
+      {"--box is for SAM"});
 }
 
 }  // namespace

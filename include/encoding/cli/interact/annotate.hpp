@@ -27,19 +27,20 @@ class AnnotationModels {
   AnnotationModels(const AnnotateOptions& options, const ProgramProcess& process)
       : options_(&options) {
     if (options.no_model) return;
-    try {
+    if (const std::string why = options.weights.empty() ? why_unavailable(usual_sam, process) : "";
+        why.empty()) {
       clicks_.emplace(options, process);
-    } catch (const DownloadError& error) {
-      if (!options.weights.empty()) throw;
-      process.say(text("notice: clicks and boxes are off, as ", error.what(), "; ", sam_by_hand));
+    } else {
+      process.say(text("notice: clicks and boxes are off: ", why, "; ", sam_by_hand));
     }
     if (!options.proposals) return;
-    try {
+    const bool is_named = options.given.contains("--proposal-backbone");
+    if (const std::string why = is_named ? "" : why_unavailable(options.proposal_backbone, process);
+        why.empty()) {
       read_backbone(process);
-    } catch (const DownloadError& error) {
-      if (options.given.contains("--proposal-backbone")) throw;
-      process.say(text("notice: proposals are off, as ", error.what(),
-                       "; --proposal-backbone also takes a file"));
+    } else {
+      process.say(
+          text("notice: proposals are off: ", why, "; --proposal-backbone also takes a file"));
     }
   }
 
@@ -81,7 +82,7 @@ class AnnotationModels {
 
  private:
   void read_backbone(const ProgramProcess& process) {
-    // This throws the download's own error, where `read_backbone` would advise on training.
+    // Fetched first, as `read_backbone` would answer a failure with advice on training.
     const std::filesystem::path file = fetch_with_progress(options_->proposal_backbone, process);
     backbone_ = std::make_shared<BackboneSource>(
         detail::read_backbone(options_->proposal_backbone, process.catalog, process));

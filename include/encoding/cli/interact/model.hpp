@@ -80,14 +80,21 @@ class TrainedModel {
   ClickPredictorOptions clicking_;
 };
 
-/// `TrainedModel`, with the way out if the usual weights cannot be downloaded.
-inline TrainedModel required_model(const ClickingOptions& options, const Process& process) {
+/// Why weights on the hub are not in its cache and cannot be downloaded; empty once they are there.
+inline std::string why_unavailable(const std::string& name, const Process& process) {
   try {
-    return {options, process};
-  } catch (const DownloadError& error) {
-    if (!options.weights.empty()) throw;
-    throw Error(text(error.what(), "; ", sam_by_hand));
+    fetch_with_progress(name, process);
+    return {};
+  } catch (const Error& error) {
+    return error.what();
   }
+}
+
+/// `TrainedModel`, with the way out if the usual weights cannot be had.
+inline TrainedModel required_model(const ClickingOptions& options, const Process& process) {
+  const std::string why = options.weights.empty() ? why_unavailable(usual_sam, process) : "";
+  if (!why.empty()) throw Error(text(why, "; ", sam_by_hand));
+  return {options, process};
 }
 
 /// Runs `task`, and names the picture and the flags to change if memory runs out.

@@ -14,6 +14,7 @@
 #include "encoding/cli/interact/page/keys.hpp"
 #include "encoding/cli/interact/page/label_layer.hpp"
 #include "encoding/cli/interact/page/label_map.hpp"
+#include "encoding/cli/interact/page/learning.hpp"
 #include "encoding/cli/interact/page/marks.hpp"
 #include "encoding/cli/interact/page/markup.hpp"
 #include "encoding/cli/interact/page/navigation.hpp"
@@ -56,6 +57,7 @@ inline constexpr std::array page_files{
     page_script("keys.js", page::keys_js),
     page_script("label_layer.js", page::label_layer_js),
     page_script("label_map.js", page::label_map_js),
+    page_script("learning.js", page::learning_js),
     page_script("marks.js", page::marks_js),
     page_script("navigation.js", page::navigation_js),
     page_script("picture_layer.js", page::picture_layer_js),

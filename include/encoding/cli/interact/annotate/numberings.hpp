@@ -12,7 +12,7 @@ namespace encoding::detail::program::interact {
 /// The class lists that pages were sent, by which a save tells what its numbers meant.
 class Numberings {
  public:
-  /// Returns the list's id, which the page sends back as X-Numbering.
+  /// Returns the list's id, which the page sends back as X-Numbering, or in a GET's query.
   std::string add(const Names& classes) {
     latest_ = classes;
     return lists_.try_emplace(id_of(classes), classes).first->first;
@@ -21,7 +21,8 @@ class Numberings {
   /// A request that names no list means the latest. One from before a restart is known if the list
   /// has only grown since.
   [[nodiscard]] Names of(const httplib::Request& request, Names current) const {
-    const std::string id = request.get_header_value("X-Numbering");
+    const std::string id = request.has_param("numbering") ? request.get_param_value("numbering")
+                                                          : request.get_header_value("X-Numbering");
     if (id.empty()) return latest_;
     if (const auto found = lists_.find(id); found != lists_.end()) return found->second;
     while (!current.empty() && id_of(current) != id) current.pop_back();

@@ -8,7 +8,8 @@ namespace encoding::detail::program::interact::page {
 inline constexpr std::string_view commands_js = R"js(
 import {brush, eraser} from './brush.js';
 import {$} from './dom.js';
-import {goBy} from './navigation.js';
+import {saveModel} from './learning.js';
+import {goBy, goToOffered, reopen} from './navigation.js';
 import {polygon} from './polygon.js';
 import {model} from './prompts.js';
 import {act, state} from './state.js';
@@ -28,6 +29,26 @@ function finish({labelMap, saver}) {
   saver.save({withDraft: false});
 }
 
+function accept({labelMap, saver}) {
+  if (!saver.holdsProposal) return;
+  finish({labelMap, saver});
+  saver.acceptProposal();
+}
+
+async function discard({saver}) {
+  if (!saver.holdsProposal) return;
+  if (saver.isUnsaved && !confirm('Discard the proposal with your corrections?')) return;
+  await reopen({wantsProposal: false});
+}
+
+async function propose({saver}) {
+  if (!state.learns) return;
+  if (saver.isUnsaved || state.pictures[state.position].labelled) {
+    throw new Error('A proposal would replace the labels that this picture has.');
+  }
+  await reopen({wantsProposal: true});
+}
+
 // A button runs the command whose name is its id.
 export const commands = {
   model: () => { if (state.model) state.tool = 'model'; },
@@ -40,7 +61,15 @@ export const commands = {
   drop: onOpenPicture(({labelMap}) => labelMap.setDraft(null)),
   undo: onOpenPicture(({labelMap}) => labelMap.undo()),
   redo: onOpenPicture(({labelMap}) => labelMap.redo()),
-  save: onOpenPicture(({saver}) => { saver.save({withDraft: true}); }),
+  save: onOpenPicture(({saver}) => {
+    saver.requireNoProposal();
+    saver.save({withDraft: true});
+  }),
+  accept: onOpenPicture(accept),
+  discard: onOpenPicture(discard),
+  propose: onOpenPicture(propose),
+  saveModel: () => act(saveModel),
+  offered: () => act(goToOffered),
   previous: () => act(() => goBy(-1)),
   next: () => act(() => goBy(1)),
   fit,

@@ -15,7 +15,8 @@ import {act, changed, state} from './state.js';
 const commandNames = new Map(Object.entries({
   m: 'model', b: 'brush', e: 'eraser', p: 'polygon', '[': 'smaller', ']': 'larger',
   enter: 'finish', escape: 'drop', z: 'undo', y: 'redo', s: 'save',
-  arrowleft: 'previous', arrowright: 'next',
+  arrowleft: 'previous', arrowright: 'next', n: 'offered',
+  a: 'accept', x: 'discard', r: 'propose',
   f: 'fit', '+': 'zoomIn', '=': 'zoomIn', '-': 'zoomOut', '?': 'help',
 }));
 
@@ -35,7 +36,8 @@ function commandFor(key, {shiftKey, repeat}) {
   if (key === 'escape') return escape;
   if (key === 'z' && shiftKey) return commands.redo;
   // A held arrow would queue pictures faster than they load, and run on after it is released.
-  if (key.startsWith('arrow') && repeat && state.actionsWaiting > 0) return () => {};
+  const opensPicture = key.startsWith('arrow') || key === 'n' || key === 'r';
+  if (opensPicture && repeat && state.actionsWaiting > 0) return () => {};
   return commands[commandNames.get(key)];
 }
 

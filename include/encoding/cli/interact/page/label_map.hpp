@@ -108,6 +108,12 @@ export class LabelMap {
     if (snapshot === this.#currentSnapshot) this.#rowsToCompare.fill(0);
   }
 
+  // For labels that did not come from the disk: they differ until a snapshot is saved.
+  markNothingSaved() {
+    this.#saved = [];
+    this.#rowsToCompare.fill(1);
+  }
+
   differsFromSaved() {
     const rows = this.#rowsToCompare;
     const saved = this.#saved;

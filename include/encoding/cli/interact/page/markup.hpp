@@ -16,11 +16,24 @@ inline constexpr std::string_view markup = R"html(<!doctype html>
     <button id="previous" title="Left arrow">&larr; Previous</button>
     <button id="next" title="Right arrow">Next &rarr;</button>
   </div>
+  <button id="offered">Next to label <kbd>N</kbd></button>
   <div id="pictures" role="listbox" aria-label="Pictures"></div>
   <p id="tally"></p>
+  <section id="learning" hidden>
+    <p id="learned"></p><p id="score"></p>
+    <div class="row">
+      <button id="propose">Propose <kbd>R</kbd></button>
+      <button id="saveModel" title="As weights for encoding-segment">Save model</button>
+    </div>
+    <p id="model-file"></p>
+  </section>
 </aside>
 <main>
-  <header><b id="name"></b><span id="status" role="status"></span></header>
+  <header><b id="name"></b>
+    <span id="proposal" hidden>A proposal: correct it, then
+      <button id="accept">Accept <kbd>A</kbd></button>
+      <button id="discard">Discard <kbd>X</kbd></button></span>
+    <span id="status" role="status"></span></header>
   <div id="stage">
     <canvas id="picture"></canvas><canvas id="overlay"></canvas>
     <svg><rect id="frame"/><g id="marks"/></svg>
@@ -41,12 +54,14 @@ inline constexpr std::string_view markup = R"html(<!doctype html>
     <tr><td><kbd>Enter</kbd> <kbd>Esc</kbd><td>finish the object or polygon, drop it
     <tr><td><kbd>Z</kbd> <kbd>Y</kbd><td>undo, redo
     <tr><td><kbd>S</kbd><td>save, the unfinished object included
+    <tr><td><kbd>A</kbd> <kbd>X</kbd> <kbd>R</kbd><td>accept the proposal, discard it, ask for one
     <tr><th colspan="2">View
     <tr><td>wheel, <kbd>+</kbd> <kbd>-</kbd><td>zoom
     <tr><td>middle drag, <kbd>Space</kbd> and drag<td>pan
     <tr><td><kbd>F</kbd><td>fit the picture
     <tr><td>hold <kbd>H</kbd><td>hide the labels
     <tr><td><kbd>&larr;</kbd> <kbd>&rarr;</kbd><td>save, and go to another picture
+    <tr><td><kbd>N</kbd><td>save, and go to the picture that is best labelled next
   </table>
 </main>
 <aside>

@@ -16,9 +16,15 @@ import {Refusal, Unreachable, request, requestJson} from './server.js';
 import {state} from './state.js';
 import {fit} from './viewport.js';
 
+// The labels that the model proposes, or null. A picture can be labelled without them.
+async function proposalFor(id, {numbering}) {
+  const answer = await request(`pictures/${id}/proposal?numbering=${numbering}`).catch(() => null);
+  return answer?.bytes.length > 0 ? answer.bytes : null;
+}
+
 // Gives {open, legend}, or {whyNotOpen, isDamaged}. Without its labels a picture is not opened, so
 // nothing can be saved over a mask that could not be read.
-async function load(picture) {
+async function load(picture, wantsProposal = state.learns) {
   const {id} = picture;
   let pixels;
   try {
@@ -27,14 +33,16 @@ async function load(picture) {
     progress.damaged.delete(id);
     const legend = await requestJson('classes');
     const {headers, bytes} = await request(`pictures/${id}/labels`);
-    const labelMap = new LabelMap(Number(headers.get('X-Width')), bytes);
+    const version = headers.get('X-Version');
+    const proposal = wantsProposal && version === 'none' ? await proposalFor(id, legend) : null;
+    const labelMap = new LabelMap(Number(headers.get('X-Width')), proposal ?? bytes);
     const {width, height} = labelMap;
     if (pixels.bytes.length !== 3 * bytes.length) {
       throw new Error(`${picture.name} has changed while it was read; open it again.`);
     }
     const pyramid = await makePyramid(pixels.bytes, width, height);
-    const version = headers.get('X-Version');
     const saver = new Saver(picture, labelMap, version, legend.numbering);
+    saver.holdsProposal = proposal !== null;
     return {open: {id, width, height, pyramid, labelMap, saver}, legend};
   } catch (error) {
     if (error instanceof Unreachable) throw error;
@@ -75,6 +83,22 @@ export async function goTo(position) {
   if (position === state.position && state.open) return;
   await state.open?.saver.saveBeforeLeaving();
   show(position, await load(state.pictures[position]));
+}
+
+export async function goToOffered() {
+  await state.open?.saver.saveBeforeLeaving();
+  for (const id of await requestJson('offered')) {
+    const position = state.pictures.findIndex(picture => picture.id === id);
+    if (position < 0 || damageOf({id})) continue;
+    const loaded = await load(state.pictures[position]);
+    if (!loaded.isDamaged) return show(position, loaded);
+  }
+  throw new Error('No other picture is unlabelled.');
+}
+
+// Opens the picture afresh, which drops all that is unsaved.
+export async function reopen({wantsProposal}) {
+  show(state.position, await load(state.pictures[state.position], wantsProposal));
 }
 
 export async function goToStart() {

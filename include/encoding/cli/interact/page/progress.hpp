@@ -14,6 +14,7 @@ const pollMs = 1000;
 export const progress = {
   ready: new Set(),  // ids
   isEncoding: false,
+  learning: null,  // {pictures, fitting, failure, scored, miou}, if a model learns
   // Reasons by id: what the server has found by itself, and what it has refused to this page.
   damaged: new Map(),
   refused: new Map(),
@@ -24,10 +25,11 @@ export const damageOf = ({id}) => progress.refused.get(id) ?? progress.damaged.g
 // It runs outside the action queue, so that it holds up nothing.
 export async function pollProgress() {
   try {
-    const {ready, damaged, encoding} = await requestJson('progress');
+    const {ready, damaged, encoding, learning} = await requestJson('progress');
     progress.ready = new Set(ready);
     progress.damaged = new Map(Object.entries(damaged));
     progress.isEncoding = encoding;
+    progress.learning = learning;
     if (state.failure === new Unreachable().message) state.failure = null;
     state.open?.saver.retryIfUnanswered();
     changed();

@@ -14,6 +14,8 @@ const longestUnsavedMs = 30000;  // for those who never pause
 
 export class Saver {
   failure = null;  // the last save's error
+  holdsProposal = false;  // Then nothing is saved until it is accepted.
+  #beganAsProposal = false;
   #picture;
   #labelMap;
   #version;
@@ -40,6 +42,7 @@ export class Saver {
 
   // It never rejects, but sets `failure`.
   save({withDraft}) {
+    if (this.holdsProposal) return Promise.resolve();
     this.holdAutosave();
     this.#deadline = null;
     const {revision, draft} = this.#labelMap;
@@ -49,10 +52,23 @@ export class Saver {
     return this.#sending ??= this.#sendAll();
   }
 
+  acceptProposal() {
+    this.holdsProposal = false;
+    this.#beganAsProposal = true;
+    this.#labelMap.markNothingSaved();
+    this.save({withDraft: false});
+  }
+
+  // A corrected proposal is neither saved nor dropped behind the user's back.
+  requireNoProposal() {
+    if (this.holdsProposal) throw new Error('This is a proposal: accept it (A), or discard it (X).');
+  }
+
   async saveBeforeLeaving() {
     this.holdAutosave();
     await this.#sending;
     if (!this.isUnsaved) return;
+    this.requireNoProposal();
     await this.save({withDraft: true});
     if (this.failure) throw new Error(this.failure.message);
   }
@@ -93,8 +109,9 @@ export class Saver {
     const path = `pictures/${this.#picture.id}/labels`;
     if (this.#unansweredSnapshot) await this.#settleUnanswered(path);
     try {
-      const {headers} = await request(path, new Blob([snapshot]),
-                                      {'X-Version': this.#version, 'X-Numbering': this.#numbering});
+      const {headers} = await request(path, new Blob([snapshot]), {
+        'X-Version': this.#version, 'X-Numbering': this.#numbering,
+        ...this.#beganAsProposal && {'X-Proposal': 'accepted'}});
       this.#markSaved(snapshot, headers);
     } catch (error) {
       if (error instanceof Unreachable) this.#unansweredSnapshot = snapshot;

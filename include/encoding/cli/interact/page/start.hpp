@@ -12,6 +12,7 @@ import {listClasses} from './class_list.js';
 import {commands} from './commands.js';
 import {drawControls} from './controls.js';
 import {drawLabels} from './label_layer.js';
+import {drawLearning} from './learning.js';
 import {drawMarks} from './marks.js';
 import {goTo, goToStart} from './navigation.js';
 import {drawPicture} from './picture_layer.js';
@@ -28,6 +29,7 @@ onChange(() => {
   drawMarks(state.open ? [...promptMarks(), ...polygonMarks(), ...brushMarks()] : []);
   drawPictureList();
   drawControls();
+  drawLearning();
   announceViewAtRest();
 });
 
@@ -41,6 +43,7 @@ act(async () => {
   });
   if (!folder) return;
   state.model = folder.model;
+  state.learns = folder.learns;
   state.pictures = folder.pictures;
   commands.model();
   listClasses(folder);

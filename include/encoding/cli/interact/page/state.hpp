@@ -8,6 +8,7 @@ namespace encoding::detail::program::interact::page {
 inline constexpr std::string_view state_js = R"js(
 export const state = {
   model: null,  // 'sam', 'fbrs' or null
+  learns: false,  // whether the server fits a model that makes proposals
   pictures: [],  // {id, name, labelled}
   position: -1,  // in `pictures`
   // {classes, colors, background, numbering}. Others may change the class list meanwhile.

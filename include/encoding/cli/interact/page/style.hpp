@@ -40,6 +40,11 @@ kbd { padding: 0 3px; border-radius: 3px; background: #0005; color: #c3c8cf; fon
 [role=option] p { color: var(--bad); font-size: 12px; line-height: 15px; white-space: normal;
                   overflow-wrap: anywhere; }
 
+#learning > * + * { margin-top: 6px; overflow-wrap: anywhere; }
+#proposal { color: #ffd54f; }
+#proposal button { padding: 3px 8px; color: #e4e6e9; }
+main:has(#proposal:not([hidden])) #stage { outline: 2px solid #ffd54f; outline-offset: -2px; }
+
 #classes { flex: 1 0 80px; overflow-y: auto; }
 #classes label { display: block; padding: 3px; border-left: 14px solid; overflow-wrap: anywhere; }
 #classes label:has(:checked) { background: var(--chosen); }
