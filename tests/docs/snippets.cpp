@@ -276,6 +276,13 @@ void convert_weights() {
   export_weights("resnet50.pth", weights.state);
 }
 
+void click_with_sam() {
+  SamOn<Cpu> sam(read_weights(fetch_weights("facebook/sam-vit-base")).state);
+  SamPredictor cutter(sam, read_image("cat.jpg"));  // encodes it
+  cutter.box({.top = 60, .left = 120, .size = {320, 280}});
+  const Image cat = cutter.click({.x = 130, .y = 70, .positive = false});
+}
+
 void click() {
   Context<Cpu> context;
   const StateDict state = read_weights("resnet34_dh128_sbd.pth").state;
