@@ -52,7 +52,7 @@ class EncodingAhead(ServerTest):
             self.ask(self.paths()[0] + "pixels")
             progress = await_progress(self, lambda now: not now["encoding"])
             self.assertEqual(set(progress["ready"]), {ids[0], ids[1], ids[3]})
-            self.assertIn("c.png", progress["damaged"][ids[2]])
+            self.assertRegex(progress["damaged"][ids[2]], "^[^\n`]*c.png[^\n`]*$")
             entries.append({file: file.stat().st_ino for file in cache.rglob("*.embedding")})
             self.restart()
         self.assertEqual((len(entries[0]), entries[0]), (3, entries[1]))

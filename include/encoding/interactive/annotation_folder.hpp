@@ -80,11 +80,20 @@ class AnnotationFolder {
     static_cast<void>(classes());
     return load(picture, *state_);
   }
-  /// A function that loads a picture as `load` does now, on any thread. Without `with_mask`, or
-  /// while there is none, the mask's values mean nothing.
-  [[nodiscard]] std::function<Sample()> loader(const AnnotationPicture& picture,
-                                               bool with_mask) const {
-    return loader(picture, with_mask, *state_);
+  /// A function that loads a labelled picture as `load` does now, on any thread.
+  [[nodiscard]] std::function<Sample()> sample_loader(const AnnotationPicture& picture) const {
+    return loader(picture, *state_);
+  }
+  /// Likewise for any picture's pixels alone. It fails only if the picture itself is damaged.
+  [[nodiscard]] std::function<Image()> image_loader(const AnnotationPicture& picture) const {
+    return
+        [load = sample_loader(picture), picture, root = options_.root, reading = options_.image] {
+          try {
+            return load().image;  // A mask can decide whether the EXIF orientation applies.
+          } catch (const InputError&) {
+            return read_image(inside(picture.file, root), reading);
+          }
+        };
   }
   /// A token for the mask's state on disk. It changes whenever the mask does, and is "none" while
   /// there is no mask.
@@ -235,18 +244,18 @@ class AnnotationFolder {
     return *found;
   }
 
-  [[nodiscard]] std::function<Sample()> loader(const AnnotationPicture& picture, bool with_mask,
+  [[nodiscard]] std::function<Sample()> loader(const AnnotationPicture& picture,
                                                const State& state) const {
-    return [picture, with_mask, root = options_.root, image = options_.image,
+    return [picture, root = options_.root, image = options_.image,
             reading = state.convention.reading] {
-      const bool has_mask = with_mask && exists(inside(picture.mask, root));
+      const bool has_mask = exists(inside(picture.mask, root));
       const detail::Entry entry{picture.name, inside(picture.file, root),
                                 has_mask ? picture.mask : ""};
       return SegmentationData({.entries = {entry}, .reading = reading, .image = image}).load(0);
     };
   }
   [[nodiscard]] Sample load(const AnnotationPicture& picture, const State& state) const {
-    Sample sample = loader(picture, true, state)();
+    Sample sample = loader(picture, state)();
     if (!exists(picture.mask)) std::ranges::fill(sample.mask.values, background());
     return sample;
   }

@@ -3,11 +3,19 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <functional>
 #include <thread>
 #include <utility>
 
 namespace encoding::detail {
+
+/// How SAM's encoder and the learner share the cores. First comes what the user needs at once or
+/// next, then the learner, and last the pictures further ahead.
+struct BackgroundTurns {
+  std::atomic<bool> encoder_is_urgent = false;
+  std::atomic<bool> learner_is_busy = false;
+};
 
 /// Runs `body` on a thread that gives way to the others, so that its long computations do not hold
 /// up a click. On Linux, a thread has a priority of its own, which its OpenMP team inherits.

@@ -46,11 +46,10 @@ class NotingNetwork final : public detail::ProposalNetwork {
 };
 
 struct Lessons {
-  std::atomic<bool> gives_way = false;
+  std::shared_ptr<detail::BackgroundTurns> turns = std::make_shared<detail::BackgroundTurns>();
   std::atomic<int> loads = 0;
-  detail::Learner learner{[] { return std::make_unique<NotingNetwork>(); },
-                          {"weights", {}, {{}, 0}},
-                          [this] { return gives_way.load(); }};
+  detail::Learner learner{
+      [] { return std::make_unique<NotingNetwork>(); }, {"weights", {}, {{}, 0}}, turns};
 
   detail::Lesson::Picture picture(std::uint8_t grey, std::uint16_t label = ignored) {
     return {std::to_string(grey), detail::text(int{grey}, ' ', label), [this, grey, label] {
@@ -92,7 +91,8 @@ TEST_CASE_FIXTURE(Lessons,
   detail::Lesson lesson{{"a", "b"}};
   for (std::uint8_t grey = 1; grey < 11; ++grey) lesson.labelled.push_back(picture(grey, grey % 2));
   CHECK(after(lesson).head->pictures == 10);
-  gives_way = true;
+  CHECK_FALSE(turns->learner_is_busy);
+  turns->encoder_is_urgent = true;
   lesson.labelled.push_back(picture(50, 1));
   learner.teach(lesson);
   CHECK(learner.progress().is_fitting);

@@ -35,12 +35,14 @@ class CountingSam final : public SamEngine {
 struct EncodingAhead {
   Scratch scratch;
   std::atomic<int> starts = 0;
+  std::shared_ptr<detail::BackgroundTurns> turns = std::make_shared<detail::BackgroundTurns>();
 
   detail::BackgroundEncoder encoder(const std::string& network = "one",
                                     std::uintmax_t bytes = 1000) {
     return {[this] { return std::make_unique<CountingSam>(starts); },
             network,
-            {scratch / "cache", bytes}};
+            {scratch / "cache", bytes},
+            turns};
   }
   static detail::EncodingJob job(std::uint8_t grey) {
     const std::string name = std::to_string(grey);
@@ -97,6 +99,18 @@ TEST_CASE_FIXTURE(EncodingAhead,
   check_mentions(refusal([&] { own.embedding(bad); }), {"cut off"});
   own.embedding({"bad", "mended", job(50).load});
   CHECK(own.progress().damaged.empty());
+}
+
+TEST_CASE_FIXTURE(EncodingAhead,
+                  "BackgroundEncoder: only the first two jobs come before the learner") {
+  detail::BackgroundEncoder own = encoder();
+  turns->learner_is_busy = true;
+  own.plan({job(100), job(101), job(102)});
+  while (turns->encoder_is_urgent) std::this_thread::yield();
+  CHECK(own.progress().ready == std::set<std::string>{"100", "101"});
+  turns->learner_is_busy = false;
+  finish(own);
+  CHECK(starts == 3);
 }
 
 }  // namespace

@@ -58,12 +58,11 @@ class AnnotationModels {
         [make, state, device = unprofiled(rank)] {
           return make(*state, device, SamParts::encoder);
         },
-        cache_name(clicks_->source().file, rank), cache());
+        cache_name(clicks_->source().file, rank), cache(), turns_);
     return std::make_unique<SamCutter>(std::move(decoder), std::move(encoder),
                                        clicks_->clicking().threshold);
   }
-  [[nodiscard]] std::unique_ptr<Proposals> proposals(const DeviceRank& rank,
-                                                     const ObjectCutter* cutter) const {
+  [[nodiscard]] std::unique_ptr<Proposals> proposals(const DeviceRank& rank) const {
     if (!backbone_) return nullptr;
     const auto make = [make = options_->makers_for(rank.device).proposals,
                        sizes = Dinov2Family::options_of(backbone_->backbone.name),
@@ -74,9 +73,7 @@ class AnnotationModels {
                                    backbone_->backbone.normalization.value_or(Normalization()),
                                    cache()};
     return naming_file(backbone_->weights.file, [&] {
-      return std::make_unique<Proposals>(make, backbone_->backbone.name, features, [cutter] {
-        return cutter != nullptr && cutter->progress().is_busy;
-      });
+      return std::make_unique<Proposals>(make, backbone_->backbone.name, features, turns_);
     });
   }
 
@@ -109,6 +106,7 @@ class AnnotationModels {
   const AnnotateOptions* options_;
   std::optional<TrainedModel> clicks_;
   std::shared_ptr<BackboneSource> backbone_;
+  std::shared_ptr<BackgroundTurns> turns_ = std::make_shared<BackgroundTurns>();
 };
 
 inline Work annotate(const AnnotateOptions& options, const ProgramProcess& process) {
@@ -118,7 +116,7 @@ inline Work annotate(const AnnotateOptions& options, const ProgramProcess& proce
   return [&options, models = AnnotationModels(options, process)](const DeviceRank& rank) {
     LocalServer server(options.port, secret_for(options.data.root, rank));
     const std::unique_ptr<ObjectCutter> cutter = models.cutter(rank);
-    const std::unique_ptr<Proposals> proposals = models.proposals(rank, cutter.get());
+    const std::unique_ptr<Proposals> proposals = models.proposals(rank);
     // It comes last, so that a call that is refused for another cause adds no class.
     AnnotationFolder folder(options.data, options.added_classes);
     if (folder.outsiders() > 0) {

@@ -55,11 +55,11 @@ class Learner {
  public:
   using MakeNetwork = std::function<std::unique_ptr<ProposalNetwork>()>;
 
-  /// `make` runs on the new thread. The learner pauses while `gives_way` says yes.
-  Learner(MakeNetwork make, PictureFeatures features, std::function<bool()> gives_way)
+  /// `make` runs on the new thread.
+  Learner(MakeNetwork make, PictureFeatures features, std::shared_ptr<BackgroundTurns> turns)
       : make_(std::move(make)),
         features_of_(std::move(features)),
-        gives_way_(std::move(gives_way)),
+        turns_(std::move(turns)),
         thread_(background_thread([this] { run(); })) {}
   Learner(const Learner&) = delete;
   Learner& operator=(const Learner&) = delete;
@@ -78,6 +78,7 @@ class Learner {
     if (!progress_.failure.empty()) return;
     progress_.is_fitting = progress_.is_fitting || !lesson.labelled.empty();
     progress_.is_idle = false;
+    turns_->learner_is_busy = true;
     lesson_ = std::make_shared<const Lesson>(std::move(lesson));
     changed_.notify_all();
   }
@@ -104,6 +105,7 @@ class Learner {
     } catch (const std::exception& error) {
       const std::lock_guard lock(mutex_);
       progress_ = {.head = progress_.head, .failure = error.what()};
+      turns_->learner_is_busy = false;
     }
     network_.reset();
   }
@@ -119,11 +121,13 @@ class Learner {
   void report(const std::shared_ptr<const Lesson>& lesson, const Change& change) {
     const std::lock_guard lock(mutex_);
     if (lesson == lesson_) change(progress_);
+    turns_->learner_is_busy = !progress_.is_idle;
   }
   /// Waits while others have priority. False when the learner is closed.
   bool goes_on() {
     std::unique_lock lock(mutex_);
-    while (!is_closed_ && gives_way_()) changed_.wait_for(lock, std::chrono::milliseconds(50));
+    while (!is_closed_ && turns_->encoder_is_urgent)
+      changed_.wait_for(lock, std::chrono::milliseconds(50));
     return !is_closed_;
   }
 
@@ -216,7 +220,7 @@ class Learner {
   // These belong to the thread. Pictures go by their versions.
   MakeNetwork make_;
   PictureFeatures features_of_;
-  std::function<bool()> gives_way_;
+  std::shared_ptr<BackgroundTurns> turns_;
   std::unique_ptr<ProposalNetwork> network_;
   std::vector<std::string> classes_;
   std::map<std::string, FitExample> examples_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <condition_variable>
 #include <cstring>
 #include <deque>
@@ -41,10 +42,12 @@ class BackgroundEncoder {
   using MakeEngine = std::function<std::unique_ptr<SamEngine>()>;
 
   /// `network` names the weights and the precision in the cache. `make` runs on the new thread.
-  BackgroundEncoder(MakeEngine make, std::string network, EmbeddingCache cache)
+  BackgroundEncoder(MakeEngine make, std::string network, EmbeddingCache cache,
+                    std::shared_ptr<BackgroundTurns> turns)
       : make_(std::move(make)),
         network_(std::move(network)),
         cache_(std::move(cache)),
+        turns_(std::move(turns)),
         thread_(background_thread([this] { run(); })) {}
   BackgroundEncoder(const BackgroundEncoder&) = delete;
   BackgroundEncoder& operator=(const BackgroundEncoder&) = delete;
@@ -58,10 +61,11 @@ class BackgroundEncoder {
   }
 
   /// Replaces the jobs. The user needs the first one now, so any other is broken off for it.
+  /// Those after the second wait for the learner.
   void plan(std::vector<EncodingJob> jobs) {
     const std::lock_guard lock(mutex_);
     jobs_ = std::move(jobs);
-    changed_.notify_all();
+    announce_change();
   }
   /// Puts a job first, in place of any earlier one for a part of a picture.
   void hurry(const EncodingJob& job) {
@@ -113,6 +117,10 @@ class BackgroundEncoder {
     std::erase_if(
         jobs_, [&](const auto& other) { return other.picture.empty() || other.name == job.name; });
     jobs_.insert(jobs_.begin(), job);
+    announce_change();
+  }
+  void announce_change() {
+    turns_->encoder_is_urgent = next_job() != jobs_.end() && next_job() - jobs_.begin() < 2;
     changed_.notify_all();
   }
 
@@ -122,6 +130,10 @@ class BackgroundEncoder {
     while (true) {
       changed_.wait(lock, [this] { return is_closed_ || next_job() != jobs_.end(); });
       if (is_closed_) return;
+      if (!turns_->encoder_is_urgent && turns_->learner_is_busy) {
+        changed_.wait_for(lock, std::chrono::milliseconds(100));
+        continue;
+      }
       const EncodingJob job = *next_job();
       lock.unlock();
       Outcome outcome;
@@ -180,12 +192,13 @@ class BackgroundEncoder {
     if (result) recent_.emplace_back(job.name, std::move(result));
     if (recent_.size() > most_recent) recent_.pop_front();
     outcomes_[job.name] = std::move(outcome);
-    changed_.notify_all();
+    announce_change();
   }
 
   MakeEngine make_;
   std::string network_;
   EmbeddingCache cache_;
+  std::shared_ptr<BackgroundTurns> turns_;
   mutable std::mutex mutex_;  // guards all below
   std::condition_variable changed_;
   std::vector<EncodingJob> jobs_;

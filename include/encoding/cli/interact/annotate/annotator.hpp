@@ -98,9 +98,10 @@ class Annotator {
     const std::string stamp = stamp_of(picture_.file);
     if (id == open_.id && stamp == open_.stamp) return;
     visits_[id] = ++visit_count_;
+    const bool follows_list = id != promised_ && found - find(open_.id) == 1;
     if (id == promised_) promised_.clear();
-    open_ = {id, stamp, std::make_shared<const Image>(folder_->loader(picture_, false)().image)};
-    if (cutter_ != nullptr) cutter_->open(open_, plan_ahead());
+    open_ = {id, stamp, std::make_shared<const Image>(folder_->image_loader(picture_)())};
+    if (cutter_ != nullptr) cutter_->open(open_, plan_ahead(follows_list));
   }
 
   /// The unlabelled pictures but the open one, in the order in which they are best labelled.
@@ -123,18 +124,17 @@ class Annotator {
     return ids;
   }
 
-  /// The user goes on either as offered or through the list.
-  std::vector<EncodingJob> plan_ahead() {
+  /// The user goes on either as offered or through the list, and most likely as last time.
+  std::vector<EncodingJob> plan_ahead(bool follows_list) {
     std::vector<std::string> ids = offered();
     if (!ids.empty() && cutter_->name() == "sam") promised_ = ids.front();
     if (const auto next = find(open_.id) + 1; next != folder_->pictures().end())
-      ids.insert(ids.begin() + (ids.empty() ? 0 : 1), id_of(*next));
+      ids.insert(ids.begin() + (ids.empty() || follows_list ? 0 : 1), id_of(*next));
     std::vector<EncodingJob> jobs;
     for (std::size_t i = 0; i < ids.size() && jobs.size() < pictures_ahead; ++i) {
       if (std::ranges::count(jobs, ids[i], &EncodingJob::picture) > 0) continue;
       const AnnotationPicture& picture = *find(ids[i]);
-      jobs.push_back({ids[i], stamp_of(picture.file),
-                      [load = folder_->loader(picture, false)] { return load().image; }});
+      jobs.push_back({ids[i], stamp_of(picture.file), folder_->image_loader(picture)});
     }
     return jobs;
   }

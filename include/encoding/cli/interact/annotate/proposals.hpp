@@ -31,20 +31,20 @@ class Proposals {
 
   /// Proposals are made by a second network, so that they never wait for a refit.
   Proposals(const Learner::MakeNetwork& make, std::string backbone, const PictureFeatures& features,
-            std::function<bool()> gives_way)
+            std::shared_ptr<BackgroundTurns> turns)
       : backbone_(std::move(backbone)),
         features_of_(features),
         network_(make()),
-        learner_(make, features, std::move(gives_way)) {}
+        learner_(make, features, std::move(turns)) {}
 
   /// Tells the learner what the folder holds now. It never sees the masks of val and test, so that
   /// scores on those stay honest.
   void teach(AnnotationFolder& folder) {
     Lesson lesson{folder.classes()};
     const std::vector<AnnotationPicture>& pictures = folder.pictures();
-    const auto entry = [&](const AnnotationPicture& picture, bool with_mask) {
+    const auto entry = [](const AnnotationPicture& picture, std::function<Sample()> load) {
       return Lesson::Picture{id_of(picture), stamp_of(picture.file) + stamp_of(picture.mask),
-                             folder.loader(picture, with_mask)};
+                             std::move(load)};
     };
     std::vector<std::pair<std::filesystem::file_time_type, const AnnotationPicture*>> labelled;
     for (const std::size_t place : spread_order(pictures.size())) {
@@ -52,14 +52,16 @@ class Proposals {
       std::error_code no_mask;
       const auto saved = last_write_time(picture.mask, no_mask);
       if (no_mask && lesson.candidates.size() < most_candidates)
-        lesson.candidates.push_back(entry(picture, false));
+        lesson.candidates.push_back(entry(
+            picture, [load = folder.image_loader(picture)] { return Sample{.image = load()}; }));
       // Masks from before the start keep the spread order, and newer ones come before them.
       if (!no_mask && picture.split == "train")
         labelled.emplace_back(max_of(saved, start_), &picture);
     }
     std::ranges::stable_sort(labelled, std::greater(), [](const auto& one) { return one.first; });
     labelled.resize(min_of(labelled.size(), most_labelled));
-    for (const auto& [saved, picture] : labelled) lesson.labelled.push_back(entry(*picture, true));
+    for (const auto& [saved, picture] : labelled)
+      lesson.labelled.push_back(entry(*picture, folder.sample_loader(*picture)));
     learner_.teach(std::move(lesson));
   }
 
