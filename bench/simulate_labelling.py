@@ -110,7 +110,6 @@ def main() -> None:
             "HF_HOME": f"{caches}/huggingface",
             **os.environ,
             "XDG_CACHE_HOME": scratch,
-            "XDG_STATE_HOME": scratch,
         }
         command = [
             options.build / "bin/encoding-interact",

@@ -50,7 +50,7 @@ class Annotation(ServerTest):
         holders = [file for file in WORK.rglob("*") if file.is_file() and file.stat().st_size < 1000
                    and secret.encode() in file.read_bytes()]
         self.assertEqual([(file.parent, file.stat().st_mode & 0o777) for file in holders],
-                         [(WORK / "state/encoding", 0o600)])
+                         [(WORK / "cache/encoding", 0o600)])
 
     def test_a_class_list_that_is_edited_meanwhile(self) -> None:
         target = self.paths()[0] + "labels"

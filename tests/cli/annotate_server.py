@@ -18,7 +18,6 @@ from urllib.parse import urlsplit
 BIN = Path(sys.argv.pop(1)).resolve()
 SCRATCH = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 WORK = Path(SCRATCH.name)
-os.environ["XDG_STATE_HOME"] = str(WORK / "state")
 os.environ["XDG_CACHE_HOME"] = str(WORK / "cache")
 SIDE = 48
 MARKUP = "<img src=x onerror=\"document.title='run'\"> & 道路"

@@ -3,7 +3,6 @@
 // The secret in the annotation page's address, which keeps other users of the machine out.
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,7 +17,7 @@
 
 #include "encoding/data/digest.hpp"
 #include "encoding/interactive/file_changes.hpp"
-#include "encoding/io/environment.hpp"
+#include "encoding/io/cache_folder.hpp"
 
 namespace encoding::detail {
 
@@ -45,12 +44,8 @@ inline bool is_same_secret(std::string_view guess, std::string_view secret) {
 
 /// Each folder of pictures has its own secret, so an address opens no other.
 inline std::filesystem::path secret_file_of(const std::filesystem::path& pictures) {
-  const passwd* const user = ::getpwuid(::geteuid());
-  const std::string home = environment({"HOME"}, user != nullptr ? user->pw_dir : "");
-  std::filesystem::path state = environment({"XDG_STATE_HOME"});
-  if (!state.is_absolute()) state = home + "/.local/state";
   const std::string folder = std::filesystem::weakly_canonical(std::filesystem::absolute(pictures));
-  return state / "encoding" / ("annotate-" + Digest().add(folder).hex());
+  return in_cache_folder("annotate-" + Digest().add(folder).hex());
 }
 
 inline bool is_private_file(int descriptor) {
@@ -74,6 +69,7 @@ inline std::optional<std::string> read_secret(const std::filesystem::path& file)
 /// The secret in the file, which is made anew unless it is sound and only the user can read it.
 /// Nothing, where no such file can be made.
 inline std::optional<std::string> stored_secret(const std::filesystem::path& file) {
+  if (file.empty()) return std::nullopt;
   std::error_code error;
   std::filesystem::create_directories(file.parent_path(), error);
   const FolderTurn turn(file.parent_path());

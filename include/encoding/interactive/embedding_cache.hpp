@@ -13,7 +13,6 @@
 
 #include "encoding/data/digest.hpp"
 #include "encoding/io/atomic_file.hpp"
-#include "encoding/io/environment.hpp"
 #include "encoding/io/file_bytes.hpp"
 #include "encoding/io/image.hpp"
 
@@ -28,13 +27,6 @@ class EmbeddingCache {
   EmbeddingCache(std::filesystem::path folder, std::uintmax_t most_bytes)
       : folder_(std::move(folder)), most_bytes_(most_bytes) {
     make_room(0);
-  }
-
-  static std::filesystem::path usual_folder() {
-    const std::string home = environment({"HOME"});
-    const std::filesystem::path caches =
-        environment({"XDG_CACHE_HOME"}, home.empty() ? "" : home + "/.cache");
-    return caches.empty() ? caches : caches / "encoding" / "embeddings";
   }
 
   /// It goes by the pixels, so a picture that is moved or copied keeps its entry.

@@ -8,15 +8,16 @@
 
 #include "encoding/cli/interact/annotate/annotator.hpp"
 #include "encoding/cli/interact/annotate/sam_cutter.hpp"
+#include "encoding/io/cache_folder.hpp"
 #include "encoding/models/backbones/dinov2.hpp"
 
 namespace encoding::detail::program::interact {
 
 inline std::string secret_for(const std::filesystem::path& folder, const Rank& rank) {
-  const std::filesystem::path file = secret_file_of(folder);
-  if (const auto stored = stored_secret(file)) return *stored;
-  rank.say("notice: cannot keep the address's secret in " + file.string() +
-           ", so a restart will change the address; set XDG_STATE_HOME to a folder of your own");
+  if (const auto stored = stored_secret(secret_file_of(folder))) return *stored;
+  rank.say(
+      "notice: cannot keep the address's secret in the cache, so a restart will change the "
+      "address; set XDG_CACHE_HOME to a folder of your own");
   return random_secret();
 }
 
@@ -99,7 +100,7 @@ class AnnotationModels {
                 static_cast<int>(rank.device.precision));
   }
   [[nodiscard]] EmbeddingCache cache() const {
-    return {EmbeddingCache::usual_folder(),
+    return {in_cache_folder("embeddings"),
             static_cast<std::uintmax_t>(options_->cache_gigabytes * 1e9)};
   }
 

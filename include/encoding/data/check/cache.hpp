@@ -12,7 +12,7 @@
 #include "encoding/data/digest.hpp"
 #include "encoding/data/options.hpp"
 #include "encoding/io/atomic_file.hpp"
-#include "encoding/io/environment.hpp"
+#include "encoding/io/cache_folder.hpp"
 #include "encoding/io/file_bytes.hpp"
 
 namespace encoding::detail {
@@ -24,13 +24,9 @@ class Cache {
   using Rows = std::unordered_map<Index, std::vector<Index>>;
 
   Cache(const DataOptions& options, std::string_view purpose, const std::string& subject) {
-    std::filesystem::path folder = options.cache_dir;
-    if (folder.empty()) {
-      const std::string home = environment({"HOME"});
-      folder = environment({"XDG_CACHE_HOME"}, home.empty() ? "" : home + "/.cache");
-      if (folder.empty()) return;
-      folder /= "encoding";
-    }
+    const std::filesystem::path folder =
+        options.cache_dir.empty() ? in_cache_folder() : options.cache_dir;
+    if (folder.empty()) return;
     std::error_code no_folder;
     const std::string absolute = std::filesystem::absolute(subject, no_folder).lexically_normal();
     path_ = folder / text(purpose, '-', Digest().add(absolute).hex());
