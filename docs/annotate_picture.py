@@ -50,7 +50,7 @@ def main(build: Path, scratch: Path) -> None:
     )
     folder = shutil.copytree(scratch / "truth/images/train", scratch / "shapes")
     shutil.copy(scratch / "truth/classes.txt", folder)
-    command = [build / "bin/encoding-interact", "annotate", folder, "--port=0", "--json"]
+    command = [f"{build}/bin/encoding-interact", "annotate", str(folder), "--port=0", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout is not None

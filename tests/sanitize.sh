@@ -5,7 +5,8 @@ Builds tests with Clang 19 in build-address/ or build-thread/, and runs them.
 
   address   AddressSanitizer and UBSan: operations, layers, a small network and the file readers;
             with --full, every folder but cli, cuda, mpi and parity
-  thread    ThreadSanitizer: the loader, thread ranks and a small network on them"
+  thread    ThreadSanitizer: the loader, thread ranks, a small network on them, and the
+            labelling page's background threads"
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source cmake/apt.sh
@@ -22,7 +23,8 @@ case ${1:-} in
     ;;
   thread)
     sanitizers=thread
-    targets=(tests-comm test-data-loader test-train-small_network test-inference-predictor)
+    targets=(tests-comm test-data-loader test-train-small_network test-inference-predictor
+      test-interactive-{sam-background_encoder,learning-learner})
     # OpenMP's runtime is not instrumented, nor is the cache that oneDNN shares between threads.
     export OMP_NUM_THREADS=1 ONEDNN_PRIMITIVE_CACHE_CAPACITY=0
     ;;
