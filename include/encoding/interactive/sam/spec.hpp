@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "encoding/core/shape.hpp"
 #include "encoding/core/state_dict.hpp"
 #include "encoding/models/recognition/tensor_names.hpp"
 
