@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Usage: lone_headers.py BUILD_DIR
+"""Usage: lone_headers.py BUILD_DIR [--inner]
 
-Checks that each header compiles alone, and that all compile together in either order.
+Checks that each top-level header compiles alone, and that all headers compile together in either
+order. With --inner, those in subfolders must compile alone too, which takes several times as long.
 
 A header learns nothing from standing after headers that it includes anyway. So one unit checks a
-whole chain, in which each header includes the one before, and a few dozen units check them all.
+whole chain, in which each header includes the one before.
 """
 
 import sys
@@ -47,14 +48,15 @@ def fewest_chains(headers):
         yield chain
 
 
-def checks(build):
+def checks(build, with_inner):
     flags = next(flags for source, flags in compile_commands(build)
                  if source.parent == ROOT / "tests" / "core")
     # The CUDA headers need nvcc or the emulator.
     headers = [path for path in sorted(HEADERS.rglob("*.hpp"))
                if "cuda" not in (*path.relative_to(HEADERS).parts, path.stem)]
     units = {"all": headers, "all-reversed": headers[::-1]}
-    for chain in fewest_chains(headers):
+    alone = [path for path in headers if with_inner or path.parent == HEADERS / "encoding"]
+    for chain in fewest_chains(alone):
         units["-".join(chain[-1].relative_to(HEADERS).with_suffix("").parts)] = chain
     for name, sources in units.items():
         command = [*flags, write_unit(build / "headers" / f"{name}.cpp", sources)]
@@ -62,4 +64,4 @@ def checks(build):
 
 
 if __name__ == "__main__":
-    sys.exit(not all_pass(list(checks(Path(sys.argv[1]).resolve()))))
+    sys.exit(not all_pass(list(checks(Path(sys.argv[1]).resolve(), "--inner" in sys.argv[2:]))))
