@@ -100,7 +100,9 @@ target_compile_options(tests-cuda-step PRIVATE -O0)
 encoding_add_cuda_test(step quick)
 
 set(sanitizers -fsanitize=address,alignment -fno-sanitize-recover=all)
-target_compile_options(tests-cuda-emulated PRIVATE -O0 ${sanitizers})
+# ASan's checks are calls, since inline ones take longer to compile than they save in the run.
+target_compile_options(tests-cuda-emulated PRIVATE -O0 ${sanitizers}
+  $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
 target_link_options(tests-cuda-emulated PRIVATE ${sanitizers})
 add_dependencies(cuda-tests tests-cuda-emulated)
 encoding_add_test(cuda/emulated bash tests/cuda/emulate.sh $<TARGET_FILE:tests-cuda-emulated>)
