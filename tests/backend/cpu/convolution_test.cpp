@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 #include <optional>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "encoding/autograd/context.hpp"
 #include "encoding/cpu.hpp"
+#include "encoding/kernels/functions.hpp"
 
 namespace encoding::testing {
 namespace {
@@ -196,6 +199,71 @@ TEST_CASE("each algorithm for 3x3 convolutions matches the definition") {
   }
 }
 
+TEST_CASE("Winograd's method serves channels that do not fill whole packs") {
+  for (const Algorithm algorithm :
+       {Algorithm::winograd3, Algorithm::winograd4, Algorithm::winograd5}) {
+    CAPTURE(static_cast<int>(algorithm));
+    AlgorithmCheck(same_size({2, 17, 23, 16}, 21, 3), algorithm, 1).run();
+    AlgorithmCheck(same_size({1, 1, 1, 3}, 1, 3), algorithm, 2).run();
+    AlgorithmCheck(same_size({1, 19, 13, 18}, 38, 3, 2, 2), algorithm, 3).run();
+    AlgorithmCheck({{1, 16, 9, 5}, 2, 3}, algorithm, 1).run();
+    // Several blocks of the filter, with more threads than blocks of tiles.
+    AlgorithmCheck(same_size({1, 11, 12, 301}, 133, 3), algorithm, 4).run();
+    // Several blocks of tiles in a task, and several shares of the weight gradient.
+    AlgorithmCheck(same_size({2, 83, 79, 7}, 19, 3), algorithm, 1).run();
+  }
+  AlgorithmCheck(same_size({1, 19, 17, 24}, 21, 3), Algorithm::winograd4, 2, ElementType::bfloat16)
+      .run();
+}
+
+TEST_CASE("a pack that is cut short takes nothing from the channels after it") {
+  const Convolution convolution = same_size({1, 20, 20, 5}, 3, 3);
+  const auto run = [&](float beside) {
+    constexpr Index stride = 24;
+    std::vector<float> x(static_cast<std::size_t>(convolution.input.rows() * stride), beside);
+    for (Index i = 0; i < convolution.input.count(); ++i) {
+      x[i / 5 * stride + i % 5] = static_cast<float>(i % 7);
+    }
+    const std::vector<float> weights(static_cast<std::size_t>(convolution.weights().count()), 1);
+    std::vector<float> y(static_cast<std::size_t>(convolution.output().count()));
+    std::vector<float> sums(weights.size());
+    detail::CpuConvolution algorithms({1, detail::make_host_allocator(0)}, Algorithm::winograd4);
+    algorithms.forward(convolution, {x.data(), stride}, weights.data(), {y.data(), 3}, {}, nullptr);
+    algorithms.backward_weights(convolution, {x.data(), stride}, {x.data(), stride}, sums.data());
+    return std::pair{y, sums};
+  };
+  CHECK((run(NAN) == run(0)));
+}
+
+TEST_CASE("an activation's curve follows the bias in a pack that is cut short") {
+  const Convolution convolution = same_size({1, 9, 11, 4}, 21, 3);
+  const std::vector<float> zeros(static_cast<std::size_t>(convolution.output().count()));
+  std::vector<float> bias(21);
+  std::iota(bias.begin(), bias.end(), 1.0F);
+  std::vector<float> y(zeros.size());
+  const detail::functions::Square square;
+  detail::CpuConvolution({1, detail::make_host_allocator(0)}, Algorithm::winograd4)
+      .forward(convolution, {zeros.data(), 4}, zeros.data(), {y.data(), 21},
+               {.bias = bias.data(), .curve = detail::RowActivation::of<Cpu::pack_width>(square)},
+               nullptr);
+  std::vector<float> expected(y.size());
+  for (std::size_t i = 0; i < y.size(); ++i) expected[i] = bias[i % 21] * bias[i % 21];
+  CHECK((y == expected));
+}
+
+TEST_CASE("odd channel counts take Winograd's method where its transforms pay") {
+  const auto chosen = [](const Convolution& convolution) {
+    return detail::choose_algorithm(convolution, ElementType::float32,
+                                    detail::onednn::Pass::forward);
+  };
+  if (detail::simd_width >= detail::onednn_width()) {
+    CHECK(chosen(same_size({4, 64, 64, 150}, 64, 3)) == Algorithm::winograd5);
+  }
+  CHECK(chosen(same_size({4, 64, 64, 3}, 64, 3)) == Algorithm::onednn);
+  CHECK(chosen(same_size({4, 64, 64, 150}, 64, 1)) == Algorithm::onednn);
+  CHECK(chosen(same_size({2, 60, 60, 150}, 64, 3, 24)) != Algorithm::whole_grids);
+}
+
 TEST_CASE("whole grids of every size match the definition") {
   constexpr Algorithm grids = Algorithm::whole_grids;
   for (Index height = 1; height <= detail::winograd::longest_grid; ++height) {
@@ -213,7 +281,7 @@ TEST_CASE("whole grids of every size match the definition") {
   AlgorithmCheck(same_size({1, 9, 7, 32}, 48, 3, 4), grids, 2, ElementType::bfloat16).run();
 }
 
-TEST_CASE("Winograd's method gives the same bits whether threads share tiles or take their own") {
+TEST_CASE("a narrow filter's result has the same bits on any number of threads") {
   const Convolution convolution = same_size({1, 51, 49, 32}, 32, 3);
   std::vector<float> x(static_cast<std::size_t>(convolution.input.count()));
   Random random(RandomKey(1));
@@ -225,21 +293,23 @@ TEST_CASE("Winograd's method gives the same bits whether threads share tiles or 
         .forward(convolution, {x.data(), 32}, weights, {y.data(), 32}, {}, nullptr);
     return y;
   };
-  CHECK(std::ranges::equal(forward(2), forward(3)));  // 110 tiles are too few for three
+  CHECK(std::ranges::equal(forward(1), forward(3)));
+  CHECK(std::ranges::equal(forward(1), forward(16)));  // which split the outputs too
 }
 
 TEST_CASE("a narrow filter's gradient has the same bits on any number of threads") {
-  const Convolution convolution = same_size({1, 161, 163, 16}, 16, 3);
+  const Convolution convolution = same_size({1, 161, 163, 32}, 16, 3);
   std::vector<float> x(static_cast<std::size_t>(convolution.input.count()));
   Random random(RandomKey(1));
   for (float& value : x) value = static_cast<float>(random.normal());
   const auto gradient = [&](int threads) {
     std::vector<float> sums(static_cast<std::size_t>(convolution.weights().count()));
     detail::CpuConvolution({threads, detail::make_host_allocator(0)}, Algorithm::winograd5)
-        .backward_weights(convolution, {x.data(), 16}, {x.data(), 16}, sums.data());
+        .backward_weights(convolution, {x.data(), 32}, {x.data(), 16}, sums.data());
     return sums;
   };
   CHECK(std::ranges::equal(gradient(1), gradient(3)));
+  CHECK(std::ranges::equal(gradient(1), gradient(16)));  // which split the inputs too
 }
 
 TEST_CASE("products by taps serve any kernel and stride") {

@@ -34,7 +34,10 @@ inline double winograd_cost(const Convolution& convolution, Index points, Index 
   constexpr double tile_cost = 24;
   const auto inputs =
       static_cast<double>(std::min<Index>(group_inputs(convolution), block_columns));
-  const auto outputs = static_cast<double>(group_outputs(convolution));
+  // Every algorithm works on whole packs of outputs, and the transforms on those of inputs too.
+  const auto outputs = static_cast<double>(round_up(group_outputs(convolution), simd_width)) *
+                       static_cast<double>(group_inputs(convolution)) /
+                       static_cast<double>(round_up(group_inputs(convolution), simd_width));
   const auto tiles = static_cast<double>(round_up(tile_count, tile_rows));
   return static_cast<double>(points) * (tiles * (1 + tile_cost / inputs + tile_cost / outputs) +
                                         filter_cost * (1 + tiles / block_depth) / 2);
@@ -42,7 +45,7 @@ inline double winograd_cost(const Convolution& convolution, Index points, Index 
 
 inline double whole_grids_cost(const Convolution& convolution) {
   const Shape input = convolution.input;
-  if (convolution.padding != convolution.dilation ||
+  if (!has_whole_packs(convolution) || convolution.padding != convolution.dilation ||
       std::max(input.height, input.width) > winograd::longest_grid * convolution.dilation) {
     return HUGE_VAL;
   }
@@ -94,12 +97,20 @@ inline int onednn_width() {
   return onednn_uses(dnnl_cpu_isa_avx2) ? 8 : 4;
 }
 
-/// Ours where they do less arithmetic or do it faster; oneDNN's for narrow groups, odd channel
-/// counts, strided data gradients, direct bf16 products but the weight gradient's, and AMX.
+/// Where channels do not fill whole packs, only `NarrowForward` and `NarrowBackward` serve. They
+/// transform the whole filter at once, which takes memory, and pays only on a map of some size.
+inline bool suits_narrow_winograd(const Convolution& convolution) {
+  return convolution.groups == 1 && convolution.output().rows() >= 1024 &&
+         convolution.input.channels * convolution.out_channels <= Index{512} * 512;
+}
+
+/// Ours where they do less arithmetic or do it faster; oneDNN's for narrow groups, direct products
+/// of odd channel counts, strided data gradients, direct bf16 products but the weight gradient's,
+/// and AMX.
 ENCODING_OUT_OF_LINE inline Algorithm choose_algorithm(const Convolution& convolution,
                                                        ElementType type, onednn::Pass pass) {
   const bool reverses = pass == onednn::Pass::backward_data;
-  if (group_inputs(convolution) % simd_width != 0 || group_outputs(convolution) % simd_width != 0 ||
+  if (!(has_whole_packs(convolution) || suits_narrow_winograd(convolution)) ||
       (reverses && (convolution.stride != 1 || convolution.padding >= convolution.span()))) {
     return Algorithm::onednn;
   }
@@ -109,7 +120,7 @@ ENCODING_OUT_OF_LINE inline Algorithm choose_algorithm(const Convolution& convol
 
   const double width_cost = std::min(1.0, static_cast<double>(simd_width) / onednn_width());
   const Algorithm cheapest = cheapest_algorithm(work, width_cost * (is_bf16 ? 0.45 : 1));
-  const bool has_taps = width_cost == 1 &&
+  const bool has_taps = width_cost == 1 && has_whole_packs(convolution) &&
                         (!is_bf16 || (has_pair_products && pass == onednn::Pass::backward_weights));
   return cheapest != Algorithm::taps || has_taps ? cheapest : Algorithm::onednn;
 }

@@ -7,9 +7,12 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "encoding/backend/cpu/convolution/algorithm.hpp"
+#include "encoding/backend/cpu/convolution/narrow_winograd.hpp"
+#include "encoding/backend/cpu/convolution/narrow_winograd_gradient.hpp"
 #include "encoding/backend/cpu/convolution/tap_gradients.hpp"
 #include "encoding/backend/cpu/convolution/tap_products.hpp"
 #include "encoding/backend/cpu/convolution/winograd.hpp"
@@ -19,17 +22,24 @@
 
 namespace encoding::detail {
 
-/// `Pass` is `winograd::Forward` or `winograd::Backward`.
-template <class Pass, class Problem>
+/// `Wide` and `Narrow` are the two forms of one pass.
+template <class Wide, class Narrow, class Problem>
 void run_winograd(Algorithm algorithm, const ThreadsAndScratch& resources, const Problem& problem) {
   using namespace winograd;  // NOLINT(google-build-using-namespace)
   const Convolution& convolution = problem.convolution;
   const auto with = [&](Method method, Tiling tiling) {
-    Pass(resources, std::move(method), std::move(tiling), problem).run();
+    Wide(resources, std::move(method), std::move(tiling), problem).run();
   };
-  if (algorithm == Algorithm::winograd3) return with(square_method<3>(), {convolution, 3});
-  if (algorithm == Algorithm::winograd4) return with(square_method<4>(), {convolution, 4});
-  if (algorithm == Algorithm::winograd5) return with(square_method<5>(), {convolution, 5});
+  const auto in_squares = [&]<int M>(std::integral_constant<int, M> /*side*/) {
+    if (has_whole_packs(convolution) &&
+        !Narrow::is_faster(convolution, count_tiles(convolution, M))) {
+      return with(square_method<M>(), {convolution, M});
+    }
+    Narrow(resources, NarrowMethod::of<M>(), problem).run();
+  };
+  if (algorithm == Algorithm::winograd3) return in_squares(std::integral_constant<int, 3>{});
+  if (algorithm == Algorithm::winograd4) return in_squares(std::integral_constant<int, 4>{});
+  if (algorithm == Algorithm::winograd5) return in_squares(std::integral_constant<int, 5>{});
   for_grid_sizes(convolution, [&](AxisTiles down, AxisTiles across) {
     with(grid_method({down.side, across.side}), {convolution, down, across});
   });
@@ -42,7 +52,7 @@ inline void run(Algorithm algorithm, const ThreadsAndScratch& resources,
   } else if (algorithm == Algorithm::skipping) {
     convolve_skipping(resources, problem);
   } else {
-    run_winograd<winograd::Forward>(algorithm, resources, problem);
+    run_winograd<winograd::Forward, winograd::NarrowForward>(algorithm, resources, problem);
   }
 }
 
@@ -53,7 +63,7 @@ inline void run(Algorithm algorithm, const ThreadsAndScratch& resources,
   } else if (algorithm == Algorithm::skipping) {
     weight_gradient_by_taps<SkippingGradient>(resources, problem);
   } else {
-    run_winograd<winograd::Backward>(algorithm, resources, problem);
+    run_winograd<winograd::Backward, winograd::NarrowBackward>(algorithm, resources, problem);
   }
 }
 

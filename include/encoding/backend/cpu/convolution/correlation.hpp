@@ -8,6 +8,7 @@
 
 #include "encoding/backend/cpu/convolution/product.hpp"
 #include "encoding/backend/cpu/float_blocks.hpp"
+#include "encoding/backend/cpu/partial_packs.hpp"
 #include "encoding/core/convolution.hpp"
 #include "encoding/tensor/storage.hpp"
 
@@ -55,6 +56,12 @@ inline Index group_inputs(const Convolution& convolution) {
 }
 inline Index group_outputs(const Convolution& convolution) {
   return convolution.out_channels / convolution.groups;
+}
+
+/// Whether a group's inputs and outputs fill whole vectors, as most of our algorithms need.
+inline bool has_whole_packs(const Convolution& convolution) {
+  return group_inputs(convolution) % simd_width == 0 &&
+         group_outputs(convolution) % simd_width == 0;
 }
 
 /// How many of `inputs` a direct convolution sums before it adds to y. This sets the rounding, so
@@ -111,7 +118,8 @@ class PackedFilter {
           const float* const from = own + (in * taps_ + taps_ - 1 - tap) * outputs + out;
           for (Index k = 0; k < depth; ++k) {
             for (Index j = 0; j < columns; j += simd_width) {
-              Vector::load(from + k * taps_ * outputs + j).store(to + k * tile_columns + j);
+              load_lanes(from + k * taps_ * outputs + j, std::min<Index>(simd_width, columns - j))
+                  .store(to + k * tile_columns + j);
             }
           }
         } else {
@@ -135,6 +143,9 @@ class PackedFilter {
   /// Each pass fills whole lines of the panel, and reads all its rows side by side.
   __attribute__((flatten)) static void transpose(const float* from, Index stride, Index columns,
                                                  Index depth, float* to) {
+    if (columns % 4 != 0 || depth % 4 != 0) {
+      return copy_transposed({from, stride}, columns, depth, {to, tile_columns});
+    }
     for (Index k = 0; k < depth; k += 4) {
       for (Index j = 0; j < columns; j += 4) {
         if (k % line_floats == 0) fetch_ahead(from + j * stride + k, stride);

@@ -4,7 +4,6 @@
 // transform back. It needs about a quarter of the multiplications, in all three passes.
 
 #include <algorithm>
-#include <deque>
 #include <utility>
 
 #include "encoding/backend/cpu/convolution/winograd_grids.hpp"
@@ -79,7 +78,8 @@ void for_blocks(const ThreadsAndScratch& resources, const Method& method,
   }
 }
 
-/// Winograd's forward pass. The data gradient runs through it too, with flipped weights.
+/// Winograd's forward pass. The data gradient runs through it too, with flipped weights. The
+/// threads share each step, so that a large filter is read once for many tiles.
 class Forward {
  public:
   Forward(const ThreadsAndScratch& resources, Method method, Tiling tiling,
@@ -91,81 +91,28 @@ class Forward {
         blocks_(problem.convolution, tiling_.count(), block_depth * most_points / method_.points,
                 resources.threads),
         filters_(resources, method_.points, blocks_.outputs / tile_columns,
-                 blocks_.inputs * tile_columns) {}
+                 blocks_.inputs * tile_columns),
+        inputs_(resources, method_.points, blocks_.tiles, blocks_.inputs),
+        products_(resources, method_.points, blocks_.tiles, blocks_.outputs) {}
 
   void run() const {
-    if (works_apart()) {
-      run_apart();
-    } else {
-      run_together();
-    }
-  }
-
- private:
-  /// The threads that work on a block of tiles, and its transformed values.
-  struct Team {
-    Team(const Forward& pass, int threads, Index tiles)
-        : resources{threads, pass.resources_->allocator},
-          inputs(resources, pass.method_.points, tiles, pass.blocks_.inputs),
-          products(resources, pass.method_.points, tiles, pass.blocks_.outputs) {}
-
-    ThreadsAndScratch resources;
-    PointMatrices inputs;
-    PointMatrices products;
-  };
-
-  static constexpr Index own_tiles = Index{4} * tile_rows;
-
-  /// Whether the filter is small enough to read again for every `own_tiles`, and there are enough
-  /// of those to go round. The result has the same bits either way.
-  [[nodiscard]] bool works_apart() const {
-    const Index inputs = group_inputs(problem_.convolution);
-    const Index outputs = group_outputs(problem_.convolution);
-    return std::max(inputs, outputs) <= block_columns &&
-           inputs * outputs <= Index{block_columns} * block_columns / 2 &&
-           tiling_.count() >= 2 * own_tiles * resources_->threads;
-  }
-
-  /// Each thread takes a few tiles through all steps, so they stay in its own cache.
-  void run_apart() const {
-    const Index inputs = group_inputs(problem_.convolution);
-    const Index outputs = group_outputs(problem_.convolution);
-    std::deque<Team> teams;
-    for (int i = 0; i < resources_->threads; ++i) teams.emplace_back(*this, 1, own_tiles);
-    for (Index group = 0; group < problem_.convolution.groups; ++group) {
-      transform_filters(group, {0, inputs}, {0, outputs});
-      const auto task = [&](Index block, int thread) {
-        const Team& team = teams[thread];
-        const Index first = block * own_tiles;
-        const Span tiles{first, std::min(own_tiles, tiling_.count() - first)};
-        transform_tiles(team.resources, method_.from_input, tiling_, tiles, tiling_.inputs(),
-                        problem_.x, {group * inputs, inputs}, team.inputs);
-        multiply_points(team, tiles.count, inputs, outputs, false);
-        store(team, tiles, {group * outputs, outputs}, problem_.accumulate, problem_.tail);
-      };
-      parallel_for(resources_->threads, ceil_div(tiling_.count(), own_tiles), task);
-    }
-  }
-
-  /// The threads share each step, so that a large filter is read once for many tiles.
-  void run_together() const {
     const Convolution& convolution = problem_.convolution;
     const Index outputs = group_outputs(convolution);
-    const Team team(*this, resources_->threads, blocks_.tiles);
     const auto step = [&](Index group, Span in, Span tiles, Span out) {
       if (tiles.first == 0 || out.count < outputs) transform_filters(group, in, out);
       // With one block of results, they can stay transformed until the last input.
       const bool stays = tiles.count == tiling_.count() && out.count == outputs;
-      multiply_points(team, tiles.count, in.count, out.count, stays && in.first > 0);
+      multiply_points(tiles.count, in.count, out.count, stays && in.first > 0);
       const bool is_last = in.first + in.count == group_inputs(convolution);
       if (stays && !is_last) return;
-      store(team, tiles, {group * outputs + out.first, out.count},
+      store(tiles, {group * outputs + out.first, out.count},
             problem_.accumulate || (!stays && in.first > 0),
             is_last ? problem_.tail : ConvolutionTail{});
     };
-    for_blocks(*resources_, method_, convolution, problem_.x, tiling_, blocks_, team.inputs, step);
+    for_blocks(*resources_, method_, convolution, problem_.x, tiling_, blocks_, inputs_, step);
   }
 
+ private:
   void transform_filters(Index group, Span in, Span out) const {
     const Index tap_pitch = group_inputs(problem_.convolution) * tile_columns;
     parallel_for(resources_->threads, ceil_div(out.count, tile_columns), [&](Index panel, int) {
@@ -176,25 +123,22 @@ class Forward {
     });
   }
 
-  void multiply_points(const Team& team, Index tiles, Index depth, Index columns,
-                       bool accumulate) const {
+  void multiply_points(Index tiles, Index depth, Index columns, bool accumulate) const {
     const Index points = method_.points;
-    const Index rows =
-        round_up(ceil_div(tiles, pieces_per_point(team.resources, points)), tile_rows);
+    const Index rows = round_up(ceil_div(tiles, pieces_per_point(*resources_, points)), tile_rows);
     const Index pieces = ceil_div(tiles, rows);
-    parallel_for(team.resources.threads, points * pieces, [&](Index task, int) {
+    parallel_for(resources_->threads, points * pieces, [&](Index task, int) {
       const Index point = task / pieces;
       const Index first = task % pieces * rows;
-      multiply(team.inputs.at(point, first), team.inputs.stride(),
+      multiply(inputs_.at(point, first), inputs_.stride(),
                {filters_.at(point, 0), filters_.stride(), depth, columns},
-               {team.products.at(point, first), team.products.stride(),
-                std::min(rows, tiles - first), accumulate});
+               {products_.at(point, first), products_.stride(), std::min(rows, tiles - first),
+                accumulate});
     });
   }
 
-  void store(const Team& team, Span tiles, Span channels, bool accumulate,
-             const ConvolutionTail& tail) const {
-    parallel_ranges(team.resources.threads, tiles.count, tile_rows, [&](Index begin, Index end) {
+  void store(Span tiles, Span channels, bool accumulate, const ConvolutionTail& tail) const {
+    parallel_ranges(resources_->threads, tiles.count, tile_rows, [&](Index begin, Index end) {
       Square<Index> rows{};
       Outputs out{};
       const StoreWithTail finish{tail, rows.data(), channels.first, accumulate, !is_empty(tail)};
@@ -203,7 +147,7 @@ class Forward {
           rows[place] = row;
           out[place] = row < 0 ? nullptr : problem_.y.at(row, channels.first);
         });
-        method_.to_output(team.products.at_points<Inputs>(tile), out, channels.count, finish);
+        method_.to_output(products_.at_points<Inputs>(tile), out, channels.count, finish);
         for (Index place = 0; tail.curve && place < std::ssize(out); ++place) {
           if (out[place] != nullptr) tail.curve(out[place], channels.count);
         }
@@ -217,6 +161,8 @@ class Forward {
   Tiling tiling_;
   Blocking blocks_;
   PointMatrices filters_;  // a row is a panel
+  PointMatrices inputs_;
+  PointMatrices products_;
 };
 
 }  // namespace encoding::detail::winograd

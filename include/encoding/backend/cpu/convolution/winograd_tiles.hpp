@@ -86,15 +86,27 @@ class Tiling {
     return inputs_.map.batch * std::ssize(ys_) * std::ssize(xs_);
   }
 
+  [[nodiscard]] Index dilation() const { return dilation_; }
+
+  /// A patch's first pixel, which may lie outside the map.
+  struct Corner {
+    Index image;
+    Index top;
+    Index left;
+  };
+  [[nodiscard]] Corner corner(Index tile, const Patches& patches) const {
+    const Index line = tile / std::ssize(xs_);
+    return {line / std::ssize(ys_), ys_[line % std::ssize(ys_)] - patches.shift,
+            xs_[tile % std::ssize(xs_)] - patches.shift};
+  }
+
   /// Calls `visit(place in the patch, row)` for a tile's pixels. The row is -1 outside the map.
   template <class Visit>
   void for_pixels(Index tile, Patches patches, const Visit& visit) const {
-    const auto [map, size, shift] = patches;
+    const Shape map = patches.map;
+    const Size size = patches.size;
     const Index dilation = dilation_;
-    const Index line = tile / std::ssize(xs_);
-    const Index image = line / std::ssize(ys_);
-    const Index top = ys_[line % std::ssize(ys_)] - shift;
-    const Index left = xs_[tile % std::ssize(xs_)] - shift;
+    const auto [image, top, left] = corner(tile, patches);
     // Most tiles lie inside, and with few channels these tests would cost as much as the transform.
     if (top >= 0 && left >= 0 && top + (size.height - 1) * dilation < map.height &&
         left + (size.width - 1) * dilation < map.width) {
