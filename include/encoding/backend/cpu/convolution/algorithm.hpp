@@ -31,7 +31,7 @@ enum class Algorithm : std::uint8_t {
 inline double winograd_cost(const Convolution& convolution, Index points, Index tile_count) {
   // Measured: what it costs to transform one value of a filter, and one of a tile.
   constexpr double filter_cost = 32;
-  constexpr double tile_cost = 24;
+  const double tile_cost = has_whole_packs(convolution) ? 24 : 16;
   const auto inputs =
       static_cast<double>(std::min<Index>(group_inputs(convolution), block_columns));
   // Every algorithm works on whole packs of outputs, and the transforms on those of inputs too.
