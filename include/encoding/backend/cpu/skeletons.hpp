@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "encoding/backend/cpu/parallel.hpp"
+#include "encoding/backend/cpu/staged_columns.hpp"
 #include "encoding/core/backend.hpp"
 
 namespace encoding::detail {
@@ -15,10 +16,12 @@ namespace encoding::detail {
 /// Elements in one task: enough to hide the cost of handing it out.
 inline constexpr Index task_elements = 32768;
 
-/// Calls `visit(site)` for the packs of rows [begin, end), in memory order.
-template <bool Packs, class Visit>
+/// Calls `visit(site)` for the packs of rows [begin, end), in memory order. Without `Singles`, the
+/// shape's channels are whole packs.
+template <bool Packs, bool Singles, class Visit>
 ENCODING_INLINE void visit_sites(const Shape& shape, Index begin, Index end, const Visit& visit) {
   const Index channels = shape.channels;
+  if (channels == 0) return;
   Index x = begin % shape.width;
   Index y = begin / shape.width % shape.height;
   Index image = begin / shape.size().area();
@@ -29,9 +32,11 @@ ENCODING_INLINE void visit_sites(const Shape& shape, Index begin, Index end, con
         visit(Site<simd_width>{image, y, x, row, channel});
       }
     }
-    for (; channel < channels; ++channel) {
-      if constexpr (Packs) keep_loop_plain();
-      visit(Site<1>{image, y, x, row, channel});
+    if constexpr (Singles) {
+      for (; channel < channels; ++channel) {
+        if constexpr (Packs) keep_loop_plain();
+        visit(Site<1>{image, y, x, row, channel});
+      }
     }
     if (++x < shape.width) continue;
     x = 0;
@@ -51,7 +56,13 @@ template <MapKernel K>
 __attribute__((flatten)) void map_rows(const void* shared, const Shape shape, Index begin,
                                        Index end) {
   const K kernel = *static_cast<const K*>(shared);
-  visit_sites<std::invocable<const K, Site<simd_width>>>(shape, begin, end, kernel);
+  const Index ordered = channels_in_order<K>(shape.channels);
+  visit_sites<std::invocable<const K, Site<simd_width>>, !StagedKernel<K>>(
+      shape.with_channels(ordered), begin, end, kernel);
+  if constexpr (StagedKernel<K>) {
+    if (ordered < shape.channels)
+      run_columns(*static_cast<const K*>(shared), shape, begin, end, ordered, nullptr);
+  }
 }
 
 ENCODING_OUT_OF_LINE inline void map_in_pieces(int threads, const Shape& shape, const void* kernel,
@@ -83,8 +94,10 @@ __attribute__((flatten)) void sum_row_range(const void* shared, const Shape shap
                                             Index end, float* block, double* totals) {
   constexpr Index block_rows = 32;
   const K kernel = *static_cast<const K*>(shared);
+  const Index ordered = channels_in_order<K>(shape.channels);
   for (Index first = begin; first < end; first += block_rows) {
-    visit_sites<true>(shape, first, std::min(first + block_rows, end), [&](auto at) {
+    const Index stop = std::min(first + block_rows, end);
+    visit_sites<true, !StagedKernel<K>>(shape.with_channels(ordered), first, stop, [&](auto at) {
       const auto terms = kernel(at);
       ENCODING_UNROLL
       for (int term = 0; term < sum_count<K>; ++term) {
@@ -92,6 +105,10 @@ __attribute__((flatten)) void sum_row_range(const void* shared, const Shape shap
         at.store(sums, at.load(sums) + terms.values[term]);
       }
     });
+    if constexpr (StagedKernel<K>) {
+      if (ordered < shape.channels)
+        run_columns(*static_cast<const K*>(shared), shape, first, stop, ordered, block);
+    }
     drain(block, sum_count<K> * shape.channels, totals);
   }
 }
