@@ -53,6 +53,13 @@ struct Source {
   [[nodiscard]] ENCODING_KERNEL Pack<W> load(Site<W> at, Index row) const {
     return load<W>(row, at.channel);
   }
+  /// Tells a CPU that this element is needed soon. It may lie past the tensor's end.
+  ENCODING_KERNEL void prefetch([[maybe_unused]] Index row, [[maybe_unused]] Index channel) const {
+#ifndef __CUDACC__
+    const Index bytes = type == ElementType::bfloat16 ? 2 : 4;
+    __builtin_prefetch(static_cast<const char*>(data) + (row * stride + channel) * bytes);
+#endif
+  }
 };
 
 /// Rows of channels to write. With `accumulate`, a store adds to what is there. It may be absent.

@@ -5,6 +5,8 @@
 // One call takes a strip of outputs along a line, so that each input is loaded once for all the
 // taps that read it. `K` and `S` are the kernel size and the stride, which lets those loops unroll
 // into registers. A `K` of 0 serves any convolution, one output at a time.
+//
+// A CPU does not foresee loads and stores that are a pixel apart, so a strip prefetches the next.
 
 #include <cstdint>
 
@@ -70,6 +72,10 @@ struct Line {
       : first(static_cast<const Element*>(rows.data) + row * rows.stride + channel),
         stride(rows.stride) {}
 
+  ENCODING_KERNEL void prefetch(Index x) const {
+    constexpr auto type = sizeof(Element) == 2 ? ElementType::bfloat16 : ElementType::float32;
+    Source{first, stride, type}.prefetch(x, 0);
+  }
   template <int W>
   [[nodiscard]] ENCODING_KERNEL Pack<W> load(Index x) const {
     if constexpr (sizeof(Element) == 2) {
@@ -143,6 +149,8 @@ struct Depthwise {
         const Index from = grid.source(first, j);
         if (!is_within(from, grid.input.width)) continue;
         const Pack<W> value = inputs.template load<W>(from).in_register();
+        // The other lines and columns are those that earlier strips have read.
+        if (ky >= K - S && j >= K - S) inputs.prefetch(from + Cut::outputs * S);
         ENCODING_UNROLL
         for (int k = 0; k < K; ++k) {
           if (Cut::meets(j, k)) sums.values[(j - k) / S] += value * weights.values[k];
@@ -153,7 +161,9 @@ struct Depthwise {
     for (int i = 0; i < Cut::outputs; ++i) {
       const Index column = first + i * grid.dilation;
       if (column >= grid.output.width) break;
-      y.store(grid.output.row(at.image, at.y, column), at.channel, sums.values[i]);
+      const Index row = grid.output.row(at.image, at.y, column);
+      y.store(row, at.channel, sums.values[i]);
+      y.source().prefetch(row + Cut::outputs, at.channel);
     }
   }
 };
@@ -188,7 +198,9 @@ struct DepthwiseInputGradient {
     ENCODING_UNROLL
     for (int i = 0; i < inputs; ++i) {
       if (!is_within(first + i, grid.input.width)) continue;
-      dx.store(grid.input.row(at.image, at.y, first + i), at.channel, sums.values[i]);
+      const Index row = grid.input.row(at.image, at.y, first + i);
+      dx.store(row, at.channel, sums.values[i]);
+      dx.source().prefetch(row + inputs, at.channel);
     }
   }
 
@@ -306,6 +318,7 @@ struct DepthwiseTapGradient {
     for (int i = 0; i < Cut::outputs; ++i) {
       const Index column = first + i * grid.dilation;
       gradients.values[i] = column < grid.output.width ? outputs.template load<W>(column) : 0;
+      outputs.prefetch(column + Cut::outputs);
     }
     const Line<Element> inputs(x, rows.input, channel);
     ENCODING_UNROLL
@@ -313,6 +326,7 @@ struct DepthwiseTapGradient {
       const Index from = grid.source(first, j);
       if (!is_within(from, grid.input.width)) continue;
       const Pack<W> value = inputs.template load<W>(from).in_register();
+      if (j >= K - S) inputs.prefetch(from + Cut::outputs * S);
       ENCODING_UNROLL
       for (int k = 0; k < K; ++k) {
         if (Cut::meets(j, k)) sums.values[k] += value * gradients.values[(j - k) / S];
