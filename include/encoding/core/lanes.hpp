@@ -2,6 +2,7 @@
 
 // The storage behind Pack: a SIMD register on the host, an array under nvcc and for one lane.
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -109,6 +110,13 @@ struct ArrayLanes {
   [[nodiscard]] ENCODING_KERNEL float get(int i) const { return chunk.values[i]; }
   ENCODING_KERNEL void set(int i, float value) { chunk.values[i] = value; }
   ENCODING_KERNEL static void keep_in_register() {}
+  template <class F>
+  [[nodiscard]] ENCODING_KERNEL float fold(F combine) const {
+    float result = get(0);
+    ENCODING_UNROLL
+    for (int i = 1; i < W; ++i) result = combine(result, get(i));
+    return result;
+  }
   ENCODING_KERNEL void store(float* to) const { chunk.store(to); }
   ENCODING_KERNEL void store_bfloat16(std::uint16_t* to) const {
     Chunk<std::uint16_t, W> halves;
@@ -184,6 +192,17 @@ struct SimdLanes {
 #ifdef __x86_64__  // Elsewhere, arithmetic takes no operand from memory.
     if constexpr (W >= 4 && W <= simd_width) asm("" : "+v"(values));
 #endif
+  }
+  /// Combines all lanes, half with half, so that few steps wait for each other.
+  template <class F>
+  [[nodiscard]] ENCODING_KERNEL float fold(F combine) const {
+    if constexpr (W == 2) {
+      return combine(get(0), get(1));
+    } else {
+      using Half = SimdLanes<W / 2>;
+      const auto [low, high] = __builtin_bit_cast(std::array<Half, 2>, values);
+      return Half::zip(combine, low, high).fold(combine);
+    }
   }
   ENCODING_KERNEL void store(float* to) const {
     // A typed store, unlike memcpy, tells the compiler that pointers and sizes did not change.

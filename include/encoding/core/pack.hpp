@@ -83,16 +83,10 @@ class Pack {
   [[nodiscard]] ENCODING_KERNEL Pack logarithm() const { return Pack(lanes_.log()); }
 
   [[nodiscard]] ENCODING_KERNEL float sum() const {
-    float total = lanes_.get(0);
-    ENCODING_UNROLL
-    for (int i = 1; i < W; ++i) total += lanes_.get(i);
-    return total;
+    return lanes_.fold([](auto x, auto y) { return x + y; });
   }
   [[nodiscard]] ENCODING_KERNEL float largest() const {
-    float best = lanes_.get(0);
-    ENCODING_UNROLL
-    for (int i = 1; i < W; ++i) best = max_of(best, lanes_.get(i));
-    return best;
+    return lanes_.fold([](auto x, auto y) { return x < y ? y : x; });
   }
 
  private:

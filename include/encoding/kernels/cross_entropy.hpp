@@ -15,6 +15,23 @@ namespace encoding::detail {
 /// The logit of a padding channel: no probability, yet finite under interpolation.
 inline constexpr float absent_logit = -1e30F;
 
+/// Copies logits into rows of whole packs. The launch covers the result.
+struct PadLogits {
+  Source logits;
+  Index classes;
+  Sink padded;
+
+  template <int W>
+  ENCODING_KERNEL void operator()(Site<W> at) const {
+    if (at.channel + W <= classes) return padded.store(at, logits.load(at));
+    padded.store(at, Pack<W>(absent_logit));
+    ENCODING_ROLLED
+    for (Index channel = at.channel; channel < classes; ++channel) {
+      padded.store(at.row, channel, logits.load<1>(at.row, channel));
+    }
+  }
+};
+
 /// Labelled pixels over logits of a lower resolution.
 struct LabelledLogits {
   const float* logits;
@@ -190,6 +207,7 @@ struct CellGradient {
 };
 
 /// The gradient of logits that have the labels' own size, as a U-Net's do, and so need no cells.
+/// The launch covers the padded logits, so that every exponential is of a whole pack.
 template <class Rule>
 struct PixelGradient {
   LabelledLogits input;
@@ -198,14 +216,26 @@ struct PixelGradient {
   const float* totals;
   const float* d_loss;
   Sink d_logits;
+  Index classes;
 
   template <int W>
   ENCODING_KERNEL void operator()(Site<W> at) const {
+    const Pack<W> values = gradient(at);
+    if (at.channel + W <= classes) return d_logits.store(at, values);
+    ENCODING_UNROLL
+    for (int lane = 0; lane < W; ++lane) {
+      if (at.channel + lane >= classes) break;
+      d_logits.store(at.row, at.channel + lane, Pack<1>(values[lane]));
+    }
+  }
+
+ private:
+  template <int W>
+  [[nodiscard]] ENCODING_KERNEL Pack<W> gradient(Site<W> at) const {
     const std::int32_t label = input.labels[at.row];
-    if (label < 0 || totals[1] <= 0) return d_logits.store(at, Pack<W>(0));
+    if (label < 0 || totals[1] <= 0) return 0;
     const Pack<W> probability = exp(input.source().load(at) - log_divisors[at.row]);
-    d_logits.store(
-        at, rule(at, at.row, probability, one_hot<W>(at.channel, label)) * (*d_loss / totals[1]));
+    return rule(at, at.row, probability, one_hot<W>(at.channel, label)) * (*d_loss / totals[1]);
   }
 };
 

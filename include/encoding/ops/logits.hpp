@@ -30,8 +30,8 @@ Tensor padded_logits(Context<B>& context, const Logits& logits) {
   const Shape shape = logits.coarse.shape();
   require(shape.channels > 0 && shape.size().area() > 0, "the logits ", shape, " are empty");
   Tensor padded = context.empty(shape.with_channels(round_up(shape.channels, B::pack_width)));
-  context.backend().map(padded.shape(), Fill{padded.sink(), absent_logit});
-  context.backend().map(shape, Copy{logits.coarse.source(), padded.sink()});
+  context.backend().map(padded.shape(),
+                        PadLogits{logits.coarse.source(), shape.channels, padded.sink()});
   return padded;
 }
 

@@ -92,8 +92,9 @@ class PixelLoss {
                 const GradientSlot& coarse) const {
     if (grid_.keeps_size()) {
       return tape.backend().map(
-          coarse->shape, PixelGradient<Rule>{input(), log_divisors(), rule, mean.totals.data(),
-                                             d_loss.data(), tape.gradient(coarse)});
+          padded_.shape(),
+          PixelGradient<Rule>{input(), log_divisors(), rule, mean.totals.data(), d_loss.data(),
+                              tape.gradient(coarse), coarse->shape.channels});
     }
     const Shape cells = padded_.shape();
     const Tensor corner_sums = tape.context().empty(cells.with_channels(4 * cells.channels));
