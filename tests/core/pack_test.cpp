@@ -51,6 +51,15 @@ TEST_CASE_TEMPLATE_DEFINE("bf16 rounds to nearest even, and keeps NaN", Width, p
 }
 TEST_CASE_TEMPLATE_APPLY(pack_bfloat16, PackWidths);
 
+TEST_CASE("a pack's sum and largest value take in every lane") {
+  constexpr int width = detail::simd_width;
+  for (int peak = 0; peak < width; ++peak) {
+    const auto pack = Pack<width>::generate([&](int lane) { return lane == peak ? -1.0F : -3.0F; });
+    CHECK(pack.sum() == 2 - 3 * width);
+    CHECK(pack.largest() == -1);
+  }
+}
+
 TEST_CASE("a pack's lanes keep their order through memory and arithmetic") {
   std::array<float, 6> memory{9, 1, -2, 4, 3, 9};
   const auto pack = Pack<4>::load(&memory[1]);

@@ -8,6 +8,7 @@
 //                                 sum for each image, on the image
 //   apply(at, constants, values)  the rest; absent inputs give zeros
 //
+// Of its site, it may use the image, the row and the channel, but not `y` and `x`.
 // Such a kernel may also have:
 //
 //   at_channel(channel)           a kernel whose views are moved to where that channel lies

@@ -3,6 +3,7 @@
 // Reads and writes the last pack of a row whose channels are no multiple of the vector's width,
 // without touching the memory after it.
 
+#include <array>
 #include <bit>
 
 #include "encoding/backend/cpu/convolution/product.hpp"
@@ -22,7 +23,12 @@ ENCODING_INLINE Vector load_lanes(const float* from, Index count) {
 #ifdef ENCODING_MASKED_LANES
   return std::bit_cast<Vector>(_mm512_maskz_loadu_ps((1U << count) - 1, from));
 #else
-  return Vector::generate([&](int lane) { return lane < count ? from[lane] : 0; });
+  std::array<float, simd_width> lanes{};
+  ENCODING_UNROLL
+  for (int lane = 0; lane < simd_width; ++lane) {
+    if (lane < count) lanes[lane] = from[lane];
+  }
+  return Vector::load(lanes.data());
 #endif
 }
 

@@ -13,6 +13,7 @@
 
 namespace encoding::detail {
 
+/// Rows of up to so many channels run by columns alone.
 inline constexpr Index most_column_channels = 32;
 /// The rows of a block. Those of few channels stay in the L1 cache from one column to the next.
 inline constexpr Index column_rows = 32;
