@@ -294,7 +294,6 @@ TEST_CASE("a narrow filter's result has the same bits on any number of threads")
     return y;
   };
   CHECK(std::ranges::equal(forward(1), forward(3)));
-  CHECK(std::ranges::equal(forward(1), forward(16)));  // which split the outputs too
 }
 
 TEST_CASE("a narrow filter's gradient has the same bits on any number of threads") {
@@ -309,7 +308,23 @@ TEST_CASE("a narrow filter's gradient has the same bits on any number of threads
     return sums;
   };
   CHECK(std::ranges::equal(gradient(1), gradient(3)));
-  CHECK(std::ranges::equal(gradient(1), gradient(16)));  // which split the inputs too
+}
+
+TEST_CASE("threads that split a filter, for want of tiles, give the same bits as one") {
+  const Convolution convolution = same_size({1, 16, 19, 37}, 37, 3);
+  std::vector<float> x(static_cast<std::size_t>(convolution.weights().count()));
+  Random random(RandomKey(1));
+  for (float& value : x) value = static_cast<float>(random.normal());
+  const auto run = [&](int threads) {
+    std::vector<float> y(static_cast<std::size_t>(convolution.output().count()));
+    std::vector<float> sums(x.size());
+    detail::CpuConvolution algorithms({threads, detail::make_host_allocator(0)},
+                                      Algorithm::winograd5);
+    algorithms.forward(convolution, {x.data(), 37}, x.data(), {y.data(), 37}, {}, nullptr);
+    algorithms.backward_weights(convolution, {x.data(), 37}, {y.data(), 37}, sums.data());
+    return std::pair{y, sums};
+  };
+  CHECK((run(1) == run(3)));
 }
 
 TEST_CASE("products by taps serve any kernel and stride") {

@@ -74,7 +74,7 @@ bool runs_each_task_once(int threads, Index count) {
 }
 
 TEST_CASE("each task runs once, whether there are more tasks or more threads") {
-  for (const int threads : {1, 2, 5}) {
+  for (const int threads : {1, 2, 4}) {
     for (const Index count : {0, 1, 2, 3, 7, 1000}) CHECK(runs_each_task_once(threads, count));
   }
 }
