@@ -56,7 +56,7 @@ struct Source {
   /// Tells a CPU that this element is needed soon. It may lie past the tensor's end.
   ENCODING_KERNEL void prefetch([[maybe_unused]] Index row, [[maybe_unused]] Index channel) const {
 #ifndef __CUDACC__
-    const Index bytes = type == ElementType::bfloat16 ? 2 : 4;
+    const auto bytes = static_cast<Index>(size_of(type));
     __builtin_prefetch(static_cast<const char*>(data) + (row * stride + channel) * bytes);
 #endif
   }

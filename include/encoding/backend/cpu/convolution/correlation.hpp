@@ -203,4 +203,17 @@ struct WeightGradient {
   float* d_weights;
 };
 
+/// Adds the gradients of some shares of the pixels, `count` floats each, to `d_weights`. They are
+/// added in order, so the threads change no bit.
+inline void add_shares(const ThreadsAndScratch& resources, const float* parts, Index shares,
+                       Index count, float* d_weights) {
+  parallel_ranges(resources.threads, count, 8192, [&](Index begin, Index end) {
+    for (Index share = 0; share < shares; ++share) {
+      const float* const part = parts + share * count;
+#pragma omp simd
+      for (Index i = begin; i < end; ++i) d_weights[i] += part[i];
+    }
+  });
+}
+
 }  // namespace encoding::detail

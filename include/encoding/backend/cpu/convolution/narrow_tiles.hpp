@@ -137,6 +137,17 @@ struct Patch {
   }
 };
 
+/// Calls `visit(block, next block)` for blocks of at most so many tiles. The next one is for
+/// prefetching, and is empty at the end.
+template <class Visit>
+void for_tile_blocks(Span tiles, Index most, const Visit& visit) {
+  for_spans(tiles.count, most, [&](Span block) {
+    const Index end = block.first + block.count;
+    visit(Span{tiles.first + block.first, block.count},
+          Span{tiles.first + end, std::min(most, tiles.count - end)});
+  });
+}
+
 /// Some channels of a map, as tiles.
 struct TiledMap {
   const Tiling* tiling;

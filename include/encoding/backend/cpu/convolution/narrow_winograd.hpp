@@ -82,10 +82,7 @@ class NarrowForward {
     const auto filter = [&](Index point) {
       return filters_.at(point).from_strip(outs.first / simd_width);
     };
-    for_spans(all.count, narrow_rows, [&](Span block) {
-      const Span tiles{all.first + block.first, block.count};
-      const Span next{tiles.first + tiles.count,
-                      std::min(narrow_rows, all.count - block.first - block.count)};
+    for_tile_blocks(all, narrow_rows, [&](Span tiles, Span next) {
       x.transform(method_, method_.from_input, tiles, inputs);
       clear_rows_from(tiles.count, inputs.at(0));
       for (Index point = 0; point < method_.points(); ++point) {

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstddef>
 #include <deque>
-#include <functional>
 
 #include "encoding/backend/cpu/convolution/narrow_tiles.hpp"
 
@@ -58,13 +57,7 @@ class NarrowBackward {
       store(matrices[thread].sums, ins.count, outs.count,
             parts.data() + share * weights + outs.first * 9 * inputs_ + in);
     });
-    parallel_ranges(resources_->threads, weights, 8192, [&](Index begin, Index end) {
-      float* const sums = problem_.d_weights + begin;
-      for (Index share = 0; share < shares_; ++share) {
-        const float* const part = parts.data() + share * weights;
-        std::transform(part + begin, part + end, sums, sums, std::plus());
-      }
-    });
+    add_shares(*resources_, parts.data(), shares_, weights, problem_.d_weights);
   }
 
  private:
@@ -104,11 +97,7 @@ class NarrowBackward {
   void sum_tiles(Span all, Span ins, Span outs, const Matrices& own) const {
     const TiledMap x{&tiling_, tiling_.inputs(), problem_.x, ins};
     const TiledMap dy{&tiling_, tiling_.outputs(), problem_.dy, outs};
-    const Index most = even_piece(all.count, block_tiles, 1);
-    for_spans(all.count, most, [&](Span block) {
-      const Span tiles{all.first + block.first, block.count};
-      const Span next{tiles.first + tiles.count,
-                      std::min(most, all.count - block.first - block.count)};
+    for_tile_blocks(all, even_piece(all.count, block_tiles, 1), [&](Span tiles, Span next) {
       x.transform(method_, method_.from_input, tiles, own.inputs);
       dy.transform(method_, method_.from_output, tiles, own.gradients);
       for (Index point = 0; point < method_.points(); ++point) {
@@ -116,7 +105,8 @@ class NarrowBackward {
         dy.prefetch(next, point, method_.points());
         multiply_narrow<true>({own.gradients.at(point), own.inputs.at(point), own.sums.at(point),
                                outs.count, tiles.count, ceil_div(ins.count, simd_width),
-                               block.first > 0, own.sums.at((point + 1) % method_.points()).data});
+                               tiles.first > all.first,
+                               own.sums.at((point + 1) % method_.points()).data});
       }
     });
   }

@@ -203,14 +203,7 @@ void weight_gradient_by_taps(const ThreadsAndScratch& resources,
         .add(share, shares, sums, scratch.data() + thread * Gradient::scratch_floats);
   });
 
-  if (shares == 1) return;
-  parallel_ranges(resources.threads, count, 8192, [&](Index begin, Index end) {
-    for (Index share = 1; share < shares; ++share) {
-      const float* const other = others.data() + (share - 1) * count;
-#pragma omp simd
-      for (Index i = begin; i < end; ++i) problem.d_weights[i] += other[i];
-    }
-  });
+  if (shares > 1) add_shares(resources, others.data(), shares - 1, count, problem.d_weights);
 }
 
 }  // namespace encoding::detail
